@@ -10,9 +10,9 @@ use unmix::lanes::prelude::*;
 use unmix::lanes::{self, Lagged};
 use unmix::separation::components::{Search, aligned, aligned_ica};
 use unmix::separation::framing::Framing;
+use unmix::separation::restricted_pca::Subspace;
 use unmix::separation::reverberate::{Target, reverberate};
-use unmix::separation::subspace::Subspace;
-use unmix::separation::{ambience, count, dereverb, refine};
+use unmix::separation::{ambience, count, refine, wpe};
 use unmix::{Method, Options, Score};
 
 // The command's allocator, so that the figures are the command's.
@@ -25,7 +25,7 @@ const SOURCES: usize = 3;
 fn stages<S: Simd>(simd: S, criterion: &mut Criterion, mix: &Array2<f32>, rate: u32) {
     let framing = Framing { simd, rate, length: mix.ncols() };
     let stft = framing.long(mix.nrows(), SOURCES, true, &Options::default());
-    let dry = dereverb::dereverberate(framing, mix, f32::INFINITY);
+    let dry = wpe::dereverberate(framing, mix, f32::INFINITY);
     let (x, search) = (stft.analyse(&dry), Search { sources: SOURCES, score: Score::Circular, guide: None });
     let demixers = aligned_ica(simd, &stft, &x, search);
     let estimates = refine::refine(simd, &stft, x.clone(), &demixers, SOURCES);
@@ -34,7 +34,7 @@ fn stages<S: Simd>(simd: S, criterion: &mut Criterion, mix: &Array2<f32>, rate: 
 
     let mut group = criterion.benchmark_group("stage");
     group.bench_function("ambience", |b| b.iter(|| ambience::reverberant(framing, mix)));
-    group.bench_function("dereverberate", |b| b.iter(|| dereverb::dereverberate(framing, mix, f32::INFINITY)));
+    group.bench_function("dereverberate", |b| b.iter(|| wpe::dereverberate(framing, mix, f32::INFINITY)));
     group.bench_function("count", |b| b.iter(|| count::count(framing, &dry)));
     group.bench_function("stft", |b| b.iter(|| stft.analyse(&dry)));
     group.bench_function("inverse stft", |b| b.iter(|| stft.synthesise(&x)));

@@ -6,9 +6,9 @@ use serde::Serialize;
 use crate::lanes::prelude::*;
 use crate::lanes::{covariance, dispatch};
 use crate::recording::Recording;
-use crate::recording::sound::Sound;
+use crate::recording::conditioned::Conditioned;
 use crate::separation::framing::Framing;
-use crate::separation::subspace::Subspace;
+use crate::separation::restricted_pca::Subspace;
 use crate::{Error, Warning};
 
 /// The samples of all channels that are analysed at a time.
@@ -59,9 +59,9 @@ pub fn inspect(recording: &mut dyn Recording) -> Result<Inspection, Error> {
 }
 
 fn measure<S: Simd>(simd: S, recording: &mut dyn Recording) -> Result<Inspection, Error> {
-    let mut sound = Sound::survey(simd, recording, |_| ())?;
-    let bands = if sound.survey.usable.is_empty() { Vec::new() } else { bands(simd, &mut sound)? };
-    let survey = sound.survey;
+    let mut conditioned = Conditioned::survey(simd, recording, |_| ())?;
+    let bands = if conditioned.survey.usable.is_empty() { Vec::new() } else { bands(simd, &mut conditioned)? };
+    let survey = conditioned.survey;
     let level =
         |(&rms, &peak): (&f64, &f32)| Level { rms_db: decibels(rms * rms), peak_db: decibels(f64::from(peak).powi(2)) };
     Ok(Inspection {
@@ -71,22 +71,26 @@ fn measure<S: Simd>(simd: S, recording: &mut dyn Recording) -> Result<Inspection
     })
 }
 
-fn bands<S: Simd>(simd: S, sound: &mut Sound) -> Result<Vec<Band>, Error> {
-    let (channels, rate, length) = (sound.survey.usable.clone(), sound.survey.rate, sound.survey.length);
+fn bands<S: Simd>(simd: S, conditioned: &mut Conditioned) -> Result<Vec<Band>, Error> {
+    let channels = conditioned.survey.usable.clone();
+    let rate = conditioned.survey.rate;
+    let length = conditioned.survey.length;
     // The noise is taken to be alike on all channels as they were recorded, so they keep their levels against each other.
-    let loudest = channels.iter().map(|&channel| sound.survey.rms[channel]).fold(0.0, f64::max);
-    let glimpse = |length| Framing { simd, rate, length }.glimpse();
-    let (whole, step) = (glimpse(length), length.div_ceil(length.div_ceil(BLOCK / sound.survey.rms.len())));
+    let loudest = channels.iter().map(|&channel| conditioned.survey.rms[channel]).fold(0.0, f64::max);
+    let counting = |length| Framing { simd, rate, length }.counting();
+    let whole = counting(length);
+    let step = length.div_ceil(length.div_ceil(BLOCK / conditioned.survey.rms.len()));
     let (mut sums, mut samples) = (vec![Matrix::zeros(simd, channels.len(), channels.len()); whole.tiles()], 0.0);
     for start in (0..length).step_by(step) {
-        let block = sound.block(start..length.min(start + step), start)?;
-        let mut levelled = sound.survey.levelled(&block, &channels);
+        let block = conditioned.block(start..length.min(start + step), start)?;
+        let mut levelled = conditioned.survey.levelled(&block, &channels);
         levelled
             .rows_mut()
             .into_iter()
             .zip(&channels)
-            .for_each(|(mut row, &channel)| row *= (sound.survey.rms[channel] / loudest) as f32);
-        let (stft, share) = (glimpse(block.ncols()), splat(simd, block.ncols() as f32 / length as f32));
+            .for_each(|(mut row, &channel)| row *= (conditioned.survey.rms[channel] / loudest) as f32);
+        let stft = counting(block.ncols());
+        let share = splat(simd, block.ncols() as f32 / length as f32);
         sums.par_iter_mut().zip(stft.analyse(&levelled)).for_each(|(sum, x)| {
             let part = covariance(simd, &x.rows_within(0..stft.uncut_frames()));
             sum.values_mut().iter_mut().zip(part.values()).for_each(|(sum, &part)| *sum = sum.add_scaled(part, share));

@@ -4,10 +4,10 @@ use ndarray::{Array1, Array2, ArrayView2};
 use num_complex::Complex32;
 
 use crate::lanes::prelude::*;
-use crate::lanes::{dispatch, mix};
-use crate::separation::gradient::normalise;
+use crate::lanes::{dispatch, matmul};
 use crate::separation::ica::ica;
-use crate::separation::subspace::Subspace;
+use crate::separation::relative_gradient::normalise;
+use crate::separation::restricted_pca::Subspace;
 use crate::{Error, Options, Score};
 
 /// Far more than a bin of audio needs: sub-Gaussian sources have only gradient steps to get there.
@@ -87,8 +87,8 @@ fn pca<S: Simd>(simd: S, x: ArrayView2<Complex32>, rms: f32) -> RestrictedPca {
 fn demix<S: Simd>(simd: S, x: ArrayView2<Complex32>, rms: f32, sources: usize, score: Score) -> Ica {
     let x = tile(simd, x, rms);
     let whitening = Subspace::of(simd, &x.rows()).whitening(sources);
-    let map = whitening.then(simd, &ica(simd, &mix(simd, &whitening.forward, &x.rows()).rows(), score, SWEEPS));
-    let map = map.then(simd, &normalise(simd, &mix(simd, &map.forward, &x.rows()).rows()));
+    let map = whitening.then(simd, &ica(simd, &matmul(simd, &whitening.forward, &x.rows()).rows(), score, SWEEPS));
+    let map = map.then(simd, &normalise(simd, &matmul(simd, &map.forward, &x.rows()).rows()));
     let array = |matrix: &Matrix<Complex<S>>| {
         Array2::from_shape_fn((matrix.height(), matrix.columns()), |(a, b)| matrix[a][b].lane(0))
     };

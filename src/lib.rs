@@ -26,6 +26,8 @@
 
 mod assignment;
 pub mod audio;
+#[cfg(feature = "cli")]
+pub mod command;
 mod error;
 mod inspect;
 pub mod instantaneous;

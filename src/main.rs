@@ -1,18 +1,15 @@
 //! The `unmix` command.
 
-mod batch;
-mod cli;
-mod evaluation;
-mod listen;
-mod output;
-mod present;
-mod report;
-mod text;
+use std::process::{self, ExitCode};
+
+use unmix::command;
 
 /// A separation allocates many aligned buffers on many threads, which the system's allocator does slowly.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-fn main() -> std::process::ExitCode {
-    cli::run()
+fn main() -> ExitCode {
+    // Without a handler Ctrl-C still ends the process, and the next run clears up.
+    let _ = ctrlc::set_handler(|| command::interrupt(&|status| process::exit(status.into())));
+    command::run(std::env::args_os()).into()
 }

@@ -56,7 +56,6 @@ impl Options {
 
 /// The signal path.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
 pub enum Method {
     /// Dereverberate, run the ICA, refine it and put the room back
@@ -68,7 +67,6 @@ pub enum Method {
 
 /// The score function of the ICA: its model of how a source's values are distributed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
 pub enum Score {
     /// A fixed Laplace density, which suits speech and music

@@ -11,12 +11,12 @@ use rayon::prelude::*;
 use crate::lanes::prelude::*;
 use crate::separation::ambience::reverberant;
 use crate::separation::components::{Search, aligned, aligned_ica};
-use crate::separation::dereverb::dereverberate;
 use crate::separation::estimate::{self, Estimate};
 use crate::separation::framing::Framing;
 use crate::separation::guide::Guide;
 use crate::separation::reverberate::{Target, early_sound, reverberate};
-use crate::separation::{count, masks, refine};
+use crate::separation::wpe::dereverberate;
+use crate::separation::{cacgmm, count, refine};
 use crate::stft::Stft;
 use crate::{Method, Options};
 
@@ -37,7 +37,8 @@ pub struct Sources<S: Simd> {
 
 /// Separates `mix`, (channels, samples), whose channels are independent and of about unit power.
 pub fn separate<S: Simd>(framing: Framing<S>, mix: Array2<f32>, options: &Options, known: Known) -> Sources<S> {
-    let (simd, channels) = (framing.simd, mix.nrows());
+    let simd = framing.simd;
+    let channels = mix.nrows();
     let room = reverberant(framing, &mix);
     // With no room, the ICA's model is exact and no further stage can better it.
     let full = options.method == Method::Full && room;
@@ -49,12 +50,13 @@ pub fn separate<S: Simd>(framing: Framing<S>, mix: Array2<f32>, options: &Option
         Known::Guide(guide) => (guide.powers.height(), Some(guide)),
     };
     let stft = framing.long(channels, sources, room, options);
-    let (x, powers) = (stft.analyse(&mix), guide.map(|guide| guide.powers_in(&stft)));
+    let x = stft.analyse(&mix);
+    let powers = guide.map(|guide| guide.powers_in(&stft));
     drop(mix);
 
     let search = Search { sources, score: options.score, guide: powers.as_ref() };
     let mut estimates = if sources > channels {
-        let masks = masks::masks(simd, &stft, &x, sources, search.guide);
+        let masks = cacgmm::masks(simd, &stft, &x, sources, search.guide);
         refine::refine_masks(simd, &stft, x, &masks)
     } else {
         let mut demixers = aligned_ica(simd, &stft, &x, search);
@@ -89,18 +91,25 @@ impl<S: Simd> Sources<S> {
         estimate::onsets(self.framing.simd, &self.estimates)
     }
 
-    /// The `wanted` sources at a microphone, made from source n's estimate at channel `homes[n]`.
-    pub fn heard_at(&self, target: &Target, homes: &[usize], wanted: &[usize], options: &Options) -> Array2<f32> {
-        let (simd, stft) = (self.framing.simd, &self.stft);
+    /// The `wanted` sources at a microphone, made from source n's estimate at channel `references[n]`.
+    pub fn heard_at(&self, target: &Target, references: &[usize], wanted: &[usize], options: &Options) -> Array2<f32> {
+        let simd = self.framing.simd;
+        let stft = &self.stft;
         let dry = |sources: &[usize]| -> Vec<_> {
-            self.estimates.par_iter().map(|tile| tile.images(simd, sources, homes)).collect()
+            self.estimates.par_iter().map(|tile| tile.images(simd, sources, references)).collect()
         };
-        if self.estimates[0].gains.is_none() && wanted.iter().all(|&source| Some(homes[source]) == target.channel) {
+        if self.estimates[0].gains.is_none() && wanted.iter().all(|&source| Some(references[source]) == target.channel)
+        {
             stft.synthesise(&dry(wanted))
         } else if options.dereverb {
-            early_sound(self.framing, &stft.synthesise(&dry(&(0..homes.len()).collect::<Vec<_>>())), target, wanted)
+            early_sound(
+                self.framing,
+                &stft.synthesise(&dry(&(0..references.len()).collect::<Vec<_>>())),
+                target,
+                wanted,
+            )
         } else {
-            reverberate(simd, stft, &self.estimates, homes, target, wanted)
+            reverberate(simd, stft, &self.estimates, references, target, wanted)
         }
     }
 }

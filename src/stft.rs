@@ -185,7 +185,8 @@ impl<S: Simd> Stft<S> {
     /// Where a frame meets the given samples: the range within the frame, and within those samples.
     fn overlap(&self, frame: usize, samples: Range<usize>) -> (Range<usize>, Range<usize>) {
         let end = (frame + 1) * self.hop;
-        let (from, to) = (end.saturating_sub(self.size).max(samples.start), end.min(samples.end));
+        let from = end.saturating_sub(self.size).max(samples.start);
+        let to = end.min(samples.end);
         (from + self.size - end..to + self.size - end, from - samples.start..to - samples.start)
     }
 }
@@ -206,7 +207,9 @@ fn analyse_run<S: Simd>(
     runs: &mut [&mut [Complex<S>]],
     scratch: &mut Scratch,
 ) {
-    let (half, pairs, frames) = (stft.size / 2, width::<S>() / 2, runs[0].len());
+    let half = stft.size / 2;
+    let pairs = width::<S>() / 2;
+    let frames = runs[0].len();
     for done in (0..frames).step_by(BATCH) {
         let batch = &mut scratch.batch[..BATCH.min(frames - done) * half];
         for (index, z) in batch.chunks_exact_mut(half).enumerate() {
@@ -217,9 +220,11 @@ fn analyse_run<S: Simd>(
                 scratch.frame[inside].copy_from_slice(frame);
                 frame = &scratch.frame;
             }
-            let (early, late) = (&frame[..half], &frame[half..][..half]);
-            let (rising, falling, twiddles) =
-                (&stft.analysis[..half], &stft.analysis[half..][..half], &stft.twiddles[..half]);
+            let early = &frame[..half];
+            let late = &frame[half..][..half];
+            let rising = &stft.analysis[..half];
+            let falling = &stft.analysis[half..][..half];
+            let twiddles = &stft.twiddles[..half];
             for n in 0..half {
                 z[n] = Complex32::new(early[n] * rising[n], -late[n] * falling[n]) * twiddles[n];
             }
@@ -244,7 +249,9 @@ fn synthesise_run<S: Simd>(
     out: &mut [f32],
     scratch: &mut Scratch,
 ) {
-    let (half, pairs, end) = (stft.size / 2, width::<S>() / 2, start + out.len());
+    let half = stft.size / 2;
+    let pairs = width::<S>() / 2;
+    let end = start + out.len();
     let frames = start / stft.hop..(end + stft.size - 1) / stft.hop;
     for first in frames.clone().step_by(BATCH) {
         let batch = &mut scratch.batch[..BATCH.min(frames.end - first) * half];
@@ -260,7 +267,8 @@ fn synthesise_run<S: Simd>(
         for (index, z) in batch.chunks_exact_mut(half).enumerate() {
             stft.inverse.process_with_scratch(z, &mut scratch.fft);
             let (early, late) = scratch.frame.split_at_mut(half);
-            let (late, twiddles) = (&mut late[..half], &stft.twiddles[..half]);
+            let late = &mut late[..half];
+            let twiddles = &stft.twiddles[..half];
             for n in 0..half {
                 let turned = z[n] * twiddles[n].conj();
                 (early[n], late[n]) = (turned.re, -turned.im);

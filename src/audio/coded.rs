@@ -17,7 +17,7 @@ use symphonia::core::{
     packet::Packet,
 };
 
-use super::{Cause, Recovery, check_limits, mp4, reader::Facts};
+use super::{Cause, Recovery, check_limits, facts::Facts, mp4};
 
 /// A jump in the time stamps is lost audio from this many samples on; less is a phone's jitter.
 const MIN_GAP: f64 = 500.0;

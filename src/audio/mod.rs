@@ -5,6 +5,7 @@
 
 mod coded;
 mod error;
+mod facts;
 mod mp4;
 mod reader;
 mod wav;
@@ -14,7 +15,8 @@ use std::path::Path;
 use ndarray::{Array2, ArrayView2};
 
 pub use error::{Cause, Error};
-pub use reader::{Reader, Recovery};
+pub use facts::Recovery;
+pub use reader::Reader;
 pub use wav::{Format, Writer};
 
 /// The file name extensions of the formats that are read, in lower case. A file itself is

@@ -37,8 +37,8 @@ pub fn edit(file: &mut (impl Read + Seek)) -> io::Result<Option<Edit>> {
             break;
         }
         let width = if number(file, list.start, 1)? == 1 { 8 } else { 4 };
-        let (duration, start_ticks) =
-            (number(file, list.start + 8, width)?, number(file, list.start + 8 + width, width)?);
+        let duration = number(file, list.start + 8, width)?;
+        let start_ticks = number(file, list.start + 8 + width, width)?;
         let is_pause = start_ticks >> (8 * width - 1) == 1;
         let edit = Edit { start_ticks, seconds: duration as f64 / ticks_a_second, resolution: 1.0 / ticks_a_second };
         return Ok((!is_pause).then_some(edit));

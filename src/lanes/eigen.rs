@@ -48,7 +48,9 @@ pub fn eigen<S: Simd>(simd: S, mut matrix: Matrix<Complex<S>>) -> (Vec<Real<S>>,
 /// A ← G A Gᴴ and U ← G U, with the plane rotation G that zeroes A(p, q). False if no lane needs it.
 #[inline(always)]
 fn rotate<S: Simd>(simd: S, a: &mut Matrix<Complex<S>>, u: &mut Matrix<Complex<S>>, p: usize, q: usize) -> bool {
-    let (off, upper, lower) = (a[p][q], a[p][p].re, a[q][q].re);
+    let off = a[p][q];
+    let upper = a[p][p].re;
+    let lower = a[q][q].re;
     let needed = off.power().simd_gt((upper * lower).abs() * NEGLIGIBLE + 1e-24);
     if !needed.any_true() {
         return false;

@@ -45,7 +45,8 @@ fn unpack<S: Simd>(simd: S, packed: &[Real<S>], stride: usize, matrix: &mut Matr
 pub fn outer_products<S: Simd>(simd: S, x: &[&[Complex<S>]]) -> Matrix<Real<S>> {
     let mut packed = Matrix::filled(x.len() * x.len(), x[0].len(), splat(simd, 0.0));
     for (index, row) in packed.iter_mut().enumerate() {
-        let (a, b) = (index / x.len(), index % x.len());
+        let a = index / x.len();
+        let b = index % x.len();
         for ((out, first), &second) in row.iter_mut().zip(x[a.max(b)]).zip(x[a.min(b)]) {
             *out = entry(first.mul_conj(second), a, b);
         }

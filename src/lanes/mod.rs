@@ -22,7 +22,7 @@ pub use eigen::eigen;
 pub use matrix::Matrix;
 pub use moments::{covariance, cross_sums, weighted_covariances};
 pub use regress::Lagged;
-pub use rows::{add_lanes, dot, mean, mix, mix_real, powers, real_sums, scale_each, subtract_from};
+pub use rows::{add_lanes, dot, matmul, matmul_real, mean, powers, real_sums, scale_each, subtract_from, total_power};
 pub use solve::{Cholesky, product};
 
 /// What a file of lane arithmetic imports.
@@ -59,13 +59,18 @@ pub fn splat<S: Simd>(simd: S, value: f32) -> Real<S> {
 ///
 /// The variable `UNMIX_SIMD`, `avx2` or `sse2`, caps the choice.
 /// Each set is a copy of the whole signal path to compile, so SSE4.2, which adds nothing here, is passed over.
+/// For quick builds while developing, `UNMIX_ONLY_AVX2=1` at compile time leaves one copy.
 #[cfg(target_arch = "x86_64")]
 #[doc(hidden)]
 #[macro_export]
 macro_rules! dispatch {
     ($simd:ident => $body:expr) => {{
-        let (level, cap) = (fearless_simd::Level::new(), std::env::var("UNMIX_SIMD").unwrap_or_default());
-        if let Some($simd) = level.as_avx512().filter(|_| cap != "avx2" && cap != "sse2") {
+        let level = fearless_simd::Level::new();
+        let cap = std::env::var("UNMIX_SIMD").unwrap_or_default();
+        if const { option_env!("UNMIX_ONLY_AVX2").is_some() } {
+            let $simd = level.as_avx2().expect("this build is for processors with AVX2");
+            $body
+        } else if let Some($simd) = level.as_avx512().filter(|_| cap != "avx2" && cap != "sse2") {
             $body
         } else if let Some($simd) = level.as_avx2().filter(|_| cap != "sse2") {
             $body

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::moments::{CHUNK, add_weighted_sums};
 use super::prelude::*;
-use super::{Cholesky, cross_sums, mix, scale_each};
+use super::{Cholesky, cross_sums, matmul, scale_each};
 
 /// The regressors x(row, t − lag), ordered by lag and then by row. They are zero outside the frames.
 pub struct Lagged<S: Simd> {
@@ -43,15 +43,16 @@ impl<S: Simd> Lagged<S> {
 
     /// filters · regressors
     pub fn predict(&self, filters: &Matrix<Complex<S>>) -> Tile<S> {
-        mix(self.simd, filters, &self.regressors(self.frames))
+        matmul(self.simd, filters, &self.regressors(self.frames))
     }
 
     /// What each row of x brings to the prediction of one filter, which may lack its last taps.
     pub fn contributions(&self, filter: &[Complex<S>]) -> Tile<S> {
-        let (rows, regressors) = (self.padded.height(), self.regressors(self.frames));
+        let rows = self.padded.height();
+        let regressors = self.regressors(self.frames);
         let part = |row: usize| {
             let own: Vec<_> = regressors.iter().copied().skip(row).step_by(rows).collect();
-            mix(self.simd, &Matrix::from_fn(1, filter.len() / rows, |_, tap| filter[tap * rows + row]), &own)
+            matmul(self.simd, &Matrix::from_fn(1, filter.len() / rows, |_, tap| filter[tap * rows + row]), &own)
         };
         let parts: Vec<_> = (0..rows).map(part).collect();
         Tile::from_rows(&parts.iter().map(|part| &part[0]).collect::<Vec<_>>())
@@ -79,8 +80,8 @@ fn gram<S: Simd>(simd: S, padded: &Tile<S>, taps: usize, weights: &[Real<S>]) ->
                 for difference in usize::from(b > a)..taps {
                     let end = (start + CHUNK).min(columns - difference);
                     if start < end {
-                        let (later, earlier) =
-                            (&padded[b][start + difference..end + difference], &padded[a][start..end]);
+                        let later = &padded[b][start + difference..end + difference];
+                        let earlier = &padded[a][start..end];
                         let sums = &mut sums[(a * rows + b) * taps + difference];
                         add_weighted_sums(simd, later, earlier, &by_tap[difference..], sums);
                     }

@@ -14,26 +14,26 @@ pub(super) fn block<'a, T, const N: usize>(rows: &[&'a [T]], first: usize, lengt
 
 /// out(i, t) = Σⱼ coefficients(i, j) · rows(j, t)
 #[simd]
-pub fn mix<S: Simd>(simd: S, coefficients: &Matrix<Complex<S>>, rows: &[&[Complex<S>]]) -> Tile<S> {
+pub fn matmul<S: Simd>(simd: S, coefficients: &Matrix<Complex<S>>, rows: &[&[Complex<S>]]) -> Tile<S> {
     const FRAMES: usize = 4;
     let frames = rows[0].len();
     let mut out = Tile::zeros(simd, coefficients.height(), frames);
     let whole = frames / FRAMES * FRAMES;
     for start in (0..whole).step_by(FRAMES) {
         for (out, coefficients) in out.iter_mut().zip(coefficients.iter()) {
-            out[start..][..FRAMES].copy_from_slice(&mix_frames::<S, FRAMES>(simd, coefficients, rows, start));
+            out[start..][..FRAMES].copy_from_slice(&matmul_frames::<S, FRAMES>(simd, coefficients, rows, start));
         }
     }
     for start in whole..frames {
         for (out, coefficients) in out.iter_mut().zip(coefficients.iter()) {
-            [out[start]] = mix_frames(simd, coefficients, rows, start);
+            [out[start]] = matmul_frames(simd, coefficients, rows, start);
         }
     }
     out
 }
 
 #[inline(always)]
-fn mix_frames<S: Simd, const N: usize>(
+fn matmul_frames<S: Simd, const N: usize>(
     simd: S,
     coefficients: &[Complex<S>],
     rows: &[&[Complex<S>]],
@@ -51,22 +51,22 @@ fn mix_frames<S: Simd, const N: usize>(
 
 /// out(t) = offset + Σⱼ coefficients(j) · rows(j, t), where the rows are lanes or scalars.
 #[simd]
-pub fn mix_real<S: Simd, T>(simd: S, coefficients: &[Real<S>], rows: &[&[T]], offset: f32, out: &mut [Real<S>])
+pub fn matmul_real<S: Simd, T>(simd: S, coefficients: &[Real<S>], rows: &[&[T]], offset: f32, out: &mut [Real<S>])
 where
     T: Copy + fearless_simd::SimdInto<Real<S>, S>,
 {
     const FRAMES: usize = 8;
     let (blocks, rest) = out.as_chunks_mut::<FRAMES>();
     for (index, out) in blocks.iter_mut().enumerate() {
-        *out = mix_real_frames(simd, coefficients, rows, offset, index * FRAMES);
+        *out = matmul_real_frames(simd, coefficients, rows, offset, index * FRAMES);
     }
     for (index, out) in rest.iter_mut().enumerate() {
-        [*out] = mix_real_frames(simd, coefficients, rows, offset, blocks.len() * FRAMES + index);
+        [*out] = matmul_real_frames(simd, coefficients, rows, offset, blocks.len() * FRAMES + index);
     }
 }
 
 #[inline(always)]
-fn mix_real_frames<S: Simd, T, const N: usize>(
+fn matmul_real_frames<S: Simd, T, const N: usize>(
     simd: S,
     coefficients: &[Real<S>],
     rows: &[&[T]],
@@ -135,6 +135,18 @@ pub fn powers<S: Simd>(simd: S, rows: &[&[Complex<S>]]) -> Matrix<Real<S>> {
         }
     }
     out
+}
+
+/// floor + Σ |x|² over the rows, in every frame.
+#[simd]
+pub fn total_power<S: Simd>(simd: S, rows: &[&[Complex<S>]], floor: f32) -> Vec<Real<S>> {
+    let mut total = vec![splat(simd, floor); rows[0].len()];
+    for row in rows {
+        for (total, value) in total.iter_mut().zip(*row) {
+            *total += value.power();
+        }
+    }
+    total
 }
 
 /// rows − subtrahend

@@ -4,7 +4,7 @@ use super::prelude::*;
 
 /// The matrix product a · b.
 pub fn product<S: Simd>(simd: S, a: &Matrix<Complex<S>>, b: &Matrix<Complex<S>>) -> Matrix<Complex<S>> {
-    super::mix(simd, a, &b.rows())
+    super::matmul(simd, a, &b.rows())
 }
 
 /// A = L Lᴴ for a Hermitian positive semidefinite A.

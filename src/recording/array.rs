@@ -44,7 +44,8 @@ pub fn separate(mix: ArrayView2<f32>, rate: u32, options: &Options) -> Result<Se
     let summary = separator.summary().clone();
     let (sources, (channels, length)) = (summary.microphones.len(), mix.dim());
     let mut tracks = Array2::zeros((sources, length));
-    let (mut images, mut residual) = (options.images.then(|| Array3::zeros((sources, channels, length))), None);
+    let mut images = options.images.then(|| Array3::zeros((sources, channels, length)));
+    let mut residual = None;
     let mut end = 0;
     for block in separator {
         let block = block?;

@@ -2,14 +2,15 @@
 
 pub(crate) mod array;
 mod blocks;
-mod cast;
+pub(crate) mod conditioned;
 pub mod files;
 mod join;
 mod plan;
 mod render;
+mod routing;
 mod seats;
-pub(crate) mod sound;
 mod survey;
+mod swing;
 mod tally;
 
 use std::io;

@@ -32,35 +32,49 @@ pub struct Span {
 
 /// The blocks, in order. `width` is the number of signals that a block has to hold.
 pub fn plan(survey: &Survey, width: usize) -> Vec<Span> {
-    let samples = |seconds: f32| (seconds * survey.rate as f32) as usize;
-    let longest = (BUDGET / width).clamp(samples(ENOUGH_SECONDS), samples(LONGEST_SECONDS));
+    let longest = (BUDGET / width).clamp(survey.samples(ENOUGH_SECONDS), survey.samples(LONGEST_SECONDS));
     let mut spans = Vec::new();
-    for (stretch, channels) in stretches(survey, samples(GAP_STEP_SECONDS)) {
-        let gaps = || channels.iter().flat_map(|&channel| &survey.gaps[channel]);
-        let first = gaps().map(|gap| gap.end).filter(|&end| end <= stretch.start).max().unwrap_or(0);
-        let last = gaps().map(|gap| gap.start).filter(|&start| start >= stretch.end).min().unwrap_or(survey.length);
-        let blocks = stretch.len().div_ceil(longest);
-        let edge = |block: usize| stretch.start + (stretch.len() as u64 * block as u64 / blocks as u64) as usize;
-        for own in (0..blocks).map(|block| edge(block)..edge(block + 1)) {
-            let length = (own.len() + 2 * samples(MARGIN_SECONDS)).max(samples(ENOUGH_SECONDS));
-            let mut seen = (own.start + own.len() / 2).saturating_sub(length / 2).max(first)
-                ..(own.start + (own.len() + length) / 2).min(last);
-            seen.start = seen.start.min(seen.end.saturating_sub(samples(ENOUGH_SECONDS))).max(first);
-            seen.end = seen.end.max(seen.start + samples(ENOUGH_SECONDS)).min(last);
-            spans.push(Span { own, seen, channels: channels.clone(), fade: 0 });
+    for (stretch, channels) in stretches(survey, survey.samples(GAP_STEP_SECONDS)) {
+        let available = unbroken(survey, &stretch, &channels);
+        for own in evenly(stretch, longest) {
+            spans.push(Span { seen: surroundings(survey, &own, &available), own, channels: channels.clone(), fade: 0 });
         }
     }
     for index in 1..spans.len() {
-        let (before, after) = (&spans[index - 1], &spans[index]);
-        let room = [
-            before.seen.end - before.own.end,
-            after.own.start - after.seen.start,
-            before.own.len() / 2,
-            after.own.len() / 2,
-        ];
-        spans[index - 1].fade = room.into_iter().fold(samples(FADE_SECONDS), usize::min);
+        spans[index - 1].fade = room_to_fade(&spans[index - 1], &spans[index]).min(survey.samples(FADE_SECONDS));
     }
     spans
+}
+
+/// A stretch in equal parts of at most `longest` samples.
+fn evenly(stretch: Range<usize>, longest: usize) -> impl Iterator<Item = Range<usize>> {
+    let parts = stretch.len().div_ceil(longest);
+    let edge = move |part: usize| stretch.start + (stretch.len() as u64 * part as u64 / parts as u64) as usize;
+    (0..parts).map(move |part| edge(part)..edge(part + 1))
+}
+
+/// The time around a stretch in which none of its channels is missing.
+fn unbroken(survey: &Survey, stretch: &Range<usize>, channels: &[usize]) -> Range<usize> {
+    let gaps = || channels.iter().flat_map(|&channel| &survey.gaps[channel]);
+    let start = gaps().map(|gap| gap.end).filter(|&end| end <= stretch.start).max().unwrap_or(0);
+    let end = gaps().map(|gap| gap.start).filter(|&start| start >= stretch.end).min().unwrap_or(survey.length);
+    start..end
+}
+
+/// What a block sees: its own stretch with margins, and enough to learn from as far as that is `available`.
+fn surroundings(survey: &Survey, own: &Range<usize>, available: &Range<usize>) -> Range<usize> {
+    let enough = survey.samples(ENOUGH_SECONDS);
+    let length = (own.len() + 2 * survey.samples(MARGIN_SECONDS)).max(enough);
+    let end = (own.start + (own.len() + length) / 2).min(available.end);
+    let centred = (own.start + own.len() / 2).saturating_sub(length / 2);
+    let start = centred.min(end.saturating_sub(enough)).max(available.start);
+    start..end.max(start + enough).min(available.end)
+}
+
+/// How far to either side of their border two blocks both reach.
+fn room_to_fade(before: &Span, after: &Span) -> usize {
+    let overlap = (before.seen.end - before.own.end).min(after.own.start - after.seen.start);
+    overlap.min(before.own.len() / 2).min(after.own.len() / 2)
 }
 
 /// The stretches over which the same channels are present, with those channels.

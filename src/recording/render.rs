@@ -3,8 +3,8 @@
 use ndarray::{Array1, Array2, Array3, s};
 
 use super::Block;
-use super::cast::{Role, shared_microphone};
 use super::plan::Span;
+use super::routing::{Track, shared_microphone};
 use super::survey::{Survey, intersection};
 use crate::Options;
 use crate::lanes::prelude::*;
@@ -20,56 +20,65 @@ pub struct Separated<'a, S: Simd> {
     /// All the channels as recorded, over `span.seen`.
     pub recorded: Array2<f32>,
     pub sources: Sources<S>,
-    /// For each source: the member of a role that it is, and its levelled power at each of the recording's channels.
+    /// For each source: the member of a track that it is, and its levelled power at each of the recording's channels.
     pub members: Vec<(usize, Array1<f64>)>,
 }
 
 impl<S: Simd> Separated<'_, S> {
     /// The tracks over all of `span.seen`.
-    pub fn render(&self, survey: &Survey, options: &Options, roles: &[Role]) -> Block {
+    pub fn render(&self, survey: &Survey, options: &Options, routing: &[Track]) -> Block {
         let (channels, samples) = self.recorded.dim();
-        let track =
-            |&(member, _): &(usize, _)| roles.iter().position(|role| role.members.contains(&member)).unwrap_or(0);
-        let tracks_of: Vec<usize> = self.members.iter().map(track).collect();
-        let mut tracks = Array3::zeros((roles.len(), if options.images { channels } else { 1 }, samples));
+        let track_of = |&(member, _): &(usize, _)| routing.iter().position(|track| track.members.contains(&member));
+        let tracks_of: Vec<usize> = self.members.iter().map(|member| track_of(member).unwrap_or(0)).collect();
+        let mut tracks = Array3::zeros((routing.len(), if options.images { channels } else { 1 }, samples));
         for &microphone in &survey.live {
-            let at = |source: usize| if options.images { microphone } else { roles[tracks_of[source]].microphone };
-            let wanted: Vec<usize> = (0..tracks_of.len()).filter(|&source| at(source) == microphone).collect();
-            let homes: Vec<usize> = (0..tracks_of.len()).map(|source| self.home(source, at(source))).collect();
-            let mut add = |microphone_heard: usize, wanted: &[usize]| {
-                let heard = self.heard_at(survey, options, microphone_heard, &homes, wanted);
-                for (&source, heard) in wanted.iter().zip(heard.rows()) {
-                    let powers = &self.members[source].1;
-                    let gain = if microphone_heard == microphone {
-                        1.0
-                    } else {
-                        (powers[microphone] / powers[microphone_heard]).sqrt()
-                    };
-                    let mut track =
-                        tracks.slice_mut(s![tracks_of[source], if options.images { microphone } else { 0 }, ..]);
-                    let gain = gain * survey.rms[microphone];
-                    track.zip_mut_with(&heard, |track, &heard| {
-                        *track = finite(f64::from(*track) + gain * f64::from(heard))
-                    });
-                }
-            };
-            let present = survey.present(microphone, self.span.seen.clone());
-            let learnable = present == self.span.seen || survey.seconds(present.len()) >= LEARNABLE_SECONDS;
-            if learnable && !wanted.is_empty() {
-                add(microphone, &wanted);
-            } else {
-                // Each source stands in from its best microphone, at the level that it has at the missing one.
-                wanted.iter().for_each(|&source| add(self.span.channels[homes[source]], &[source]));
+            let given_at = |&track: &usize| if options.images { microphone } else { routing[track].microphone };
+            let microphones: Vec<usize> = tracks_of.iter().map(given_at).collect();
+            let row = if options.images { microphone } else { 0 };
+            for (source, gain, heard) in self.sources_at(survey, options, microphone, &microphones) {
+                let mut track = tracks.slice_mut(s![tracks_of[source], row, ..]);
+                track
+                    .zip_mut_with(&heard, |track, &heard| *track = finite(f64::from(*track) + gain * f64::from(heard)));
             }
         }
         let residual =
-            shared_microphone(roles).map(|microphone| self.residual(survey, &tracks, microphone, options.images));
+            shared_microphone(routing).map(|microphone| self.residual(survey, &tracks, microphone, options.images));
         Block { tracks, residual }
     }
 
+    /// The sources whose entry in `microphones` is `microphone`: each one's number, its gain and its levelled sound there.
+    fn sources_at(
+        &self,
+        survey: &Survey,
+        options: &Options,
+        microphone: usize,
+        microphones: &[usize],
+    ) -> Vec<(usize, f64, Array1<f32>)> {
+        let sources = 0..microphones.len();
+        let wanted: Vec<usize> = sources.clone().filter(|&source| microphones[source] == microphone).collect();
+        let references: Vec<usize> =
+            sources.map(|source| self.reference_channel(source, microphones[source])).collect();
+        let level = survey.rms[microphone];
+        let present = survey.present(microphone, self.span.seen.clone());
+        let learnable = present == self.span.seen || survey.seconds(present.len()) >= LEARNABLE_SECONDS;
+        if learnable && !wanted.is_empty() {
+            let heard = self.heard_at(survey, options, microphone, &references, &wanted);
+            return wanted.iter().zip(heard.rows()).map(|(&source, row)| (source, level, row.to_owned())).collect();
+        }
+        // Each source stands in from its best microphone, at the level that it has at the missing one.
+        let stand_in = |source: usize| {
+            let best = self.span.channels[references[source]];
+            let powers = &self.members[source].1;
+            let gain = if best == microphone { 1.0 } else { (powers[microphone] / powers[best]).sqrt() };
+            (source, gain * level, self.heard_at(survey, options, best, &references, &[source]).row(0).to_owned())
+        };
+        wanted.into_iter().map(stand_in).collect()
+    }
+
     /// The block's channel from which a source's sound at a microphone is made: that microphone, or else its loudest.
-    fn home(&self, source: usize, microphone: usize) -> usize {
-        let (channels, powers) = (&self.span.channels, &self.members[source].1);
+    fn reference_channel(&self, source: usize, microphone: usize) -> usize {
+        let channels = &self.span.channels;
+        let powers = &self.members[source].1;
         let loudest = || (0..channels.len()).max_by(|&a, &b| powers[channels[a]].total_cmp(&powers[channels[b]]));
         channels.iter().position(|&channel| channel == microphone).or_else(loudest).unwrap_or(0)
     }
@@ -79,14 +88,15 @@ impl<S: Simd> Separated<'_, S> {
         survey: &Survey,
         options: &Options,
         microphone: usize,
-        homes: &[usize],
+        references: &[usize],
         wanted: &[usize],
     ) -> Array2<f32> {
-        let (seen, channel) = (&self.span.seen, self.span.channels.iter().position(|&channel| channel == microphone));
+        let seen = &self.span.seen;
+        let channel = self.span.channels.iter().position(|&channel| channel == microphone);
         let present = if channel.is_some() { seen.clone() } else { survey.present(microphone, seen.clone()) };
         let signal = survey.levelled(&self.recorded, &[microphone]);
         let target = Target { signal: &signal, present: present.start - seen.start..present.end - seen.start, channel };
-        self.sources.heard_at(&target, homes, wanted, options)
+        self.sources.heard_at(&target, references, wanted, options)
     }
 
     /// The microphone less the tracks; nothing where the microphone is missing.

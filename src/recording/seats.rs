@@ -11,11 +11,12 @@ use super::plan::Span;
 use crate::Options;
 use crate::assignment::best_assignment;
 use crate::lanes::prelude::*;
-use crate::separation::count::{self, Sighting};
-use crate::separation::dereverb::dereverberate;
+use crate::separation::count;
 use crate::separation::framing::Framing;
 use crate::separation::guide::Guide;
-use crate::separation::signature::{Glimpse, Signature};
+use crate::separation::sighting::{self, Sighting};
+use crate::separation::signature::{CountingSpectra, Signature};
+use crate::separation::wpe::dereverberate;
 
 /// Sources are looked for in parts of a block this long, so that a single sentence is a good share of one.
 const PART_SECONDS: f32 = 12.0;
@@ -86,9 +87,9 @@ impl<S: Simd> Seats<S> {
     }
 
     fn observe_part(&mut self, framing: Framing<S>, [mix, dry]: [Array2<f32>; 2], channels: &[usize], start: usize) {
-        let (stft, x) = count::glimpse(framing, &mix);
-        let glimpse = Glimpse { simd: framing.simd, channels, x: &x, frames: stft.uncut_frames() };
-        let sightings = count::sightings(&stft, &count::glimpse(framing, &dry).1, &glimpse, self.forced);
+        let (stft, x) = count::counting_spectra(framing, &mix);
+        let counting = CountingSpectra { simd: framing.simd, channels, x: &x, frames: stft.uncut_frames() };
+        let sightings = sighting::sightings(&stft, &count::counting_spectra(framing, &dry).1, &counting, self.forced);
         let likeness = Array2::from_shape_fn((sightings.len(), self.seats.len()), |(sighting, seat)| {
             f64::from(self.seats[seat].signature.likeness(framing.simd, &sightings[sighting].signature))
         });
@@ -118,7 +119,8 @@ impl<S: Simd> Seats<S> {
         channels: &[usize],
         start: usize,
     ) {
-        let (seat, loudest) = (&mut self.seats[seat], sighting.powers.iter().copied().fold(0.0, f64::max));
+        let seat = &mut self.seats[seat];
+        let loudest = sighting.powers.iter().copied().fold(0.0, f64::max);
         for (&channel, power) in channels.iter().zip(&sighting.powers) {
             seat.sums[[0, channel]] += power;
             seat.sums[[1, channel]] += loudest;
@@ -129,10 +131,10 @@ impl<S: Simd> Seats<S> {
 
     /// The seats that sound in a block, at least one and at most `most`, and their guide.
     pub fn recognise(&self, framing: Framing<S>, mix: &Array2<f32>, span: &Span, most: usize) -> (Vec<usize>, Guide) {
-        let (stft, x) = count::glimpse(framing, mix);
+        let (stft, x) = count::counting_spectra(framing, mix);
         let frames = stft.uncut_frames();
-        let glimpse = Glimpse { simd: framing.simd, channels: &span.channels, x: &x, frames };
-        let votes = glimpse.votes(&self.seats.iter().map(|seat| &seat.signature).collect::<Vec<_>>());
+        let counting = CountingSpectra { simd: framing.simd, channels: &span.channels, x: &x, frames };
+        let votes = counting.votes(&self.seats.iter().map(|seat| &seat.signature).collect::<Vec<_>>());
         let centres: Vec<f32> = (0..frames).map(|frame| stft.centre(frame)).collect();
         let heard: Vec<Vec<bool>> = match &votes {
             Some(votes) => self

@@ -11,8 +11,7 @@ use crate::{Error, Flaw, Warning};
 /// A channel of which the earlier ones explain all but this share is made from them. Real
 /// microphones differ by more, if only in their own noise.
 const DEPENDENT: f64 = 1e-5;
-/// A channel holds only noise if its level swings less than this, in dB, while that of a far louder one swings twice as much.
-const STEADY_DB: f64 = 1.5;
+/// A steady channel holds only noise if a lively one is this much louder.
 const FAR_LOUDER_DB: f64 = 20.0;
 /// A correlation with every earlier channel under this suggests reversed wires.
 const INVERTED: f64 = -0.25;
@@ -69,9 +68,9 @@ impl Survey {
             length,
             warnings: Vec::new(),
         };
-        let mut factor = Vec::new();
+        let mut independent = Independent::default();
         for channel in channels {
-            let flaws = survey.admit(tally, channel, &mut factor);
+            let flaws = survey.admit(tally, channel, &mut independent);
             survey.warnings.extend(flaws.into_iter().map(|flaw| Warning { channel: Some(channel), flaw }));
         }
         let silent = survey.seconds(total(&survey.silences));
@@ -96,45 +95,50 @@ impl Survey {
         samples as f32 / self.rate as f32
     }
 
-    /// Lists the channel as live and usable if it is, and returns its flaws. `factor` holds the rows of the
-    /// Cholesky factor of the usable channels' correlations.
-    fn admit(&mut self, tally: &Tally, channel: usize, factor: &mut Vec<Vec<f64>>) -> Vec<Flaw> {
-        let (sums, rms) = (&tally.channels[channel], self.rms[channel]);
-        let under = |other: usize| 20.0 * (self.rms[other] / rms).log10();
+    pub fn samples(&self, seconds: f32) -> usize {
+        (seconds * self.rate as f32) as usize
+    }
+
+    /// Lists the channel as live and usable if it is, and returns its flaws.
+    fn admit(&mut self, tally: &Tally, channel: usize, independent: &mut Independent) -> Vec<Flaw> {
         let drowned_by =
-            |other: usize| under(other) > FAR_LOUDER_DB && tally.channels[other].swing_db() > 2.0 * STEADY_DB;
-        if rms == 0.0 {
+            |other: usize| self.db_under(channel, other) > FAR_LOUDER_DB && tally.channels[other].swing.is_lively();
+        if self.rms[channel] == 0.0 {
             return vec![Flaw::Dead];
-        } else if sums.swing_db() < STEADY_DB && (0..self.rms.len()).any(drowned_by) {
+        } else if tally.channels[channel].swing.is_steady() && (0..self.rms.len()).any(drowned_by) {
             return vec![Flaw::OnlyNoise];
         }
         self.live.push(channel);
-        let correlation = |&other: &usize| covariance(tally, channel, other, self.length) / (rms * self.rms[other]);
+        let correlation =
+            |&other: &usize| covariance(tally, channel, other, self.length) / (self.rms[channel] * self.rms[other]);
         let correlations: Vec<f64> = self.usable.iter().map(correlation).collect();
-        let mut row: Vec<f64> = Vec::new();
-        for (earlier, correlation) in factor.iter().zip(&correlations) {
-            row.push((correlation - earlier.iter().zip(&row).map(|(a, b)| a * b).sum::<f64>()) / earlier[row.len()]);
-        }
-        let own = 1.0 - row.iter().map(|part| part * part).sum::<f64>();
-        if own < DEPENDENT {
+        if !independent.admit(&correlations) {
             let twin = correlations.iter().position(|correlation| 1.0 - correlation * correlation < DEPENDENT);
             return vec![twin.map_or(Flaw::MixDown, |twin| Flaw::CopyOf(self.usable[twin]))];
         }
-        factor.push([row, vec![own.sqrt()]].concat());
-
-        let (offset, quiet) = (sums.sum / self.length as f64, (0..self.rms.len()).map(under).fold(0.0, f64::max));
-        let (clipped, missing) = (sums.extremes[0].1 + sums.extremes[1].1, total(&self.gaps[channel]));
-        let inverted = !correlations.is_empty() && correlations.iter().all(|&correlation| correlation < INVERTED);
         self.usable.push(channel);
+        self.lesser_flaws(&tally.channels[channel], channel, &correlations)
+    }
+
+    /// The flaws that leave a channel usable. `correlations` are with the earlier usable channels.
+    fn lesser_flaws(&self, sums: &ChannelTally, channel: usize, correlations: &[f64]) -> Vec<Flaw> {
+        let inverted = !correlations.is_empty() && correlations.iter().all(|&correlation| correlation < INVERTED);
+        let quiet = (0..self.rms.len()).map(|other| self.db_under(channel, other)).fold(0.0, f64::max);
+        let offset = sums.sum / self.length as f64;
+        let missing = total(&self.gaps[channel]);
         let flaws = [
             (inverted, Flaw::Inverted),
             (quiet > FAR_LOUDER_DB, Flaw::Quiet(quiet as f32)),
-            (offset.abs() > OFFSET * rms, Flaw::Offset(offset as f32)),
-            (self.clipping[channel].is_some(), Flaw::Clipped(clipped)),
+            (offset.abs() > OFFSET * self.rms[channel], Flaw::Offset(offset as f32)),
+            (self.clipping[channel].is_some(), Flaw::Clipped(sums.extremes[0].1 + sums.extremes[1].1)),
             (sums.not_finite > 0, Flaw::NotFinite(sums.not_finite)),
             (missing > 0, Flaw::Missing(self.seconds(missing))),
         ];
         flaws.into_iter().filter(|(found, _)| *found).map(|(_, flaw)| flaw).collect()
+    }
+
+    fn db_under(&self, channel: usize, other: usize) -> f64 {
+        20.0 * (self.rms[other] / self.rms[channel]).log10()
     }
 
     /// The longest part of `samples` in which the channel is present.
@@ -149,21 +153,48 @@ impl Survey {
     pub fn levelled(&self, block: &Array2<f32>, channels: &[usize]) -> Array2<f32> {
         let mut levelled = Vec::with_capacity(channels.len() * block.ncols());
         for &channel in channels {
-            let (row, gain) = (block.row(channel), 1.0 / self.rms[channel]);
+            let row = block.row(channel);
+            let gain = 1.0 / self.rms[channel];
             let row = row.as_slice().unwrap_or_default();
-            let mut sums = [0.0; 8];
-            row.chunks(8)
-                .for_each(|samples| sums.iter_mut().zip(samples).for_each(|(sum, &sample)| *sum += f64::from(sample)));
-            let mean = sums.iter().sum::<f64>() / row.len() as f64;
+            let mean = mean(row);
             levelled.extend(row.iter().map(|&sample| ((f64::from(sample) - mean) * gain) as f32));
             if let Some([bottom, top]) = self.clipping[channel] {
-                let (start, side) =
-                    (levelled.len() - row.len(), |n: usize| f32::from(row[n] >= top) - f32::from(row[n] <= bottom));
+                let start = levelled.len() - row.len();
+                let side = |n: usize| f32::from(row[n] >= top) - f32::from(row[n] <= bottom);
                 declip(&mut levelled[start..], self.rate, side);
             }
         }
         Array2::from_shape_vec((channels.len(), block.ncols()), levelled).unwrap_or_default()
     }
+}
+
+/// Channels of which none is made from the others: the rows of the Cholesky factor of their correlations.
+#[derive(Default)]
+struct Independent(Vec<Vec<f64>>);
+
+impl Independent {
+    /// Takes in a channel with these correlations to the earlier ones, unless they explain it.
+    fn admit(&mut self, correlations: &[f64]) -> bool {
+        let mut row: Vec<f64> = Vec::new();
+        for (earlier, correlation) in self.0.iter().zip(correlations) {
+            let known: f64 = earlier.iter().zip(&row).map(|(a, b)| a * b).sum();
+            row.push((correlation - known) / earlier[row.len()]);
+        }
+        let own = 1.0 - row.iter().map(|part| part * part).sum::<f64>();
+        if own >= DEPENDENT {
+            self.0.push([row, vec![own.sqrt()]].concat());
+        }
+        own >= DEPENDENT
+    }
+}
+
+/// In sums side by side, which the compiler turns into vector instructions.
+fn mean(row: &[f32]) -> f64 {
+    let mut sums = [0.0; 8];
+    for samples in row.chunks(sums.len()) {
+        sums.iter_mut().zip(samples).for_each(|(sum, &sample)| *sum += f64::from(sample));
+    }
+    sums.iter().sum::<f64>() / row.len() as f64
 }
 
 fn clipping(channel: &ChannelTally) -> Option<[f32; 2]> {

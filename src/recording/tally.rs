@@ -5,12 +5,11 @@ use std::ops::Range;
 use ndarray::{Array2, ArrayViewMut1};
 use rayon::prelude::*;
 
+use super::swing::Swing;
 use crate::lanes::prelude::*;
 
 /// Shorter runs of zeros happen in any quiet signal.
 pub const SHORTEST_RUN_SECONDS: f32 = 0.02;
-/// The stretch over which the level is taken, to see whether it ever changes.
-const LEVEL_SECONDS: f32 = 0.1;
 /// Samples converted to f64 at a time.
 const CHUNK: usize = 1024;
 
@@ -23,8 +22,7 @@ pub struct ChannelTally {
     pub extremes: [(f32, usize); 2],
     /// The runs of exact zeros; the last may still be short.
     zeros: Vec<Range<usize>>,
-    /// The count, sum and sum of squares of the short-term level in dB.
-    levels: [f64; 3],
+    pub swing: Swing,
 }
 
 pub struct Tally {
@@ -47,7 +45,9 @@ impl Tally {
 
     /// Takes in the next samples, (channels, samples) in standard layout, and fills in those that are not finite.
     pub fn add<S: Simd>(&mut self, simd: S, samples: &mut Array2<f32>) {
-        let (start, shortest, span) = (self.length, self.samples(SHORTEST_RUN_SECONDS), self.samples(LEVEL_SECONDS));
+        let start = self.length;
+        let shortest = self.samples(SHORTEST_RUN_SECONDS);
+        let span = self.samples(Swing::SECONDS);
         for (channel, row) in self.channels.iter_mut().zip(samples.rows_mut()) {
             channel.not_finite += fill_in(row);
         }
@@ -78,12 +78,6 @@ impl Tally {
 }
 
 impl ChannelTally {
-    /// The standard deviation of the short-term level.
-    pub fn swing_db(&self) -> f64 {
-        let [count, sum, squares] = self.levels;
-        (squares / count - (sum / count).powi(2)).max(0.0).sqrt()
-    }
-
     pub fn peak(&self) -> f32 {
         self.extremes[0].0.max(self.extremes[1].0)
     }
@@ -136,13 +130,10 @@ fn add_stretch<S: Simd>(_: S, channel: &mut ChannelTally, stretch: &[f32]) {
             }
         }
     }
-    let (sum, count) = (sums.iter().sum::<f64>(), stretch.len() as f64);
+    let sum = sums.iter().sum::<f64>();
+    let count = stretch.len() as f64;
     channel.sum += sum;
-    let variance = squares.iter().sum::<f64>() / count - (sum / count).powi(2);
-    if variance > 0.0 {
-        let db = 10.0 * variance.log10();
-        channel.levels = [channel.levels[0] + 1.0, channel.levels[1] + db, channel.levels[2] + db * db];
-    }
+    channel.swing.add(squares.iter().sum::<f64>() / count - (sum / count).powi(2));
     let peaks = [tops.into_iter().fold(0.0, f32::max), bottoms.into_iter().fold(0.0, f32::min)];
     for ((size, repeats), peak) in channel.extremes.iter_mut().zip(peaks) {
         if peak != 0.0 && peak.abs() >= *size {

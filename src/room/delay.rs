@@ -20,7 +20,8 @@ static PULSES: LazyLock<Vec<[f32; 2 * REACH]>> = LazyLock::new(|| {
 /// Adds an impulse `delay` samples into `response`, leaving out what falls beyond either end.
 pub fn add_impulse(response: &mut [f32], delay: f64, gain: f32) {
     let position = (delay * PHASES as f64 + 0.5) as usize;
-    let (sample, pulse) = (position / PHASES, &PULSES[position % PHASES]);
+    let sample = position / PHASES;
+    let pulse = &PULSES[position % PHASES];
     let before_start = (REACH - 1).saturating_sub(sample);
     let taps = response.iter_mut().skip(sample.saturating_sub(REACH - 1));
     for (tap, pulse) in taps.zip(&pulse[before_start..]) {

@@ -7,9 +7,9 @@ use ndarray::{Array2, s};
 use rayon::prelude::*;
 
 use super::framing::Framing;
-use super::subspace::Subspace;
+use super::restricted_pca::Subspace;
 use crate::lanes::prelude::*;
-use crate::lanes::{mean, mix, mix_real, powers};
+use crate::lanes::{matmul, mean, total_power};
 
 /// Lower down, close microphones hear every direction alike.
 const HERTZ: [f32; 2] = [700.0, 3000.0];
@@ -20,6 +20,8 @@ const SECONDS: f32 = 6.0;
 const APART: usize = 3;
 /// Whitening lifts no direction by more than this, or it would lift the microphones' own noise.
 const WHITENING_FLOOR: f32 = 0.01;
+/// A point is loud above this share of its bin's mean power.
+const LOUD: f32 = 0.3;
 /// Two directions are the same when the squared sine between them is under this, and the first two
 /// channels' ratio differs by less than the root of this.
 const SAME: f32 = 0.0005;
@@ -33,7 +35,8 @@ pub fn reverberant<S: Simd>(framing: Framing<S>, mix: &Array2<f32>) -> bool {
         return false;
     }
     let length = framing.length.min((SECONDS * framing.rate as f32) as usize);
-    let (start, stft) = ((framing.length - length) / 2, Framing { length, ..framing }.brief());
+    let start = (framing.length - length) / 2;
+    let stft = Framing { length, ..framing }.brief();
     let excerpt = mix.slice(s![..mix.nrows().min(CHANNELS), start..start + length]).to_owned();
     let x = stft.analyse_lowest(&excerpt, stft.tiles_below(HERTZ[1]));
     let tiles = x.par_iter().skip(stft.tiles_below(HERTZ[0])).map(|x| steady_points(framing.simd, x));
@@ -49,9 +52,10 @@ fn steady_points<S: Simd>(simd: S, x: &Tile<S>) -> [u32; 2] {
     for value in &mut subspace.values {
         *value += floor;
     }
-    let (z, mut power) = (mix(simd, &subspace.whitener(), &x.rows()), vec![splat(simd, 0.0); x.columns()]);
-    mix_real(simd, &vec![splat(simd, 1.0); z.height()], &powers(simd, &z.rows()).rows(), 0.0, &mut power);
-    let (threshold, mut counts) = (mean(simd, &power) * 0.3, [0, 0]);
+    let z = matmul(simd, &subspace.whitener(), &x.rows());
+    let power = total_power(simd, &z.rows(), 0.0);
+    let threshold = mean(simd, &power) * LOUD;
+    let mut counts = [0, 0];
     for t in APART..z.columns() {
         let mut inner = Complex::zero(simd);
         for row in z.iter() {

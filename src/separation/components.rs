@@ -2,13 +2,14 @@
 
 use rayon::prelude::*;
 
-use super::align::{self, Orders, Shapes};
+use super::align::{self, Orders, Profiles};
+use super::demixer::Demixer;
 use super::ica::ica;
-use super::projection::{Transform, project};
-use super::subspace::{self, Subspace};
+use super::iterative_projection::project;
+use super::restricted_pca::{self, Subspace};
 use crate::Score;
 use crate::lanes::prelude::*;
-use crate::lanes::{mean, mix};
+use crate::lanes::{matmul, mean};
 use crate::stft::Stft;
 
 /// The ICA's sweeps grow with the sources, up to a limit past which the refinement gains more.
@@ -19,6 +20,8 @@ const FRAMES_PER_DIRECTION: usize = 8;
 const SPARE_DIRECTIONS: usize = 6;
 /// The floor under a guide's powers, as a share of their mean.
 const GUIDE_FLOOR: f32 = 0.03;
+/// The passes of iterative projection under a guide's powers, which do not change between them.
+const STEERING_PASSES: usize = 6;
 
 /// What to look for.
 #[derive(Clone, Copy)]
@@ -31,10 +34,11 @@ pub struct Search<'a> {
 
 /// For each tile, the map from the channels to the sources' components, in one order for all the bins,
 /// and then to the strongest other directions.
-pub fn aligned_ica<S: Simd>(simd: S, stft: &Stft<S>, x: &[Tile<S>], search: Search) -> Vec<Transform<S>> {
+pub fn aligned_ica<S: Simd>(simd: S, stft: &Stft<S>, x: &[Tile<S>], search: Search) -> Vec<Demixer<S>> {
     let frames = 0..stft.uncut_frames();
     let subspaces: Vec<_> = x.par_iter().map(|x| Subspace::of(simd, &x.rows_within(frames.clone()))).collect();
-    let (level, samples) = (subspace::level(&subspaces), stft.independent_frames());
+    let level = restricted_pca::level(&subspaces);
+    let samples = stft.independent_frames();
     let demixers = x.par_iter().zip(&subspaces).map(|(x, subspace)| {
         let ranks = Real::<S>::from_fn(simd, |lane| subspace.rank(lane, samples, level) as f32);
         separate_tile(simd, &x.rows_within(frames.clone()), subspace, ranks, search)
@@ -47,17 +51,17 @@ pub fn aligned<S: Simd>(
     simd: S,
     stft: &Stft<S>,
     x: &[Tile<S>],
-    demixers: &[Transform<S>],
+    demixers: &[Demixer<S>],
     search: Search,
-) -> Vec<Transform<S>> {
-    let shapes = x.par_iter().zip(demixers).flat_map_iter(|(x, demixer)| {
-        align::shapes(simd, demixer.heard_powers(simd, &x.rows_within(0..stft.uncut_frames()), search.sources))
+) -> Vec<Demixer<S>> {
+    let profiles = x.par_iter().zip(demixers).flat_map_iter(|(x, demixer)| {
+        align::profiles(simd, demixer.heard_powers(simd, &x.rows_within(0..stft.uncut_frames()), search.sources))
     });
-    let orders: Orders = align::align(simd, &shapes.collect::<Vec<Shapes>>(), stft.bin_hertz(), search.guide);
+    let orders: Orders = align::align(simd, &profiles.collect::<Vec<Profiles>>(), stft.bin_hertz(), search.guide);
     let copy = |to: &mut Complex<S>, from: &Complex<S>, lane| to.set_lane(lane, from.lane(lane));
     let tiles = demixers.par_iter().zip(orders.par_chunks(width::<S>()));
     tiles
-        .map(|(demixer, orders)| Transform {
+        .map(|(demixer, orders)| Demixer {
             forward: align::reorder(&demixer.forward, orders, copy),
             inverse: align::reorder(&demixer.inverse.transposed(), orders, copy).transposed(),
         })
@@ -71,7 +75,7 @@ fn separate_tile<S: Simd>(
     subspace: &Subspace<S>,
     ranks: Real<S>,
     search: Search,
-) -> Transform<S> {
+) -> Demixer<S> {
     let kept =
         (x[0].len() / FRAMES_PER_DIRECTION).clamp(search.sources, search.sources + SPARE_DIRECTIONS).min(x.len());
     let whitening = subspace.whitening(kept);
@@ -82,17 +86,18 @@ fn separate_tile<S: Simd>(
     let signal = Matrix::from_fn(if search.guide.is_some() { kept } else { active }, x.len(), |row, channel| {
         whitening.forward[row][channel].where_or(ranks.simd_gt(row as f32), Complex::zero(simd))
     });
-    let (z, sweeps) = (mix(simd, &signal, x), MOST_SWEEPS.min(SWEEPS_A_SOURCE * search.sources));
+    let z = matmul(simd, &signal, x);
+    let sweeps = MOST_SWEEPS.min(SWEEPS_A_SOURCE * search.sources);
     let Some(guide) = search.guide else {
         return whitening.then(simd, &ica(simd, &z.rows(), search.score, sweeps).grown(simd, kept));
     };
     let steering = steer(simd, &z, guide);
-    let y = mix(simd, &steering.forward.pick(0..search.sources), &z.rows());
+    let y = matmul(simd, &steering.forward.pick(0..search.sources), &z.rows());
     whitening.then(simd, &steering).then(simd, &ica(simd, &y.rows(), search.score, sweeps).grown(simd, kept))
 }
 
 /// Turns the leading rows towards the sources whose powers are known, which need not be the strongest directions.
-fn steer<S: Simd>(simd: S, z: &Tile<S>, guide: &Matrix<f32>) -> Transform<S> {
+fn steer<S: Simd>(simd: S, z: &Tile<S>, guide: &Matrix<f32>) -> Demixer<S> {
     let mut weights = Matrix::filled(z.height(), z.columns(), splat(simd, 1.0));
     for (weights, powers) in weights.iter_mut().zip(guide.iter()) {
         weights.iter_mut().zip(powers).for_each(|(weight, &power)| *weight = splat(simd, power));
@@ -102,5 +107,5 @@ fn steer<S: Simd>(simd: S, z: &Tile<S>, guide: &Matrix<f32>) -> Transform<S> {
             .zip(powers)
             .for_each(|(weight, &power)| *weight = splat(simd, 1.0 / (power / level + GUIDE_FLOOR)));
     }
-    project(simd, &z.rows(), &weights.rows(), 6)
+    project(simd, &z.rows(), &weights.rows(), STEERING_PASSES)
 }

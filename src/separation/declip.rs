@@ -46,7 +46,8 @@ fn autocorrelation(x: &[f64]) -> Vec<f64> {
 fn predictor(samples: &[f32]) -> Vec<f64> {
     let window = |n: usize| (PI * (n as f64 + 0.5) / samples.len() as f64).sin().powi(2);
     let lags = autocorrelation(&samples.iter().enumerate().map(|(n, &x)| window(n) * f64::from(x)).collect::<Vec<_>>());
-    let (mut filter, mut error) = (vec![1.0], lags[0] * (1.0 + LOADING) + 1e-30);
+    let mut filter = vec![1.0];
+    let mut error = lags[0] * (1.0 + LOADING) + 1e-30;
     for order in 1..=ORDER {
         let reflection = -filter.iter().zip(lags[1..=order].iter().rev()).map(|(a, r)| a * r).sum::<f64>() / error;
         filter.push(0.0);

@@ -5,9 +5,9 @@ use std::ops::Range;
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use super::projection::Transform;
+use super::demixer::Demixer;
 use crate::lanes::prelude::*;
-use crate::lanes::{add_lanes, mix, product, scale_each};
+use crate::lanes::{add_lanes, matmul, product, scale_each};
 
 /// Source n at channel m is gains(n, t) · Σⱼ filters(n, m, j) · rows(j, t).
 pub struct Estimate<S: Simd> {
@@ -24,7 +24,7 @@ impl<S: Simd> Estimate<S> {
     /// The `wanted` sources as (sources, frames), source n at `channels(n)`.
     pub fn images(&self, simd: S, wanted: &[usize], channels: &[usize]) -> Tile<S> {
         let filters: Vec<_> = wanted.iter().map(|&source| &self.filters[source][channels[source]]).collect();
-        let mut images = mix(simd, &Matrix::from_rows(&filters), &self.rows.rows());
+        let mut images = matmul(simd, &Matrix::from_rows(&filters), &self.rows.rows());
         if let Some(gains) = &self.gains {
             images.iter_mut().zip(wanted).for_each(|(image, &source)| scale_each(simd, image, &gains[source]));
         }
@@ -33,13 +33,13 @@ impl<S: Simd> Estimate<S> {
 
     /// The steady noise at a channel, as (1, frames), where it has been modelled.
     pub fn noise(&self, simd: S, channel: usize) -> Option<Tile<S>> {
-        self.filters.get(self.levels.height()).map(|filters| mix(simd, &filters.pick([channel]), &self.rows.rows()))
+        self.filters.get(self.levels.height()).map(|filters| matmul(simd, &filters.pick([channel]), &self.rows.rows()))
     }
 }
 
 /// Scale alignment by projection back: component n at channel m is A(m, n) yₙ, where A inverts the demixer.
 /// As the other directions are uncorrelated with y, that is the least-squares fit to the channel.
-pub fn project_back<S: Simd>(simd: S, x: Vec<Tile<S>>, demixers: &[Transform<S>], sources: usize) -> Vec<Estimate<S>> {
+pub fn project_back<S: Simd>(simd: S, x: Vec<Tile<S>>, demixers: &[Demixer<S>], sources: usize) -> Vec<Estimate<S>> {
     let tiles = x.into_par_iter().zip(demixers).map(|(x, demixer)| {
         let column = |n: usize| Matrix::from_fn(x.height(), 1, |m, _| demixer.inverse[m][n]);
         let filters = (0..sources).map(|n| product(simd, &column(n), &demixer.forward.pick([n]))).collect();

@@ -7,7 +7,7 @@ use crate::stft::{Stft, frame_size};
 /// Dereverberation needs a window that is short against the room's decay.
 const SHORT_MS: f32 = 64.0;
 /// Counting needs many frames more than it needs clean components.
-const GLIMPSE_MS: f32 = 128.0;
+const COUNTING_MS: f32 = 128.0;
 /// A longer window holds more of the room, and leaves fewer frames to learn from. The best one
 /// grows with the root of the length, and is this long for 12 s of two microphones.
 const LONG_MS: f32 = 512.0;
@@ -47,8 +47,8 @@ impl<S: Simd> Framing<S> {
     }
 
     /// For counting and recognising sources.
-    pub fn glimpse(self) -> Stft<S> {
-        self.stft(GLIMPSE_MS, 3)
+    pub fn counting(self) -> Stft<S> {
+        self.stft(COUNTING_MS, 3)
     }
 
     /// For separation.

@@ -1,18 +1,20 @@
-//! Maximum-likelihood complex ICA in each bin: the B for which y = B z solves H = E[ψ(y) yᴴ] − I = 0.
+//! Maximum-likelihood complex ICA (Cardoso and Adalı, 2006): in each bin, the B
+//! for which y = B z solves H = E[ψ(y) yᴴ] − I = 0.
 
-use super::projection::{Transform, project};
-use super::{gradient, score};
+use super::demixer::Demixer;
+use super::iterative_projection::project;
+use super::{relative_gradient, score};
 use crate::Score;
 use crate::lanes::prelude::*;
-use crate::lanes::{mix, powers};
+use crate::lanes::{matmul, powers};
 
 /// Passes over the rows for each set of covariances: these cost far less than the covariances do.
 const PASSES: usize = 2;
 
 /// Separates whitened rows z. The fitted scores start from the fixed one's result, since a score
 /// fitted to a mixture says little about the sources.
-pub fn ica<S: Simd>(simd: S, z: &[&[Complex<S>]], score: Score, sweeps: usize) -> Transform<S> {
-    let start = Transform::identity(simd, z.len());
+pub fn ica<S: Simd>(simd: S, z: &[&[Complex<S>]], score: Score, sweeps: usize) -> Demixer<S> {
+    let start = Demixer::identity(simd, z.len());
     match score {
         Score::Circular => circular(simd, z, start, score::laplace, sweeps),
         Score::Adaptive => {
@@ -30,12 +32,12 @@ pub fn ica<S: Simd>(simd: S, z: &[&[Complex<S>]], score: Score, sweeps: usize) -
 fn circular<S: Simd>(
     simd: S,
     z: &[&[Complex<S>]],
-    mut demixer: Transform<S>,
+    mut demixer: Demixer<S>,
     phi: fn(S, &mut [Real<S>]),
     sweeps: usize,
-) -> Transform<S> {
+) -> Demixer<S> {
     for _ in 0..sweeps {
-        let y = mix(simd, &demixer.forward, z);
+        let y = matmul(simd, &demixer.forward, z);
         let mut weights = powers(simd, &y.rows());
         weights.iter_mut().for_each(|row| phi(simd, row));
         demixer = demixer.then(simd, &project(simd, &y.rows(), &weights.rows(), PASSES));
@@ -46,7 +48,7 @@ fn circular<S: Simd>(
 /// `demixer` in the bins whose tails are heavier than a Gaussian's, and the identity in the others: the Laplace
 /// score leads sub-Gaussian sources to their worst mixture, from which no gradient leads away.
 #[simd]
-fn where_heavy_tailed<S: Simd>(simd: S, z: &[&[Complex<S>]], mut demixer: Transform<S>) -> Transform<S> {
+fn where_heavy_tailed<S: Simd>(simd: S, z: &[&[Complex<S>]], mut demixer: Demixer<S>) -> Demixer<S> {
     let cumulant = z.iter().fold(splat(simd, 0.0), |sum, row| sum + score::cumulant(simd, row));
     let identity = Matrix::identity(simd, z.len());
     for matrix in [&mut demixer.forward, &mut demixer.inverse] {
@@ -58,10 +60,10 @@ fn where_heavy_tailed<S: Simd>(simd: S, z: &[&[Complex<S>]], mut demixer: Transf
 }
 
 /// Phase normalisation and relative gradient steps, in turn.
-fn noncircular<S: Simd>(simd: S, z: &[&[Complex<S>]], mut demixer: Transform<S>, sweeps: usize) -> Transform<S> {
+fn noncircular<S: Simd>(simd: S, z: &[&[Complex<S>]], mut demixer: Demixer<S>, sweeps: usize) -> Demixer<S> {
     for _ in 0..sweeps {
-        for update in [gradient::normalise, gradient::step] {
-            demixer = demixer.then(simd, &update(simd, &mix(simd, &demixer.forward, z).rows()));
+        for update in [relative_gradient::normalise, relative_gradient::step] {
+            demixer = demixer.then(simd, &update(simd, &matmul(simd, &demixer.forward, z).rows()));
         }
     }
     demixer

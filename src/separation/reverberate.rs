@@ -11,9 +11,10 @@ use rayon::prelude::*;
 
 use super::estimate::Estimate;
 use super::framing::Framing;
-use super::power::{explain, inverse_power, lingering};
+use super::itakura_saito;
+use super::power::{inverse_power, lingering};
 use crate::lanes::prelude::*;
-use crate::lanes::{Lagged, mix, powers, subtract_from};
+use crate::lanes::{Lagged, matmul, powers, subtract_from};
 use crate::stft::Stft;
 
 /// How far into the past the regression looks.
@@ -39,27 +40,29 @@ pub struct Target<'a> {
 }
 
 /// The `wanted` sources, (sources, samples), as the microphone heard them, or would have while it was missing.
-/// Source n is taken from its estimate at channel `homes(n)`.
+/// Source n is taken from its estimate at channel `references(n)`.
 pub fn reverberate<S: Simd>(
     simd: S,
     stft: &Stft<S>,
     estimates: &[Estimate<S>],
-    homes: &[usize],
+    references: &[usize],
     target: &Target,
     wanted: &[usize],
 ) -> Array2<f32> {
     let present = stft.frames_within(target.present.clone());
     // The frames that reach past the recording's end are not learnt from, but what they hold is shared out.
     let shared = present.start..if present.end == stft.uncut_frames() { stft.frames() } else { present.end };
-    let taps = ((REACH_SECONDS / stft.hop_seconds()).round() as usize).min(present.len() / (6 * homes.len())).max(1);
+    let taps =
+        ((REACH_SECONDS / stft.hop_seconds()).round() as usize).min(present.len() / (6 * references.len())).max(1);
     let decay = (-stft.hop_seconds() / LINGER_SECONDS).exp();
-    let all: Vec<usize> = (0..homes.len()).collect();
+    let all: Vec<usize> = (0..references.len()).collect();
     let wet = estimates.par_iter().zip(stft.analyse(target.signal)).map(|(estimate, mut heard)| {
         // Left in, the noise would be explained by its own traces in the dry sources.
         if let Some(noise) = target.channel.and_then(|channel| estimate.noise(simd, channel)) {
             heard = subtract_from(simd, &heard.rows(), noise);
         }
-        let mut wet = contributions(simd, &estimate.images(simd, &all, homes), &heard, present.clone(), taps, taps);
+        let mut wet =
+            contributions(simd, &estimate.images(simd, &all, references), &heard, present.clone(), taps, taps);
         share_rest(simd, &mut wet, &heard, shared.clone(), present.len(), decay);
         wet.pick(wanted.iter().copied())
     });
@@ -97,15 +100,19 @@ fn contributions<S: Simd>(
 /// Adds to each source its share of heard − Σ wet in `frames`, learning from the first `learnt` of them.
 #[simd]
 fn share_rest<S: Simd>(simd: S, wet: &mut Tile<S>, heard: &Tile<S>, frames: Range<usize>, learnt: usize, decay: f32) {
-    let (sources, rows) = (wet.height(), wet.rows_within(frames.clone()));
+    let sources = wet.height();
+    let rows = wet.rows_within(frames.clone());
     let ones = Matrix::filled(1, sources, Complex::real(simd, splat(simd, 1.0)));
-    let rest = subtract_from(simd, &heard.rows_within(frames.clone()), mix(simd, &ones, &rows));
-    let (now, steady) = (powers(simd, &rows), vec![splat(simd, 1.0); frames.len()]);
+    let rest = subtract_from(simd, &heard.rows_within(frames.clone()), matmul(simd, &ones, &rows));
+    let now = powers(simd, &rows);
+    let steady = vec![splat(simd, 1.0); frames.len()];
     let late = lingering(simd, &now, decay);
     let parts = [now.rows(), late.rows(), vec![&steady]].concat();
-    let model = explain(simd, &powers(simd, &rest.rows())[0][..learnt], &parts, SHARING_STEPS, f32::INFINITY);
+    let model =
+        itakura_saito::fit(simd, &powers(simd, &rest.rows())[0][..learnt], &parts, SHARING_STEPS, f32::INFINITY);
     for (source, wet) in wet.iter_mut().enumerate() {
-        let (direct, delayed) = (model.factors[source], model.factors[sources + source]);
+        let direct = model.factors[source];
+        let delayed = model.factors[sources + source];
         for (t, wet) in wet[frames.clone()].iter_mut().enumerate() {
             *wet = wet.add_scaled(rest[0][t], direct.mul_add(now[source][t], delayed * late[source][t]) / model.sum[t]);
         }

@@ -16,7 +16,8 @@ const RECIPROCAL_FLOOR: f32 = 0.1;
 #[simd]
 pub fn laplace<S: Simd>(simd: S, powers: &mut [Real<S>]) {
     let level = mean(simd, powers) + 1e-20;
-    let (floor, gain) = (level * LAPLACE_FLOOR, level.sqrt());
+    let floor = level * LAPLACE_FLOOR;
+    let gain = level.sqrt();
     for power in powers {
         *power = gain / (*power + floor).sqrt();
     }
@@ -53,7 +54,8 @@ pub fn adaptive<S: Simd>(simd: S, powers: &mut [Real<S>]) {
 /// C⁻¹c from C's lower triangle, over the terms in the bit set `terms`; the others get zero.
 #[inline(always)]
 fn fit<S: Simd>(simd: S, gram: [[Real<S>; 3]; 3], pull: [Real<S>; 3], terms: usize) -> [Real<S>; 3] {
-    let (mut matrix, mut alpha) = (Matrix::zeros(simd, 3, 3), [Complex::zero(simd); 3]);
+    let mut matrix = Matrix::zeros(simd, 3, 3);
+    let mut alpha = [Complex::zero(simd); 3];
     for l in (0..3).filter(|l| terms >> l & 1 == 1) {
         alpha[l].re = pull[l];
         for m in (0..=l).filter(|m| terms >> m & 1 == 1) {
@@ -68,7 +70,8 @@ fn fit<S: Simd>(simd: S, gram: [[Real<S>; 3]; 3], pull: [Real<S>; 3], terms: usi
 #[inline(always)]
 fn fit_nonnegative<S: Simd>(simd: S, gram: [[Real<S>; 3]; 3], pull: [Real<S>; 3]) -> [Real<S>; 3] {
     let zero = splat(simd, 0.0);
-    let (mut best, mut best_gain) = ([splat(simd, 1.0), zero, zero], zero);
+    let mut best = [splat(simd, 1.0), zero, zero];
+    let mut best_gain = zero;
     for terms in 1..8 {
         let alpha = fit(simd, gram, pull, terms);
         let gain = alpha[0] * pull[0] + alpha[1] * pull[1] + alpha[2] * pull[2];
@@ -95,7 +98,9 @@ pub struct Noncircular<S: Simd> {
 /// The fourth cumulant E|y|⁴ − 2 (E|y|²)² − |E y²|², which is positive for tails heavier than a Gaussian's.
 #[simd]
 pub fn cumulant<S: Simd>(simd: S, y: &[Complex<S>]) -> Real<S> {
-    let (mut fourth, mut second, mut square) = (splat(simd, 0.0), splat(simd, 0.0), Complex::zero(simd));
+    let mut fourth = splat(simd, 0.0);
+    let mut second = splat(simd, 0.0);
+    let mut square = Complex::zero(simd);
     for &y in y {
         (fourth, second, square) = (y.power().mul_add(y.power(), fourth), second + y.power(), square.add_product(y, y));
     }
@@ -110,7 +115,9 @@ impl<S: Simd> Noncircular<S> {
 
     #[simd]
     pub fn fit(simd: S, y: &[Complex<S>]) -> Self {
-        let (zero, count, heavy) = (splat(simd, 0.0), y.len() as f32, cumulant(simd, y).simd_gt(0.0));
+        let zero = splat(simd, 0.0);
+        let count = y.len() as f32;
+        let heavy = cumulant(simd, y).simd_gt(0.0);
         let (mut gram, mut pull) = ([[zero; 3]; 3], [splat(simd, 0.5 * count), splat(simd, 0.5 * count), zero]);
         let (thickness, roundness) =
             (heavy.select(zero, splat(simd, Self::THINNEST)), heavy.select(zero, splat(simd, Self::ROUNDEST)));
@@ -146,7 +153,7 @@ impl<S: Simd> Noncircular<S> {
 
     /// −ln p(y), up to a constant.
     #[inline(always)]
-    pub fn surprise(self, y: Complex<S>) -> Real<S> {
+    pub fn negative_log_likelihood(self, y: Complex<S>) -> Real<S> {
         self.alpha[0] * y.re * y.re
             + self.alpha[1] * y.im * y.im
             + self.alpha[2] * circular_term(self.simd, self.heavy, y.power())[0]
@@ -156,7 +163,8 @@ impl<S: Simd> Noncircular<S> {
 /// φ's integral, φ and φ′.
 #[inline(always)]
 fn circular_term<S: Simd>(simd: S, heavy: S::mask32s, u: Real<S>) -> [Real<S>; 3] {
-    let (root, centred) = ((u + ROOT_FLOOR).sqrt(), u - 2.0);
+    let root = (u + ROOT_FLOOR).sqrt();
+    let centred = u - 2.0;
     let sharp = root.recip();
     [
         heavy.select(root * 2.0, centred * centred * 0.5),

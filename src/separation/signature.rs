@@ -1,17 +1,17 @@
 //! Where a source is, as the microphones hear it: a way to know it again in another block.
 //!
-//! A signature is a spatial covariance in each bin of the glimpse, from the points at which the source prevails.
+//! A signature is a spatial covariance in each bin of the counting STFT, from the points at which the source prevails.
 
 use rayon::prelude::*;
 
+use super::cacgmm::Mixture;
 use super::estimate;
-use super::masks::Mixture;
 use super::power::inverse_power;
-use super::subspace::Subspace;
+use super::restricted_pca::Subspace;
 use crate::lanes::prelude::*;
-use crate::lanes::{cross_sums, hermitian, mix, mix_real, powers, product, weighted_covariances};
+use crate::lanes::{cross_sums, hermitian, matmul, product, total_power, weighted_covariances};
 
-/// In this share of the glimpse, from the bottom, close microphones hear all directions alike.
+/// In this share of the counting STFT, from the bottom, close microphones hear all directions alike.
 const DIRECTIONLESS: f32 = 0.3;
 /// A bin that a source has held for this many frames counts half as much as one that it has held for long.
 const HALF_SURE_FRAMES: f32 = 3.0;
@@ -28,8 +28,8 @@ pub struct Signature<S: Simd> {
     covariances: Vec<Matrix<Complex<S>>>,
 }
 
-/// A block's glimpse as recorded. Dereverberated, a source would look different in each company that it keeps.
-pub struct Glimpse<'a, S: Simd> {
+/// A block's counting STFT as recorded. Dereverberated, a source would look different in each company that it keeps.
+pub struct CountingSpectra<'a, S: Simd> {
     pub simd: S,
     pub channels: &'a [usize],
     pub x: &'a [Tile<S>],
@@ -76,7 +76,7 @@ impl<S: Simd> Signature<S> {
     }
 }
 
-impl<S: Simd> Glimpse<'_, S> {
+impl<S: Simd> CountingSpectra<'_, S> {
     /// A source's signature and its power at each channel, from its share of each point, tile by tile, and of each whole frame.
     pub fn signature(&self, shares: &[&[Real<S>]], prominence: &[f32]) -> (Signature<S>, Vec<f64>) {
         let tiles = self
@@ -91,13 +91,15 @@ impl<S: Simd> Glimpse<'_, S> {
 
     /// Sorts every point among the signatures and the block's own background, by likelihood.
     pub fn votes(&self, signatures: &[&Signature<S>]) -> Option<Votes> {
-        let (simd, channels, classes) = (self.simd, shared(self.channels, signatures)?, signatures.len() + 1);
+        let simd = self.simd;
+        let channels = shared(self.channels, signatures)?;
+        let classes = signatures.len() + 1;
         let tiles = (0..self.x.len()).into_par_iter().map(|tile| {
             let x: Vec<_> =
                 positions(self.channels, &channels).into_iter().map(|row| &self.x[tile][row][..self.frames]).collect();
             let whitener = Subspace::of(simd, &x).whitener();
             let mut mixture =
-                Mixture::new(simd, mix(simd, &whitener, &x), Matrix::filled(classes, self.frames, splat(simd, 1.0)));
+                Mixture::new(simd, matmul(simd, &whitener, &x), Matrix::filled(classes, self.frames, splat(simd, 1.0)));
             let mut shapes = mixture.shapes(simd);
             for (shape, signature) in shapes.iter_mut().zip(signatures) {
                 let part = product(simd, &whitener, &signature.part(tile, &channels));
@@ -136,7 +138,8 @@ pub struct Votes {
 fn tally_votes<S: Simd>(simd: S, x: &[&[Complex<S>]], posteriors: &Matrix<Real<S>>) -> Matrix<f32> {
     let mut sums = Matrix::filled(2 * posteriors.height(), posteriors.columns(), 0.0);
     for (t, weight) in inverse_power(simd, x, 1e-9).into_iter().enumerate() {
-        let (loudness, amplitude) = (weight.mul_add(HALF_LOUD, 1.0).recip(), weight.sqrt().recip());
+        let loudness = weight.mul_add(HALF_LOUD, 1.0).recip();
+        let amplitude = weight.sqrt().recip();
         for (class, posterior) in posteriors.iter().enumerate() {
             sums[class][t] = (posterior[t] * loudness).reduce_sum();
             sums[posteriors.height() + class][t] = (posterior[t] * amplitude).reduce_sum();
@@ -163,8 +166,8 @@ fn held<S: Simd>(
     shares: &[Real<S>],
     prominence: &[f32],
 ) -> (Matrix<Complex<S>>, Matrix<Real<S>>) {
-    let (mut plain, mut unit) = (shares[..prominence.len()].to_vec(), vec![splat(simd, 0.0); prominence.len()]);
-    mix_real(simd, &vec![splat(simd, 1.0); x.len()], &powers(simd, x).rows(), 1e-20, &mut unit);
+    let mut plain = shares[..prominence.len()].to_vec();
+    let mut unit = total_power(simd, x, 1e-20);
     let half_loud = crate::lanes::mean(simd, &unit) * HALF_LOUD;
     for ((share, power), &prominence) in plain.iter_mut().zip(&mut unit).zip(prominence) {
         let square = (*share * *share).max(1e-6);

@@ -53,6 +53,8 @@ fn the_tracks_and_the_residual_add_up_to_the_reference_microphone() {
     let (shell, mixture) = with_take(3);
     assert_eq!(shell.run("separate take.wav -n 2 --ref-mic 3 -o out/ --quiet", 0).messages, "");
     assert!(likeness(mixture.row(2), sum_of_result(&shell, "out").view()) > 90.0);
+    let tracks = shell.samples("out/source-1.wav") + shell.samples("out/source-2.wav");
+    assert!(likeness(mixture.row(2), tracks.row(0)) > 20.0, "the residual holds the sound");
 }
 
 #[test]

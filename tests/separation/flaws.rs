@@ -113,7 +113,9 @@ fn what_cannot_be_separated_is_refused_with_the_cause() {
 /// Set `CASES` to try more.
 #[test]
 fn odd_signals_and_options_give_finite_tracks_or_a_refusal() {
-    for seed in 0..std::env::var("CASES").map_or(110, |cases| cases.parse().unwrap()) {
+    let cases = std::env::var("CASES").map_or(110, |cases| cases.parse().unwrap());
+    let mut separated = 0;
+    for seed in 0..cases {
         let mut random = fastrand::Rng::with_seed(seed);
         let (channels, length) = (random.usize(2..6), random.usize(1900..[4000, 30_000][seed as usize % 2]));
         let mut mix = white_noise(channels, length, seed);
@@ -143,6 +145,7 @@ fn odd_signals_and_options_give_finite_tracks_or_a_refusal() {
         };
         println!("seed {seed}");
         if let Ok(separation) = unmix::separate(mix.view(), 4000, &options) {
+            separated += 1;
             let mut samples = separation
                 .tracks
                 .iter()
@@ -155,4 +158,5 @@ fn odd_signals_and_options_give_finite_tracks_or_a_refusal() {
             );
         }
     }
+    assert!(2 * separated > cases, "only {separated} of {cases} were separated");
 }

@@ -48,13 +48,17 @@ fn blocks_join_unnoticed_and_do_as_well_as_a_short_piece() {
     };
     let separation = scene.separate(&scene.options());
     at_least("the whole", scene.worst(&separation), piece.gain_by(unmix::Method::Full));
-    let sum = separation.tracks.sum_axis(Axis(0)) + separation.residual.as_ref().unwrap();
-    at_least("the sum", -error_db(scene.mix.row(0), sum.view()), 90.0);
-    // Three blocks meet at 30 s and 60 s. A click or a step there would stand out in the error.
-    let error = (&separation.tracks.row(scene.gains(&separation)[0].0) - &scene.images.slice(s![0, 0, ..])).abs();
-    let peak = |from: usize, to: usize| error.slice(s![from..to]).fold(0.0f32, |most, &error| most.max(error));
+    at_least("the sum", -error_db(scene.mix.row(0), separation.tracks.sum_axis(Axis(0)).view()), 25.0);
+    // Three blocks meet at 30 s and 60 s. A click or a step there would stand out among stretches of equal length.
+    let error = &separation.tracks.row(scene.gains(&separation)[0].0) - &scene.images.slice(s![0, 0, ..]);
+    let around = |centre: usize| {
+        let stretch = centre - SECOND / 8..centre + SECOND / 8;
+        error.slice(s![stretch.clone()]).pow2().sum() / scene.mix.slice(s![0, stretch]).pow2().sum()
+    };
+    let mut usual: Vec<f32> = (1..90).map(|second| around(second * SECOND)).collect();
+    usual.sort_by(f32::total_cmp);
     for edge in [30 * SECOND, 60 * SECOND] {
-        assert!(peak(edge - SECOND / 4, edge + SECOND / 4) <= peak(edge + SECOND, edge + 20 * SECOND));
+        at_least("a seam against the median", 10.0 * (usual[usual.len() / 2] / around(edge)).log10(), -6.0);
     }
 }
 

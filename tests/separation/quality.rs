@@ -43,8 +43,11 @@ fn tracks_are_the_sources_as_heard_and_add_up_to_the_microphone() {
     for method in [Method::Full, Method::Ica] {
         let options = Options { method, reference_microphone: Some(1), ..scene.options() };
         let (separation, images) = (scene.separate(&options), scene.separate(&Options { images: true, ..options }));
-        let sum = separation.tracks.sum_axis(Axis(0)) + separation.residual.as_ref().unwrap();
-        at_least("the sum", -error_db(scene.mix.row(1), sum.view()), 90.0);
+        let sum = separation.tracks.sum_axis(Axis(0));
+        let floor = if method == Method::Full { 20.0 } else { 12.0 };
+        at_least("the tracks alone", -error_db(scene.mix.row(1), sum.view()), floor);
+        let sum = sum + separation.residual.as_ref().unwrap();
+        at_least("with the residual", -error_db(scene.mix.row(1), sum.view()), 90.0);
         assert_eq!(images.tracks, separation.tracks);
         for (source, (track, _)) in scene.gains(&separation).into_iter().enumerate() {
             for m in 0..3 {

@@ -1,6 +1,6 @@
 use fastrand::Rng;
 use unmix::lanes::prelude::*;
-use unmix::separation::align::{align, reorder, shapes};
+use unmix::separation::align::{align, profiles, reorder};
 
 use crate::random::{bursty, gaussian};
 
@@ -21,7 +21,7 @@ fn a_known_shuffle_is_undone() {
                     |source: usize, t: usize| envelopes[source][t] * gaussian(&mut random).norm_sqr() as f32;
                 let powers =
                     Matrix::from_fn(sources, frames, |source, t| Real::<S>::from_fn(simd, |_| power(source, t)));
-                shapes(simd, reorder(&powers, orders, |to, from, lane| to[lane] = from[lane]))
+                profiles(simd, reorder(&powers, orders, |to, from, lane| to[lane] = from[lane]))
             });
             let orders = align(simd, &tiles.collect::<Vec<_>>(), 16.0, guided.then_some(&envelopes));
             let held = |bin: usize| orders[bin].iter().map(|&component| shuffles[bin][component]).collect::<Vec<_>>();

@@ -3,8 +3,8 @@ use num_complex::{Complex32, Complex64};
 use unmix::Score;
 use unmix::instantaneous::complex_ica;
 use unmix::lanes::prelude::*;
-use unmix::lanes::{mix, powers};
-use unmix::separation::gradient::normalise;
+use unmix::lanes::{matmul, powers};
+use unmix::separation::relative_gradient::normalise;
 use unmix::separation::score::{self, Noncircular};
 
 use crate::random::{Exact, adjoint, assert_close, bursty, double, gaussian, gaussians, lane, single, tile};
@@ -47,26 +47,32 @@ fn psi<S: Simd>(simd: S, y: &[Complex<S>], score: Score) -> Vec<Complex<S>> {
 
 fn normalised<S: Simd>(simd: S, samples: &Exact) -> Tile<S> {
     let y = tile(simd, || samples.clone());
-    mix(simd, &normalise(simd, &y.rows()).forward, &y.rows())
+    matmul(simd, &normalise(simd, &y.rows()).forward, &y.rows())
 }
 
 /// −∂ ln p / ∂y* by central differences.
-fn derivative(surprise: impl Fn(Complex64) -> f64, y: Complex64) -> Complex64 {
-    let slope = |step: Complex64| (surprise(y + step) - surprise(y - step)) / (4.0 * step.norm());
+fn derivative(negative_log_likelihood: impl Fn(Complex64) -> f64, y: Complex64) -> Complex64 {
+    let slope =
+        |step: Complex64| (negative_log_likelihood(y + step) - negative_log_likelihood(y - step)) / (4.0 * step.norm());
     Complex64::new(slope(Complex64::new(3e-3, 0.0)), slope(Complex64::new(0.0, 3e-3)))
 }
 
 #[test]
 fn each_score_is_the_derivative_of_its_log_density() {
     fn check<S: Simd>(simd: S) {
-        let compare = |y: &Tile<S>, score, surprise: &dyn Fn(Complex64) -> f64, tolerance| {
+        let compare = |y: &Tile<S>, score, negative_log_likelihood: &dyn Fn(Complex64) -> f64, tolerance| {
             let got = lane(&Tile::from_rows(&[&psi(simd, &y[0], score)]), 0);
-            assert_close(&got, &lane(y, 0).mapv(|y| derivative(surprise, y)), tolerance);
+            assert_close(&got, &lane(y, 0).mapv(|y| derivative(negative_log_likelihood, y)), tolerance);
         };
         let y = normalised(simd, &draw(1, 1, |random, _| bursty(random)));
         compare(&y, Score::Circular, &|y| 2.0 * (y.norm_sqr() + 1e-4).sqrt(), 0.01);
         let fitted = Noncircular::fit(simd, &y[0]);
-        compare(&y, Score::Noncircular, &|y| fitted.surprise(Complex::splat(simd, single(y)))[0].into(), 0.01);
+        compare(
+            &y,
+            Score::Noncircular,
+            &|y| fitted.negative_log_likelihood(Complex::splat(simd, single(y)))[0].into(),
+            0.01,
+        );
 
         // The fitted scores have to find the true density, which they are not told.
         let y = normalised(simd, &draw(2, 1, |random, _| gaussian(random)));

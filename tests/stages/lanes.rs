@@ -26,9 +26,9 @@ fn row_kernels_agree_with_matrix_products() {
                 (random(simd, 1, rows, frames), random(simd, 2, 3, frames), random(simd, 3, 2, rows));
             let (powers, factors) = (lanes::powers(simd, &x.rows()), lanes::powers(simd, &mixer.rows()));
             let (mixed, cross) =
-                (lanes::mix(simd, &mixer, &x.rows()), lanes::cross_sums(simd, &other.rows(), &x.rows()));
+                (lanes::matmul(simd, &mixer, &x.rows()), lanes::cross_sums(simd, &other.rows(), &x.rows()));
             let mut mixed_powers = Matrix::filled(1, frames, splat(simd, 0.0));
-            lanes::mix_real(simd, &factors[0], &powers.rows(), 0.5, &mut mixed_powers[0]);
+            lanes::matmul_real(simd, &factors[0], &powers.rows(), 0.5, &mut mixed_powers[0]);
             let weights = lanes::powers(simd, &other.rows());
             let sums = lanes::real_sums(simd, &weights[0], &weights[1], &powers.rows());
             let sums = Matrix::from_fn(2, rows, |side, row| sums[row][side]);

@@ -14,9 +14,12 @@ macro_rules! on_each_simd {
 }
 
 mod align;
+mod cacgmm;
 mod declip;
 mod ica;
 mod lanes;
 mod random;
+mod refine;
+mod restricted_pca;
 mod stft;
-mod subspace;
+mod wpe;

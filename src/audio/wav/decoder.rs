@@ -11,7 +11,7 @@ use super::{
     RUN_BYTES,
     header::{self, Encoding, Layout},
 };
-use crate::audio::{Cause, reader::Facts};
+use crate::audio::{Cause, facts::Facts};
 
 pub struct Decoder {
     file: File,

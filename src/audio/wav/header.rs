@@ -5,7 +5,7 @@
 use std::io::{self, Read, Seek, SeekFrom};
 
 use super::{EXTENSIBLE, FLOAT, INTEGER, MAGIC_BYTES, TIME_REFERENCE_AT};
-use crate::audio::{Cause, Recovery, check_limits, reader::Facts};
+use crate::audio::{Cause, Recovery, check_limits, facts::Facts};
 
 /// A chunk's name and size.
 const CHUNK_HEAD: u64 = 8;
@@ -64,7 +64,8 @@ pub fn parse(mut file: impl Read + Seek) -> Result<Header, Cause> {
     let mut position = MAGIC_BYTES as u64;
     for _ in 0..MAX_CHUNKS {
         let Some((name, size)) = chunks.head(position)? else { break };
-        let (body, mut bytes) = (position + CHUNK_HEAD, u64::from(size));
+        let body = position + CHUNK_HEAD;
+        let mut bytes = u64::from(size);
         match &name {
             b"fmt " if layout.is_none() => layout = Some(parse_layout(chunks.array(body)?, size)?),
             b"ds64" => wide_size = Some(u64::from_le_bytes(chunks.array(body + 8)?)),
@@ -162,7 +163,8 @@ impl<R: Read + Seek> Chunks<R> {
     /// Whether all from `position` on is chunks, tags or padding, and so no audio.
     fn only_metadata_from(&mut self, mut position: u64) -> io::Result<bool> {
         for _ in 0..MAX_CHUNKS {
-            let (start, left) = (self.array::<64>(position)?, self.end.saturating_sub(position));
+            let start = self.array::<64>(position)?;
+            let left = self.end.saturating_sub(position);
             let is_padding = left <= MAX_PADDING && start == [0; 64];
             if left < CHUNK_HEAD || is_padding || TRAILERS.iter().any(|name| start.starts_with(name)) {
                 return Ok(true);

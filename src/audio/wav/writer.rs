@@ -21,7 +21,6 @@ const ORIGINATOR_AT: usize = 256;
 
 /// How the samples of a written file are stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
 pub enum Format {
     /// 32-bit float, which cannot clip
@@ -83,7 +82,8 @@ impl Writer {
         let run_length = RUN_BYTES / frame_bytes;
         let mut buffer = vec![0; run_length.min(block.ncols()) * frame_bytes];
         for run in block.axis_chunks_iter(Axis(1), run_length) {
-            let (bytes, clipped) = (&mut buffer[..run.ncols() * frame_bytes], &mut self.clipped);
+            let bytes = &mut buffer[..run.ncols() * frame_bytes];
+            let clipped = &mut self.clipped;
             match self.format {
                 Format::F32 => interleave(run, bytes, f32::to_le_bytes),
                 Format::I24 => interleave(run, bytes, |sample| quantise::<3>(sample, clipped)),
@@ -151,7 +151,8 @@ impl Writer {
     /// one, whose channel mask of 0 says that they are not loudspeakers.
     fn format_chunk(&self) -> Vec<u8> {
         let tag = if self.format == Format::F32 { FLOAT } else { INTEGER };
-        let (extensible, bits) = (self.channels > 2, 8 * self.format.bytes() as u16);
+        let extensible = self.channels > 2;
+        let bits = 8 * self.format.bytes() as u16;
         let halves = |word: u32| [word as u16, (word >> 16) as u16];
         let mut fields = vec![if extensible { EXTENSIBLE } else { tag }, self.channels as u16];
         fields.extend(halves(self.rate));

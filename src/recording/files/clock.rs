@@ -48,7 +48,8 @@ impl Clock {
 
     fn interpolate(&self, value: f64, from: usize, to: usize) -> f64 {
         let right = self.knots.partition_point(|knot| knot[from] < value).clamp(1, self.knots.len() - 1);
-        let (a, b) = (self.knots[right - 1], self.knots[right]);
+        let a = self.knots[right - 1];
+        let b = self.knots[right];
         a[to] + (value - a[from]) * (b[to] - a[to]) / (b[from] - a[from])
     }
 }

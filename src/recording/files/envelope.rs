@@ -5,8 +5,9 @@
 
 use realfft::RealFftPlanner;
 
-use super::source::Source;
+use super::input::Input;
 use crate::audio;
+use crate::recording::swing::Swing;
 
 const FRAMES_A_SECOND: usize = 100;
 /// Files are matched by their first hour, which bounds the memory.
@@ -23,8 +24,7 @@ const MAX_POWER: f32 = 1e30;
 const PEAK_WIDTH: usize = 10;
 /// Music gives a peak at each beat, so several are tried.
 const CANDIDATES: usize = 4;
-/// Hiss and hum vary by less than this standard deviation in dB; speech and music by far more.
-const STEADY_DB: f64 = 3.0;
+const SWING_FRAMES: usize = (Swing::SECONDS * FRAMES_A_SECOND as f32) as usize;
 
 pub struct Envelope {
     /// The step in log energy into each frame.
@@ -44,49 +44,34 @@ pub struct Candidate {
     pub offset: f64,
 }
 
-/// The running standard deviation of a channel's level in dB.
-#[derive(Clone, Default)]
-struct Spread {
-    count: f64,
-    sum: f64,
-    squares: f64,
-}
-
-impl Spread {
-    fn add(&mut self, power: f32) {
-        let level = f64::from(10.0 * power.log10());
-        (self.count, self.sum, self.squares) = (self.count + 1.0, self.sum + level, self.squares + level * level);
-    }
-
-    fn db(&self) -> f64 {
-        let count = self.count.max(1.0);
-        (self.squares / count - (self.sum / count).powi(2)).max(0.0).sqrt()
-    }
-}
-
 impl Envelope {
-    pub fn measure(source: &mut Source) -> Result<Self, audio::Error> {
-        let rate = source.reader.rate() as usize;
-        let mut spreads = vec![Spread::default(); source.channels.len()];
-        let (mut powers, mut total) = (Vec::new(), 0.0);
-        for second in 0..source.reader.length().div_ceil(rate) {
+    pub fn measure(input: &mut Input) -> Result<Self, audio::Error> {
+        let rate = input.reader.rate() as usize;
+        let mut swings = vec![Swing::default(); input.channels.len()];
+        let mut recent = vec![0.0; swings.len()];
+        let mut powers = Vec::new();
+        let mut total = 0.0;
+        for second in 0..input.reader.length().div_ceil(rate) {
             // Past the first hour only a file that has been silent so far is read, to see whether it stays so.
             if second >= MAX_SECONDS && total > 0.0 {
                 break;
             }
-            let samples = source.read((second * rate) as i64, rate)?.into_raw_vec_and_offset().0;
+            let samples = input.read((second * rate) as i64, rate)?.into_raw_vec_and_offset().0;
             for frame in 0..FRAMES_A_SECOND {
                 let span = frame * rate / FRAMES_A_SECOND..(frame + 1) * rate / FRAMES_A_SECOND;
-                if second * rate + span.end > source.reader.length() {
+                if second * rate + span.end > input.reader.length() {
                     break;
                 }
                 let mut sum = 0.0;
-                for (channel, spread) in samples.chunks(rate).zip(&mut spreads) {
+                for (channel, recent) in samples.chunks(rate).zip(&mut recent) {
                     let power = variance(&channel[span.clone()]).min(MAX_POWER);
                     if power.is_normal() {
-                        spread.add(power);
+                        *recent += f64::from(power);
                         sum += power;
                     }
+                }
+                if (frame + 1) % SWING_FRAMES == 0 {
+                    swings.iter_mut().zip(&mut recent).for_each(|(swing, recent)| swing.add(std::mem::take(recent)));
                 }
                 total += f64::from(sum);
                 powers.extend((second < MAX_SECONDS).then_some(sum));
@@ -96,8 +81,8 @@ impl Envelope {
         let level = |frame: f32| (frame + FLOOR * power + f32::MIN_POSITIVE).ln();
         let steps =
             powers.iter().take(1).map(|_| 0.0).chain(powers.windows(2).map(|pair| level(pair[1]) - level(pair[0])));
-        let liveliest = (0..spreads.len()).max_by(|&a, &b| spreads[a].db().total_cmp(&spreads[b].db())).unwrap_or(0);
-        Ok(Self { steps: steps.collect(), liveliest, power, is_steady: spreads[liveliest].db() < STEADY_DB })
+        let liveliest = (0..swings.len()).max_by(|&a, &b| swings[a].db().total_cmp(&swings[b].db())).unwrap_or(0);
+        Ok(Self { steps: steps.collect(), liveliest, power, is_steady: swings[liveliest].is_steady() })
     }
 
     /// The guess that `other` starts with this file, placed where both are most lively.

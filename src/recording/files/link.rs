@@ -2,7 +2,7 @@
 //!
 //! One piece that both files hold gives the offset and the drift. Over hours the drift wanders, so
 //! it is then measured piece by piece. Adding those up would add up their errors too; instead each
-//! piece is locked to moments of the pieces before it, which keeps the delay between the
+//! piece is locked to snippets of the pieces before it, which keeps the delay between the
 //! microphones the same for a talker throughout.
 
 use std::ops::Range;
@@ -11,8 +11,8 @@ use super::{
     clock::Clock,
     coherence::{CrossPhases, FRAME_SECONDS, best_delay, power},
     envelope::{Candidate, Envelope},
-    moments::{Heard, Moments},
-    source::Source,
+    input::Input,
+    snippets::{Heard, Snippets},
 };
 use crate::audio::Error;
 
@@ -55,7 +55,7 @@ const TWINS: Tolerance = Tolerance { offset: 0.05, slip: 120e-6 };
 
 /// A file with its envelope.
 pub struct Side<'a> {
-    pub source: &'a mut Source,
+    pub input: &'a mut Input,
     pub envelope: &'a Envelope,
 }
 
@@ -82,16 +82,16 @@ struct Piece {
 }
 
 /// Whether two files have the same rate and length, as those of one recorder do.
-pub fn are_twins(a: &Source, b: &Source) -> bool {
+pub fn are_twins(a: &Input, b: &Input) -> bool {
     (a.reader.rate(), a.reader.length()) == (b.reader.rate(), b.reader.length())
 }
 
 /// The clock of `other` against that of `reference`, or `None` if they share no sound.
 pub fn find(reference: Side, other: Side) -> Result<Option<Clock>, Error> {
-    let twins = are_twins(reference.source, other.source);
-    let stamp = |side: &Side| side.source.reader.time_reference().filter(|&stamp| stamp > 0);
+    let twins = are_twins(reference.input, other.input);
+    let stamp = |side: &Side| side.input.reader.time_reference().filter(|&stamp| stamp > 0);
     let stamped_alike = twins && stamp(&reference).is_some() && stamp(&reference) == stamp(&other);
-    let too_short = reference.source.seconds().max(other.source.seconds()) < MIN_SECONDS;
+    let too_short = reference.input.seconds().max(other.input.seconds()) < MIN_SECONDS;
     let mut pair = Pair { reference, other };
     let Some(seed) = pair.seed(twins)? else {
         // One recorder's line input shares no sound with its microphones, and a blip is refused as too short.
@@ -100,7 +100,7 @@ pub fn find(reference: Side, other: Side) -> Result<Option<Clock>, Error> {
     let tolerance = if twins && seed.offset.abs() < TWINS.offset { TWINS } else { STRANGERS };
     let fixes = pair.follow(seed)?;
     Ok(Some(if !drifts(&fixes, &tolerance) {
-        let rate = pair.other.source.rate();
+        let rate = pair.other.input.rate();
         Clock::shifted(if seed.offset.abs() < tolerance.offset { 0.0 } else { (seed.offset * rate).round() / rate })
     } else if let [only] = fixes[..] {
         Clock::through([only.time, only.time + 1.0].map(|time| [time, time + only.offset_at(time)]).to_vec())
@@ -117,14 +117,14 @@ struct Pair<'a> {
 impl Pair<'_> {
     /// The reference's seconds during which both files run.
     fn overlap(&self, offset: f64) -> Range<f64> {
-        (-offset).max(0.0)..self.reference.source.seconds().min(self.other.source.seconds() - offset)
+        (-offset).max(0.0)..self.reference.input.seconds().min(self.other.input.seconds() - offset)
     }
 
     fn piece(&mut self, start: f64, seconds: f64, offset: f64) -> Result<Piece, Error> {
         let read = |side: &mut Side, start: f64| {
-            let rate = side.source.rate();
+            let rate = side.input.rate();
             let first = (start * rate).round();
-            let samples = side.source.read_one(side.envelope.liveliest, first as i64, (seconds * rate) as usize)?;
+            let samples = side.input.read_one(side.envelope.liveliest, first as i64, (seconds * rate) as usize)?;
             Ok::<_, Error>((samples, rate, first / rate))
         };
         let (a, b) = rayon::join(|| read(&mut self.reference, start), || read(&mut self.other, start + offset));
@@ -160,7 +160,7 @@ impl Pair<'_> {
         let rough = phases.best_drift(0.0, MAX_DRIFT);
         let sum = phases.sum(rough);
         Ok((phases.coherence(&sum) >= MIN_COHERENCE).then(|| {
-            let drift = Moments::new(&phases, rough).best_drift(rough, TALKER_SECONDS / seconds);
+            let drift = Snippets::new(&phases, rough).best_drift(rough, TALKER_SECONDS / seconds);
             (
                 Fix { time, offset: offset + best_delay(&phases.sum(drift)), drift, slip: slip(drift, seconds) },
                 power(&sum),
@@ -176,13 +176,15 @@ impl Pair<'_> {
             return Ok(vec![seed]);
         }
         let stride = (overlap.end - overlap.start) / count as f64;
-        let (mut fixes, mut drifts, mut heard) = (Vec::<Fix>::new(), Vec::new(), Heard::default());
+        let mut fixes = Vec::<Fix>::new();
+        let mut drifts = Vec::new();
+        let mut heard = Heard::default();
         for start in (0..count).map(|index| overlap.start + index as f64 * stride) {
             let last = *fixes.last().unwrap_or(&seed);
             let Piece { phases, time, offset } =
                 self.piece(start, stride - PIECE_GAP_SECONDS, last.offset_at(start + stride / 2.0))?;
-            let moments = Moments::new(&phases, last.drift);
-            let own_drift = moments.best_drift(seed.drift, MAX_WANDER);
+            let snippets = Snippets::new(&phases, last.drift);
+            let own_drift = snippets.best_drift(seed.drift, MAX_WANDER);
             if phases.coherence(&phases.sum(own_drift)) < MIN_COHERENCE {
                 continue;
             }
@@ -190,14 +192,14 @@ impl Pair<'_> {
             let drift = median(&drifts[drifts.len().saturating_sub(SMOOTHED_PIECES)..]);
             let expected = last.offset + (last.drift + drift) / 2.0 * (time - last.time);
             let reach = (DRIFT_ERROR * (time - last.time).abs()).min(FRAME_SECONDS / 2.0);
-            let delay = moments.lock(&mut heard, expected - offset, reach, drift);
+            let delay = snippets.lock(&mut heard, expected - offset, reach, drift);
             fixes.push(Fix { time, offset: offset + delay, drift, slip: slip(own_drift, stride) });
         }
         Ok(if fixes.is_empty() { vec![seed] } else { fixes })
     }
 }
 
-/// How far a drift moves the offset within a piece. A short piece has few pairs of moments that
+/// How far a drift moves the offset within a piece. A short piece has few pairs of snippets that
 /// share a talker, so its slip counts for less.
 fn slip(drift: f64, seconds: f64) -> f64 {
     drift * seconds * (seconds / TRUSTED_SECONDS).min(1.0)

@@ -1,7 +1,7 @@
 //! One or more files as the microphones of one recording.
 //!
 //! Files from separate recorders differ in rate, start and clock. `envelope` proposes offsets from
-//! how the level rises and falls, `coherence` tests them and measures the drift, which `moments`
+//! how the level rises and falls, `coherence` tests them and measures the drift, which `snippets`
 //! refines, `link` follows the
 //! drift through two whole files, `sync` puts every file on the first one's `clock`, and `resample`
 //! reads it on that clock. Files that are in step already are read as they are.
@@ -9,10 +9,10 @@
 mod clock;
 mod coherence;
 mod envelope;
+mod input;
 mod link;
-mod moments;
 mod resample;
-mod source;
+mod snippets;
 mod sync;
 
 use std::{
@@ -24,7 +24,7 @@ use std::{
 use ndarray::{Array2, s};
 use rayon::prelude::*;
 
-use self::{clock::Clock, resample::Resampled, source::Source};
+use self::{clock::Clock, input::Input, resample::Resampled};
 use super::Recording;
 use crate::{
     Options,
@@ -104,7 +104,7 @@ pub struct Files {
 
 /// A file that sounds, on the first file's clock.
 struct Part {
-    source: Source,
+    input: Input,
     /// In samples from the first file's start.
     span: Range<i64>,
     /// `None` where the samples can be taken as they are.
@@ -120,7 +120,7 @@ impl Files {
 
     /// As [`Files::open`], for files that are known to start together and to share a clock.
     pub fn open_in_step(paths: &[impl AsRef<Path>], channels: Option<&[usize]>) -> Result<Self, Error> {
-        Self::assemble(paths, channels, |sources| Ok(vec![Some(Clock::shifted(0.0)); sources.len()]))
+        Self::assemble(paths, channels, |inputs| Ok(vec![Some(Clock::shifted(0.0)); inputs.len()]))
     }
 
     /// Every file, in the order given.
@@ -136,35 +136,37 @@ impl Files {
     fn assemble(
         paths: &[impl AsRef<Path>],
         channels: Option<&[usize]>,
-        find_clocks: impl FnOnce(&mut [Source]) -> Result<Vec<Option<Clock>>, Error>,
+        find_clocks: impl FnOnce(&mut [Input]) -> Result<Vec<Option<Clock>>, Error>,
     ) -> Result<Self, Error> {
         let readers = paths.iter().map(Reader::open).collect::<Result<Vec<_>, _>>()?;
         let mut placements: Vec<_> = readers.iter().map(Placement::unmoved).collect();
-        let mut sources = pick(readers, channels)?;
-        let rate = sources.first().ok_or(Error::NoChannel)?.reader.rate();
-        let channels = sources.iter().map(|source| source.microphones.len()).sum();
-        let clocks = find_clocks(&mut sources)?;
+        let mut inputs = pick(readers, channels)?;
+        let rate = inputs.first().ok_or(Error::NoChannel)?.reader.rate();
+        let channels = inputs.iter().map(|input| input.microphones.len()).sum();
+        let clocks = find_clocks(&mut inputs)?;
 
         let placed: Vec<_> =
-            sources.into_iter().zip(clocks).filter_map(|(source, clock)| Some((source, clock?))).collect();
+            inputs.into_iter().zip(clocks).filter_map(|(input, clock)| Some((input, clock?))).collect();
         let sample = |seconds: f64| (seconds * f64::from(rate)).round() as i64;
         let start = placed.iter().map(|(_, clock)| sample(clock.when(0.0))).min().unwrap_or(0);
-        let (mut parts, mut time_reference) = (Vec::new(), None);
-        for (source, clock) in placed {
-            let (from, to) = (clock.when(0.0), clock.when(source.seconds()));
+        let mut parts = Vec::new();
+        let mut time_reference = None;
+        for (input, clock) in placed {
+            let from = clock.when(0.0);
+            let to = clock.when(input.seconds());
             let span = sample(from)..sample(to);
-            placements[source.index].start_seconds = (span.start - start) as f64 / f64::from(rate);
+            placements[input.index].start_seconds = (span.start - start) as f64 / f64::from(rate);
             if clock.drifts() {
-                placements[source.index].drift_ppm = (source.seconds() / (to - from) - 1.0) * 1e6;
+                placements[input.index].drift_ppm = (input.seconds() / (to - from) - 1.0) * 1e6;
             }
-            time_reference = time_reference.or(source.reader.time_reference().map(|own| {
-                let own = sample(own as f64 / f64::from(source.reader.rate()));
+            time_reference = time_reference.or(input.reader.time_reference().map(|own| {
+                let own = sample(own as f64 / f64::from(input.reader.rate()));
                 let earlier = own.saturating_sub(span.start - start);
                 (if earlier < 0 { earlier.rem_euclid(SECONDS_A_DAY * i64::from(rate)) } else { earlier }) as u64
             }));
             let resampled =
-                (clock.drifts() || source.reader.rate() != rate).then(|| Resampled::new(&source, clock, rate));
-            parts.push(Part { source, span, resampled });
+                (clock.drifts() || input.reader.rate() != rate).then(|| Resampled::new(&input, clock, rate));
+            parts.push(Part { input, span, resampled });
         }
         let end = parts.iter().map(|part| part.span.end).max().unwrap_or(0);
         Ok(Self { parts, placements, rate, channels, span: start..end, position: start, time_reference })
@@ -186,13 +188,15 @@ impl Placement {
 }
 
 /// The files that hold a picked channel, held to the limits.
-fn pick(readers: Vec<Reader>, picked: Option<&[usize]>) -> Result<Vec<Source>, Error> {
+fn pick(readers: Vec<Reader>, picked: Option<&[usize]>) -> Result<Vec<Input>, Error> {
     let channels = readers.iter().map(Reader::channels).sum();
     let picked = picked.map_or_else(|| (0..channels).collect(), <[usize]>::to_vec);
     if let Some(&channel) = picked.iter().find(|&&channel| channel >= channels) {
         return Err(Error::NoSuchChannel { channel, channels });
     }
-    let (mut sources, mut first, mut taken) = (Vec::new(), 0, 0);
+    let mut inputs = Vec::new();
+    let mut first = 0;
+    let mut taken = 0;
     for (index, reader) in readers.into_iter().enumerate() {
         let own = first..first + reader.channels();
         first = own.end;
@@ -211,22 +215,23 @@ fn pick(readers: Vec<Reader>, picked: Option<&[usize]>) -> Result<Vec<Source>, E
         if !Options::RATES.contains(&reader.rate()) {
             return past(crate::Error::Rate(reader.rate()));
         }
-        sources.push(Source { reader, index, channels, microphones });
+        inputs.push(Input { reader, index, channels, microphones });
     }
-    Ok(sources)
+    Ok(inputs)
 }
 
 impl Part {
     /// This file's microphones over a stretch of the recording, and zeros where it was not running.
     fn read(&mut self, from: i64, length: usize) -> io::Result<Array2<f32>> {
         let Some(resampled) = &mut self.resampled else {
-            return Ok(self.source.read(from - self.span.start, length)?);
+            return Ok(self.input.read(from - self.span.start, length)?);
         };
-        let mut block = Array2::zeros((self.source.channels.len(), length));
-        let (first, end) = (from.max(self.span.start), (from + length as i64).min(self.span.end));
+        let mut block = Array2::zeros((self.input.channels.len(), length));
+        let first = from.max(self.span.start);
+        let end = (from + length as i64).min(self.span.end);
         if first < end {
             let present = block.slice_mut(s![.., (first - from) as usize..(end - from) as usize]);
-            resampled.fill(&mut self.source, first, present)?;
+            resampled.fill(&mut self.input, first, present)?;
         }
         Ok(block)
     }
@@ -251,17 +256,18 @@ impl Recording for Files {
     }
 
     fn read(&mut self, length: usize) -> io::Result<Array2<f32>> {
-        let (from, length) = (self.position, length.min((self.span.end - self.position) as usize));
+        let from = self.position;
+        let length = length.min((self.span.end - self.position) as usize);
         self.position += length as i64;
         if let [only] = &mut self.parts[..]
-            && only.source.microphones.len() == self.channels
+            && only.input.microphones.len() == self.channels
         {
             return only.read(from, length);
         }
         let stretches: Vec<_> = self.parts.par_iter_mut().map(|part| part.read(from, length)).collect();
         let mut block = Array2::zeros((self.channels, length));
         for (part, stretch) in self.parts.iter().zip(stretches) {
-            for (&microphone, row) in part.source.microphones.iter().zip(stretch?.rows()) {
+            for (&microphone, row) in part.input.microphones.iter().zip(stretch?.rows()) {
                 block.row_mut(microphone).assign(&row);
             }
         }

@@ -8,7 +8,7 @@ use rubato::{
     audioadapter_buffers::direct::SequentialSlice,
 };
 
-use super::{clock::Clock, source::Source};
+use super::{clock::Clock, input::Input};
 
 /// The ratio is set anew for each chunk of this many samples at the lower rate.
 const CHUNK: usize = 4096;
@@ -35,9 +35,10 @@ pub struct Resampled {
 }
 
 impl Resampled {
-    pub fn new(source: &Source, clock: Clock, rate: u32) -> Self {
-        let (rate, channels) = (f64::from(rate), source.channels.len());
-        let ratio = rate / source.rate();
+    pub fn new(input: &Input, clock: Clock, rate: u32) -> Self {
+        let rate = f64::from(rate);
+        let channels = input.channels.len();
+        let ratio = rate / input.rate();
         let taps = ((TAPS as f64 / ratio.min(1.0)) as usize).next_multiple_of(8);
         let filter = SincInterpolationParameters::new(taps, WindowFunction::BlackmanHarris2)
             .oversampling_factor(PHASES)
@@ -49,16 +50,16 @@ impl Resampled {
     }
 
     /// Fills (channels, samples) from the recording's sample `from` on.
-    pub fn fill(&mut self, source: &mut Source, mut from: i64, mut block: ArrayViewMut2<f32>) -> io::Result<()> {
+    pub fn fill(&mut self, input: &mut Input, mut from: i64, mut block: ArrayViewMut2<f32>) -> io::Result<()> {
         let length = self.resampler.output_frames_next();
         let mut start = match self.chunk_start {
             Some(start) if start <= from => start,
-            _ => self.restart(source, from)?,
+            _ => self.restart(input, from)?,
         };
         while block.ncols() > 0 {
             while from >= start + length as i64 {
                 start += length as i64;
-                self.compute(source, start)?;
+                self.compute(input, start)?;
             }
             let chunk = ArrayView2::from_shape((block.nrows(), length), &self.chunk).expect("sized for a chunk");
             let at = (from - start) as usize;
@@ -72,30 +73,30 @@ impl Resampled {
 
     /// Runs in over the chunk before `from`, which fills the filter and takes up the fraction of a
     /// sample by which the file is off. Returns that chunk's start.
-    fn restart(&mut self, source: &mut Source, from: i64) -> io::Result<i64> {
+    fn restart(&mut self, input: &mut Input, from: i64) -> io::Result<i64> {
         let start = from - self.resampler.output_frames_next() as i64;
         // After a reset, rubato stands half a filter, less one phase, before the first sample fed.
         let lag = self.taps as f64 / 2.0 - 1.0 / PHASES as f64;
         self.resampler.reset();
-        self.next_input = (self.in_file(source, start - 1) + lag).round() as i64;
+        self.next_input = (self.in_file(input, start - 1) + lag).round() as i64;
         self.last_output = self.next_input as f64 - lag;
-        self.compute(source, start)?;
+        self.compute(input, start)?;
         Ok(start)
     }
 
     /// Where a sample of the recording lies in the file, in the file's samples.
-    fn in_file(&self, source: &Source, sample: i64) -> f64 {
-        self.clock.at(sample as f64 / self.rate) * source.rate()
+    fn in_file(&self, input: &Input, sample: i64) -> f64 {
+        self.clock.at(sample as f64 / self.rate) * input.rate()
     }
 
-    fn compute(&mut self, source: &mut Source, start: i64) -> io::Result<()> {
-        let (channels, length) = (source.channels.len(), self.resampler.output_frames_next());
-        let target = self.in_file(source, start + length as i64 - 1);
+    fn compute(&mut self, input: &mut Input, start: i64) -> io::Result<()> {
+        let (channels, length) = (input.channels.len(), self.resampler.output_frames_next());
+        let target = self.in_file(input, start + length as i64 - 1);
         self.resampler
             .set_resample_ratio(length as f64 / (target - self.last_output), false)
             .map_err(io::Error::other)?;
         let needed = self.resampler.input_frames_next();
-        let input = source.read(self.next_input, needed)?.into_raw_vec_and_offset().0;
+        let input = input.read(self.next_input, needed)?.into_raw_vec_and_offset().0;
         let input = SequentialSlice::new(&input, channels, needed).expect("read to size");
         let mut output = SequentialSlice::new_mut(&mut self.chunk, channels, length).expect("sized for a chunk");
         self.resampler.process_into_buffer(&input, &mut output, None).map_err(io::Error::other)?;

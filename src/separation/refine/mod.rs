@@ -1,28 +1,28 @@
 //! Refinement: a Gaussian model of all the channels, started from a rough separation, and its Wiener filter.
 //!
 //! x(t) has the covariance Σₙ vₙ(t) Rₙ + R₀. Each source has a variance vₙ, of low rank within a
-//! band (`spectra.rs`), and a spatial covariance Rₙ in each bin, of full rank because of the room.
-//! R₀ is steady noise. The Rₙ are diagonal in one basis, which is fast (`diagonal.rs`), or, with more sources than
-//! channels, free (`free.rs`).
+//! band (`nmf.rs`), and a spatial covariance Rₙ in each bin, of full rank because of the room.
+//! R₀ is steady noise. The Rₙ are diagonal in one basis, which is fast (`fastmnmf.rs`), or, with more sources than
+//! channels, free (`full_rank.rs`).
 //!
-//! All updates are multiplicative. The likelihood's gradient is up − down, both positive, and a
-//! parameter is multiplied by up / down.
+//! All updates are multiplicative. The likelihood's gradient is a difference of two positive terms, up − down, and a
+//! parameter is multiplied by their ratio.
 
-mod diagonal;
-mod free;
-mod spectra;
+mod fastmnmf;
+mod full_rank;
+mod nmf;
 
 use rayon::prelude::*;
 
-use self::diagonal::Diagonal;
-use self::free::Free;
-use self::spectra::Spectra;
+use self::fastmnmf::FastMnmf;
+use self::full_rank::FullRank;
+use self::nmf::Nmf;
+use super::demixer::Demixer;
 use super::estimate::Estimate;
-use super::projection::Transform;
 use crate::lanes::prelude::*;
 use crate::stft::Stft;
 
-/// The bins that share one low-rank model. In a narrow band few patterns are enough, and it stays in the cache.
+/// The bins that share one low-rank model. In a narrow band few bases are enough, and it stays in the cache.
 const BAND_BINS: usize = 64;
 /// Sweeps over the whole model, below the frequency and above it, where there is little sound.
 const SWEEPS: usize = 5;
@@ -34,19 +34,19 @@ const SETTLED_HERTZ: f32 = 2000.0;
 /// Steps that fit the variances to the rough separation before the first sweep.
 const WARM_STEPS: usize = 1;
 
-/// A tile's variances and their pulls, each (sources, frames). The variances end with a row of ones, for the noise.
+/// A tile's variances and their terms, each (sources, frames). The variances end with a row of ones, for the noise.
 pub struct Variances<S: Simd> {
     values: Matrix<Real<S>>,
-    up: Matrix<Real<S>>,
-    down: Matrix<Real<S>>,
+    numerator: Matrix<Real<S>>,
+    denominator: Matrix<Real<S>>,
 }
 
 /// The spatial covariances of one tile.
 trait Spatial<S: Simd>: Send {
     /// The powers, (sources, frames), to which the variances are first fitted. Their mean is near 1.
     fn rough_powers(&self) -> Matrix<Real<S>>;
-    /// Sets the pulls for the current values.
-    fn pull(&mut self, variances: &mut Variances<S>);
+    /// Sets the terms for the current values.
+    fn set_terms(&mut self, variances: &mut Variances<S>);
     /// Improves the covariances, learning from the first `frames` frames.
     fn update(&mut self, variances: &Matrix<Real<S>>, frames: usize);
     /// The Wiener filter.
@@ -58,15 +58,15 @@ pub fn refine<S: Simd>(
     simd: S,
     stft: &Stft<S>,
     x: Vec<Tile<S>>,
-    demixers: &[Transform<S>],
+    demixers: &[Demixer<S>],
     sources: usize,
 ) -> Vec<Estimate<S>> {
-    fit_all(simd, stft, x, sources, |tile, x| Diagonal::new(simd, x, &demixers[tile], sources))
+    fit_all(simd, stft, x, sources, |tile, x| FastMnmf::new(simd, x, &demixers[tile], sources))
 }
 
 /// Refines aligned masks, (sources, frames) for each tile.
 pub fn refine_masks<S: Simd>(simd: S, stft: &Stft<S>, x: Vec<Tile<S>>, masks: &[Matrix<Real<S>>]) -> Vec<Estimate<S>> {
-    fit_all(simd, stft, x, masks[0].height(), |tile, x| Free::new(simd, x, &masks[tile]))
+    fit_all(simd, stft, x, masks[0].height(), |tile, x| FullRank::new(simd, x, &masks[tile]))
 }
 
 /// The demixers after a few sweeps. These draw on the spare directions too, so their components align better.
@@ -74,9 +74,9 @@ pub fn settle<S: Simd>(
     simd: S,
     stft: &Stft<S>,
     x: &[Tile<S>],
-    demixers: &[Transform<S>],
+    demixers: &[Demixer<S>],
     sources: usize,
-) -> Vec<Transform<S>> {
+) -> Vec<Demixer<S>> {
     let band = BAND_BINS / width::<S>();
     let bands = x.par_chunks(band).zip(demixers.par_chunks(band)).enumerate().with_max_len(1);
     let settled = bands.flat_map_iter(|(index, (x, demixers))| {
@@ -84,9 +84,9 @@ pub fn settle<S: Simd>(
             return demixers.to_vec();
         }
         let mut models: Vec<_> =
-            x.iter().zip(demixers).map(|(x, demixer)| Diagonal::new(simd, x, demixer, sources)).collect();
+            x.iter().zip(demixers).map(|(x, demixer)| FastMnmf::new(simd, x, demixer, sources)).collect();
         fit_band(simd, &mut models, sources, SETTLING_SWEEPS, stft.uncut_frames());
-        models.into_iter().map(Diagonal::into_demixer).collect()
+        models.into_iter().map(FastMnmf::into_demixer).collect()
     });
     settled.collect()
 }
@@ -105,7 +105,7 @@ fn fit_all<S: Simd, M: Spatial<S>>(
         let variances = fit_band(simd, &mut models, sources, sweeps, stft.uncut_frames());
         models.into_iter().zip(variances).map(move |(mut model, mut variances)| {
             // At last every variance moves by itself, to catch what the low rank cannot.
-            model.pull(&mut variances);
+            model.set_terms(&mut variances);
             move_freely(simd, &mut variances);
             model.estimate(variances.values)
         })
@@ -124,24 +124,24 @@ fn fit_band<S: Simd>(
     let ones = |rows| Matrix::filled(rows, rough[0].columns(), splat(simd, 1.0));
     let mut band: Vec<_> = models
         .iter()
-        .map(|_| Variances { values: ones(sources + 1), up: ones(sources), down: ones(sources) })
+        .map(|_| Variances { values: ones(sources + 1), numerator: ones(sources), denominator: ones(sources) })
         .collect();
-    let mut spectra = Spectra::new(simd, &mut band, &rough);
+    let mut nmf = Nmf::new(simd, &mut band, &rough);
     for _ in 0..WARM_STEPS {
-        spectra.update(&mut band, |tile, variances| pull_towards(simd, &rough[tile], variances));
+        nmf.update(&mut band, |tile, variances| terms_towards(simd, &rough[tile], variances));
     }
     for _ in 0..sweeps {
-        spectra.update(&mut band, |tile, variances| models[tile].pull(variances));
+        nmf.update(&mut band, |tile, variances| models[tile].set_terms(variances));
         models.iter_mut().zip(&band).for_each(|(model, variances)| model.update(&variances.values, frames));
     }
     band
 }
 
-/// The pulls if each source were heard alone, with the given powers.
+/// The terms if each source were heard alone, with the given powers.
 #[simd]
-fn pull_towards<S: Simd>(_: S, powers: &Matrix<Real<S>>, variances: &mut Variances<S>) {
-    let pulls = variances.up.values_mut().iter_mut().zip(variances.down.values_mut());
-    for (((up, down), variance), &power) in pulls.zip(variances.values.values()).zip(powers.values()) {
+fn terms_towards<S: Simd>(_: S, powers: &Matrix<Real<S>>, variances: &mut Variances<S>) {
+    let terms = variances.numerator.values_mut().iter_mut().zip(variances.denominator.values_mut());
+    for (((up, down), variance), &power) in terms.zip(variances.values.values()).zip(powers.values()) {
         *down = variance.recip();
         *up = (power + 1e-3) * *down * *down;
     }
@@ -150,8 +150,8 @@ fn pull_towards<S: Simd>(_: S, powers: &Matrix<Real<S>>, variances: &mut Varianc
 /// v ← v √(up / down); the root makes sure that the likelihood rises.
 #[simd]
 fn move_freely<S: Simd>(_: S, variances: &mut Variances<S>) {
-    let pulls = variances.up.values().iter().zip(variances.down.values());
-    for (variance, (&up, &down)) in variances.values.values_mut().iter_mut().zip(pulls) {
+    let terms = variances.numerator.values().iter().zip(variances.denominator.values());
+    for (variance, (&up, &down)) in variances.values.values_mut().iter_mut().zip(terms) {
         *variance *= (up / down).sqrt();
     }
 }

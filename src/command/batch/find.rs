@@ -1,0 +1,133 @@
+//! The recordings under some folders.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    ffi::OsStr,
+    path::{Path, PathBuf},
+};
+
+use crate::audio;
+use anyhow::{Context, Result};
+use walkdir::{DirEntry, WalkDir};
+
+use crate::command::{arguments::WrongCall, results::written_in};
+
+/// The references of `take.wav` are the files in the folder `take.references`.
+pub const REFERENCES: &str = "references";
+/// The name of the recording that a folder's mono files make.
+const GROUP: &str = "combined";
+/// Audio that cannot be read. It is found all the same, so that it is reported rather than passed over.
+const UNREADABLE: &[&str] = &["opus", "wma", "w64", "caf", "wv", "ape", "amr"];
+
+/// A recording, or a place that could not be searched.
+#[derive(Clone, Debug)]
+pub struct Found {
+    /// Its path below the folder that was searched, and its result's below the output folder.
+    pub name: PathBuf,
+    /// Its files, in the order of its microphones; none if there is a `problem`.
+    pub files: Vec<PathBuf>,
+    pub problem: Option<String>,
+}
+
+/// Whether a path is named like an audio file that can be read, and is not hidden.
+pub fn is_audio(path: &Path) -> bool {
+    has_extension(path, audio::EXTENSIONS) && !is_hidden(path)
+}
+
+/// The recordings under `folders`, sorted by name. With several folders each name starts with its
+/// folder's. Hidden files, references, separated tracks and all under `out` are left out.
+/// With `group_mono`, the mono files of a folder are one recording.
+pub fn find(folders: &[PathBuf], out: Option<&Path>, group_mono: bool) -> Result<Vec<Found>> {
+    let out = out.and_then(|out| out.canonicalize().ok());
+    let (mut found, mut prefixes) = (Vec::new(), HashSet::new());
+    for folder in folders {
+        let real = folder.canonicalize().with_context(|| folder.display().to_string())?;
+        if Some(&real) == out.as_ref() {
+            return Err(WrongCall(format!("{}: the results need a folder of their own", folder.display())).into());
+        }
+        let own_name = folder.file_name().or(real.file_name()).unwrap_or_default();
+        let prefix = PathBuf::from(if folders.len() > 1 || real.is_file() { own_name } else { OsStr::new("") });
+        if !prefixes.insert(prefix.clone()) {
+            let clash = format!("two folders are called {}, so their results would mix", prefix.display());
+            return Err(WrongCall(format!("{clash}; give the folder above them, or run them apart")).into());
+        }
+        found.extend(search(folder, &prefix, out.as_deref()));
+    }
+    if group_mono {
+        found = grouped(found);
+    }
+    found.sort_by_cached_key(|found| natural_order(&found.name));
+    Ok(found)
+}
+
+fn search(root: &Path, prefix: &Path, out: Option<&Path>) -> Vec<Found> {
+    let name = |path: &Path| prefix.iter().chain(path.strip_prefix(root).unwrap_or(path)).collect();
+    let is_recording = |path: &Path| is_audio(path) || has_extension(path, UNREADABLE);
+    let is_skipped = |entry: &DirEntry| {
+        let is_aside =
+            || has_extension(entry.path(), &[REFERENCES]) || entry.path().canonicalize().ok().as_deref() == out;
+        let is_aside = entry.file_type().is_dir() && is_aside();
+        entry.depth() > 0 && (is_hidden(entry.path()) || is_aside)
+    };
+    let (mut found, mut tracks) = (Vec::new(), HashSet::new());
+    for entry in WalkDir::new(root).follow_links(true).into_iter().filter_entry(|entry| !is_skipped(entry)) {
+        match entry {
+            Ok(entry) if entry.file_type().is_dir() => {
+                tracks.extend(written_in(entry.path()).iter().map(|track| entry.path().join(track)));
+            }
+            Ok(entry) if is_recording(entry.path()) && !tracks.contains(entry.path()) => {
+                found.push(Found { name: name(entry.path()), files: vec![entry.into_path()], problem: None });
+            }
+            Ok(_) => {}
+            Err(error) => {
+                // A link back to a folder above, or a broken one to something else than audio, hides nothing.
+                let path = error.path().unwrap_or(root);
+                if error.loop_ancestor().is_none() && !is_hidden(path) && (path.is_dir() || is_recording(path)) {
+                    found.push(Found { name: name(path), files: Vec::new(), problem: Some(error.to_string()) });
+                }
+            }
+        }
+    }
+    found
+}
+
+/// Joins the mono files of each folder. A file there that cannot be read joins them too, so that
+/// the recording fails rather than quietly lacks a microphone.
+fn grouped(mut singles: Vec<Found>) -> Vec<Found> {
+    singles.sort_by_cached_key(|found| natural_order(&found.name));
+    let mut folders = BTreeMap::<_, Vec<_>>::new();
+    for single in singles {
+        let channels = single.files.first().map(|file| audio::channels(file).ok());
+        folders.entry(single.name.with_file_name(GROUP)).or_default().push((single, channels));
+    }
+    let mut found = Vec::new();
+    for (name, singles) in folders {
+        let has_mono = singles.iter().any(|(_, channels)| *channels == Some(Some(1)));
+        let mut files = Vec::new();
+        for (single, channels) in singles {
+            match channels {
+                Some(Some(1) | None) if has_mono => files.extend(single.files),
+                _ => found.push(single),
+            }
+        }
+        found.extend(has_mono.then_some(Found { name, files, problem: None }));
+    }
+    found
+}
+
+/// A key that ignores letter case and puts `mic2` before `mic10`.
+fn natural_order(name: &Path) -> (Vec<(usize, Vec<u8>)>, PathBuf) {
+    let text = name.to_string_lossy().to_lowercase();
+    let runs = text.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+    let key = runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { usize::MAX }, run.to_vec()));
+    (key.collect(), name.to_owned())
+}
+
+fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|found| extensions.iter().any(|known| found.eq_ignore_ascii_case(known)))
+}
+
+/// This takes in the `._*` files that macOS leaves on other systems' disks.
+fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}

@@ -1,0 +1,180 @@
+//! Matches tracks with references and scores them, reading each file once, a block at a time.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{
+    audio::Reader,
+    metrics::{self, Scorer, Scores},
+    recording::Recording,
+};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use ndarray::{Array2, s};
+use rayon::prelude::*;
+
+use super::Sound;
+
+/// Samples read at a time.
+const BLOCK: usize = 1 << 16;
+/// More files than this are not the tracks of one recording.
+const MOST_TRACKS: usize = 64;
+
+pub struct Comparison {
+    /// One for each reference.
+    pub matches: Vec<Option<Match>>,
+    /// What a reader of the scores should know.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Match {
+    /// An index into the tracks.
+    pub track: usize,
+    /// Where the two were compared, counting from 1.
+    pub microphone: usize,
+    pub scores: Scores,
+    /// What that microphone scores as it is.
+    pub unprocessed: Option<Scores>,
+}
+
+/// Scores `tracks` against `references`. A pair is compared at the reference's microphone, or else
+/// at the track's, or else at `default_microphone`.
+pub fn compare(
+    references: &[Sound],
+    tracks: &[Sound],
+    mixture: Option<&mut dyn Recording>,
+    default_microphone: usize,
+) -> Result<Comparison> {
+    let count = tracks.len();
+    ensure!((1..=MOST_TRACKS).contains(&count), "there are {count} tracks, and the limits are 1 to {MOST_TRACKS}");
+    let first = references.first().context("there are no references")?;
+    let rate = match &mixture {
+        Some(mixture) => mixture.rate(),
+        None => Reader::open(&first.path)?.rate(),
+    };
+    let (mut reference_files, mut track_files) = (Group::open(references, rate)?, Group::open(tracks, rate)?);
+    if let [only] = &track_files.readers[..]
+        && only.channels() > 1
+        && references.len() > 1
+        && tracks[0].microphone.is_none()
+    {
+        bail!("{}: channels are taken for microphones; save each source as a file of its own", only.path().display());
+    }
+    let length = reference_files.readers.iter().map(Reader::length).max().unwrap_or(0);
+    let mut notes: Vec<_> = reference_files.misfits(length).chain(track_files.misfits(length)).collect();
+
+    let microphone_of =
+        |r: usize, t: usize| references[r].microphone.or(tracks[t].microphone).unwrap_or(default_microphone);
+    let microphones = Array2::from_shape_fn((references.len(), count), |(r, t)| microphone_of(r, t));
+    let has_mixture = mixture.is_some();
+    let distinct = microphones.iter().copied().collect();
+    let tables = score_at(&distinct, &mut reference_files, &mut track_files, mixture, length)?;
+    let table = Array2::from_shape_fn(microphones.dim(), |(r, t)| tables[&microphones[[r, t]]][[r, t]]);
+
+    let matching = metrics::best_matching(table.view());
+    for (t, track) in tracks.iter().enumerate().filter(|&(t, _)| !matching.contains(&Some(t))) {
+        let why = if table[[0, t]].is_silent() { "is silent" } else { "matches no reference" };
+        notes.push(format!("{} {why}, and was left out", track.name()));
+    }
+    let mut matches = Vec::new();
+    for (r, track) in matching.into_iter().enumerate() {
+        let Some(t) = track else {
+            notes.push(format!("no track is left for {}", references[r].name()));
+            matches.push(None);
+            continue;
+        };
+        let microphone = microphones[[r, t]];
+        let elsewhere = tracks[t].microphone.filter(|&own| own != microphone && track_files.readers[t].channels() == 1);
+        if let Some(own) = elsewhere {
+            notes.push(format!(
+                "{} is at microphone {own} and its reference at {microphone}, which lowers its scores; separate with --images",
+                tracks[t].name()
+            ));
+        }
+        let unprocessed = has_mixture.then(|| tables[&microphone][[r, count]]);
+        matches.push(Some(Match { track: t, microphone, scores: table[[r, t]], unprocessed }));
+    }
+    Ok(Comparison { matches, notes })
+}
+
+/// For each microphone, the (references, tracks) table there, with the mixture as a last track.
+fn score_at(
+    microphones: &BTreeSet<usize>,
+    references: &mut Group,
+    tracks: &mut Group,
+    mut mixture: Option<&mut dyn Recording>,
+    length: usize,
+) -> Result<BTreeMap<usize, Array2<Scores>>> {
+    let mut scorers = Vec::new();
+    for &microphone in microphones {
+        if let Some(channels) = mixture.as_ref().map(|mixture| mixture.channels()) {
+            ensure!((1..=channels).contains(&microphone), "the mixture has no microphone {microphone}");
+        }
+        scorers.push((microphone, Scorer::new(references.sounds.len(), tracks.sounds.len() + 1)?));
+    }
+    for start in (0..length).step_by(BLOCK) {
+        let size = BLOCK.min(length - start);
+        let (reference_blocks, track_blocks) = rayon::join(|| references.read(size), || tracks.read(size));
+        let (reference_blocks, track_blocks) = (reference_blocks?, track_blocks?);
+        let heard = mixture.as_mut().map(|mixture| mixture.read(size)).transpose()?;
+        scorers.par_iter_mut().try_for_each(|(microphone, scorer)| {
+            let mut unprocessed = ndarray::Array1::zeros(size);
+            if let Some(heard) = &heard {
+                // Separation takes a stray NaN in a recording for silence, and so must its baseline.
+                let finite = heard.row(*microphone - 1).mapv(|sample| if sample.is_finite() { sample } else { 0.0 });
+                unprocessed.slice_mut(s![..finite.len()]).assign(&finite);
+            }
+            let mut estimates = tracks.at(*microphone, &track_blocks, size)?;
+            estimates.push_row(unprocessed.view())?;
+            anyhow::Ok(scorer.push(references.at(*microphone, &reference_blocks, size)?.view(), estimates.view())?)
+        })?;
+    }
+    let finish = |(microphone, scorer): (usize, Scorer)| match scorer.finish() {
+        Err(metrics::Error::SilentReference(r)) => {
+            Err(anyhow!("{}: is silent, so it cannot be a reference", references.sounds[r].path.display()))
+        }
+        table => Ok((microphone, table?)),
+    };
+    scorers.into_par_iter().map(finish).collect()
+}
+
+/// The references, or the tracks, open for reading in step.
+struct Group<'a> {
+    sounds: &'a [Sound],
+    readers: Vec<Reader>,
+}
+
+impl<'a> Group<'a> {
+    fn open(sounds: &'a [Sound], rate: u32) -> Result<Self> {
+        Ok(Self { sounds, readers: sounds.iter().map(|sound| sound.open(rate)).collect::<Result<_>>()? })
+    }
+
+    /// A note for each file that does not have `length` samples.
+    fn misfits(&self, length: usize) -> impl Iterator<Item = String> {
+        let misfits = self.sounds.iter().zip(&self.readers).filter(move |(_, reader)| reader.length() != length);
+        misfits.map(move |(sound, reader)| {
+            let fix = if reader.length() < length { "padded with silence" } else { "cut" };
+            format!("{} has {} samples, and was {fix} to {length}", sound.name(), reader.length())
+        })
+    }
+
+    /// The next `size` samples of every file, or what is left of it.
+    fn read(&mut self, size: usize) -> Result<Vec<Array2<f32>>> {
+        let read = |reader: &mut Reader| {
+            let block = reader.read(size)?;
+            let finite = block.iter().all(|sample| sample.is_finite());
+            ensure!(finite, "{}: a sample is not a finite number", reader.path().display());
+            Ok(block)
+        };
+        self.readers.iter_mut().map(read).collect()
+    }
+
+    /// One microphone of each of `blocks`, as (sounds, `size`).
+    fn at(&self, microphone: usize, blocks: &[Array2<f32>], size: usize) -> Result<Array2<f32>> {
+        let mut signals = Array2::zeros((blocks.len(), size));
+        for (index, block) in blocks.iter().enumerate() {
+            let channel = self.sounds[index].channel(&self.readers[index], microphone)?;
+            signals.slice_mut(s![index, ..block.ncols()]).assign(&block.row(channel));
+        }
+        Ok(signals)
+    }
+}

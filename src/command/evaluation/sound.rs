@@ -1,0 +1,84 @@
+//! A track or a reference on disk, and the microphones that its channels stand for.
+
+use std::path::{Path, PathBuf};
+
+use crate::audio::Reader;
+use anyhow::{Context, Result, ensure};
+
+use super::references::{audio_in, microphone_in_name};
+use crate::command::results::{MANIFEST, Manifest};
+
+/// One source in a file: mono, or with a channel for each microphone. Microphones count from 1.
+#[derive(Clone)]
+pub struct Sound {
+    pub path: PathBuf,
+    /// The microphone at which it is given, where its name or `unmix.json` says.
+    pub microphone: Option<usize>,
+    /// The microphone of each channel, where `unmix.json` says; otherwise they are in order.
+    channels: Option<Vec<usize>>,
+}
+
+impl Sound {
+    pub fn new(path: PathBuf) -> Self {
+        Self { microphone: microphone_in_name(&path), channels: None, path }
+    }
+
+    /// The tracks in a folder: those that `unmix.json` lists, or else all audio but a residual.
+    pub fn tracks_in(folder: &Path) -> Result<Vec<Self>> {
+        if !folder.join(MANIFEST).exists() {
+            let is_track = |path: &PathBuf| path.file_stem().is_some_and(|stem| stem != "residual");
+            return Ok(audio_in(folder)?.into_iter().filter(is_track).map(Self::new).collect());
+        }
+        let Manifest { tracks, microphones, .. } = Manifest::read(folder)?;
+        let sounds = tracks.into_iter().map(|track| Self {
+            path: folder.join(track.file),
+            microphone: Some(track.microphone),
+            channels: Some(microphones.clone()),
+        });
+        Ok(sounds.collect())
+    }
+
+    /// The folder under `root` with the tracks of the recording `name`, with or without its extension.
+    pub fn folder_for(root: &Path, name: &Path) -> Option<PathBuf> {
+        [root.join(name), root.join(name.with_extension(""))].into_iter().find(|folder| folder.is_dir())
+    }
+
+    /// Those of `sounds` that are not digital silence.
+    pub fn sounding(sounds: &[Self]) -> Result<Vec<Self>> {
+        let mut sounding = Vec::new();
+        for sound in sounds {
+            let mut reader = Reader::open(&sound.path)?;
+            let second = reader.rate() as usize;
+            for _ in 0..reader.length().div_ceil(second) {
+                if reader.read(second)?.iter().any(|&sample| sample != 0.0) {
+                    sounding.push(sound.clone());
+                    break;
+                }
+            }
+        }
+        Ok(sounding)
+    }
+
+    pub fn name(&self) -> String {
+        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// Opens the file, which must have the given rate.
+    pub fn open(&self, rate: u32) -> Result<Reader> {
+        let reader = Reader::open(&self.path)?;
+        let own = reader.rate();
+        ensure!(own == rate, "{}: its rate is {own} Hz, and that of the other files {rate} Hz", self.path.display());
+        Ok(reader)
+    }
+
+    /// Which of the open file's channels to take for `microphone`.
+    pub fn channel(&self, reader: &Reader, microphone: usize) -> Result<usize> {
+        let channel = match &self.channels {
+            _ if reader.channels() == 1 => Some(0),
+            Some(microphones) => microphones.iter().position(|&other| other == microphone),
+            None => microphone.checked_sub(1),
+        };
+        (channel.filter(|&channel| channel < reader.channels()))
+            .with_context(|| format!("{}: has no channel for microphone {microphone}", self.path.display()))
+    }
+}

@@ -1,0 +1,130 @@
+//! The systems under test, and their tracks for a recording.
+
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+    str::FromStr,
+};
+
+use crate::Method;
+use anyhow::{Result, ensure};
+
+use super::plan::is_control;
+use crate::command::{
+    arguments::Choice,
+    arguments::WrongCall,
+    batch::{Batch, Found},
+    evaluation::Sound,
+    settings::Settings,
+};
+
+/// With the hidden reference and the three anchors, that makes the 12 items that BS.1534 allows.
+const MOST_SYSTEMS: usize = 8;
+
+/// Another tool's results: a folder of tracks for each recording.
+#[derive(Clone)]
+pub struct Tool {
+    pub name: String,
+    pub folder: PathBuf,
+}
+
+impl FromStr for Tool {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let own_name = || Path::new(text).file_name().and_then(|name| name.to_str()).unwrap_or_default();
+        let (name, folder) = text.split_once('=').unwrap_or_else(|| (own_name(), text));
+        if name.is_empty() {
+            return Err("give the condition a name, as NAME=DIR".into());
+        }
+        Ok(Self { name: name.into(), folder: folder.into() })
+    }
+}
+
+/// One system's tracks of one recording.
+pub struct System {
+    pub name: String,
+    pub tracks: Vec<Sound>,
+}
+
+pub struct Conditions<'a> {
+    pub methods: &'a [Method],
+    pub tools: &'a [Tool],
+}
+
+impl Conditions<'_> {
+    /// Refuses names that would be confused in the results, and folders that are missing.
+    pub fn check(&self) -> Result<()> {
+        let count = self.methods.len() + self.tools.len();
+        ensure!(
+            count <= MOST_SYSTEMS,
+            WrongCall(format!("{count} conditions are more than the limit of {MOST_SYSTEMS}"))
+        );
+        let mut names = HashSet::new();
+        for name in self
+            .methods
+            .iter()
+            .copied()
+            .map(|method| method.spelled().to_owned())
+            .chain(self.tools.iter().map(|tool| tool.name.clone()))
+        {
+            let is_free = !is_control(&name) && names.insert(name.clone());
+            ensure!(is_free, WrongCall(format!("two conditions are called {name:?}; name one with NAME=DIR")));
+        }
+        for Tool { folder, .. } in self.tools {
+            ensure!(folder.is_dir(), "{}: there is no such folder", folder.display());
+        }
+        Ok(())
+    }
+
+    /// Whether a file is one of the other tools' tracks, and so no recording.
+    pub fn holds(&self, file: &Path) -> bool {
+        let Ok(file) = file.canonicalize() else { return false };
+        self.tools.iter().flat_map(|tool| tool.folder.canonicalize()).any(|folder| file.starts_with(folder))
+    }
+
+    /// The methods' tracks, separated into `out` unless they are there already. Without a count of
+    /// `sources`, the first method to run finds it for the others.
+    pub fn separated(
+        &self,
+        found: &Found,
+        mut sources: Option<usize>,
+        out: &Path,
+        note: &dyn Fn(String),
+    ) -> Result<Vec<System>> {
+        let mut methods = self.methods.to_vec();
+        methods.sort_by_key(|&method| method != Method::Full);
+        let mut systems = Vec::new();
+        for method in methods {
+            let name = method.spelled().to_owned();
+            // With every microphone at hand, all systems can be heard at the same one.
+            let settings = Settings { sources, method, images: true, ..Settings::default() };
+            let out = out.join(&name);
+            let batch = Batch { settings: &settings, out: &out, force: false };
+            match batch.result_of(found) {
+                Ok(manifest) => {
+                    sources = Some(manifest.sources);
+                    systems.push(System { name, tracks: Sound::tracks_in(&out.join(&found.name))? });
+                }
+                Err(error) => match error.downcast_ref::<crate::Error>() {
+                    None | Some(crate::Error::Read(_)) => return Err(error),
+                    Some(refusal) => note(format!("{name} is left out: {refusal}")),
+                },
+            }
+        }
+        Ok(systems)
+    }
+
+    /// The other tools' tracks. Those of an only recording may lie in a tool's folder itself.
+    pub fn brought(&self, found: &Found, is_only: bool, note: &dyn Fn(String)) -> Result<Vec<System>> {
+        let mut systems = Vec::new();
+        for Tool { name, folder } in self.tools {
+            let own = Sound::folder_for(folder, &found.name).or_else(|| is_only.then(|| folder.clone()));
+            match own.map(|own| Sound::tracks_in(&own)).transpose()?.filter(|tracks| !tracks.is_empty()) {
+                Some(tracks) => systems.push(System { name: name.clone(), tracks }),
+                None => note(format!("{name} is left out: {} has no tracks", folder.join(&found.name).display())),
+            }
+        }
+        Ok(systems)
+    }
+}

@@ -1,0 +1,161 @@
+//! From recordings to the trials of a test.
+
+use std::path::Path;
+
+use crate::{Options, audio::Reader};
+use anyhow::{Context, Result, bail, ensure};
+use ndarray::Array1;
+
+use super::{
+    conditions::{Conditions, System},
+    plan::{ANCHORS, HIDDEN_REFERENCE, Item, Kind, MIXTURE, Plan, Trial},
+    stimulus::{self, Excerpt, low_pass},
+};
+use crate::command::{
+    batch::Found,
+    evaluation::{Sound, compare, references},
+};
+
+/// A low-passed anchor is used from this many times its cut-off on: at a lower rate it takes away
+/// too little to be told from the reference.
+const AUDIBLE_RATE: u32 = 3;
+/// Where tracks are taken to be when nothing says.
+const FIRST_MICROPHONE: usize = 1;
+
+pub struct Design<'a> {
+    pub conditions: Conditions<'a>,
+    /// The longest excerpt.
+    pub seconds: usize,
+    /// The microphone to listen at, where a reference's name does not say. Without it, a source is
+    /// heard where the first system gives it.
+    pub microphone: Option<usize>,
+    /// The test's own folder.
+    pub folder: &'a Path,
+}
+
+/// One recording, with every system that has tracks of it.
+struct Scene<'a> {
+    design: &'a Design<'a>,
+    name: String,
+    rate: u32,
+    mixture: Sound,
+    systems: Vec<System>,
+    note: &'a dyn Fn(String),
+}
+
+impl Design<'_> {
+    /// Separates what is missing and writes the stimuli. `note` hears what is left out, and
+    /// `progress` the share of the recordings that is done.
+    pub fn plan(&self, recordings: &[Found], note: &dyn Fn(String), progress: &dyn Fn(f32)) -> Result<Plan> {
+        let mut trials = Vec::new();
+        for (done, found) in (1..).zip(recordings) {
+            let note = |text: String| note(format!("{}: {text}", found.name.display()));
+            trials.extend(self.trials_of(found, recordings.len() == 1, &note)?);
+            progress(done as f32 / recordings.len() as f32);
+        }
+        ensure!(!trials.is_empty(), "there is nothing to listen to: a recording needs references, or two conditions");
+        for tool in self.conditions.tools {
+            let is_heard = trials.iter().flat_map(|trial| &trial.items).any(|item| item.condition == tool.name);
+            ensure!(
+                is_heard,
+                "{}: has tracks for no trial; those of take.wav belong in take/ there",
+                tool.folder.display()
+            );
+        }
+        Ok(Plan { trials })
+    }
+
+    fn trials_of(&self, found: &Found, is_only: bool, note: &dyn Fn(String)) -> Result<Vec<Trial>> {
+        let [path] = &found.files[..] else { bail!("{}", found.problem.clone().unwrap_or_default()) };
+        let rate = Reader::open(path)?.rate();
+        if !Options::RATES.contains(&rate) {
+            return Err(crate::Error::Rate(rate)).with_context(|| path.display().to_string());
+        }
+        let references: Vec<_> = references::files_of(path)?.into_iter().map(Sound::new).collect();
+        let count = Some(references.len()).filter(|&count| count > 0);
+        let mut systems = self.conditions.separated(found, count, &self.folder.join("separated"), note)?;
+        systems.extend(self.conditions.brought(found, is_only, note)?);
+
+        let name = found.name.to_string_lossy().into_owned();
+        let scene = Scene { design: self, name, rate, mixture: Sound::new(path.clone()), systems, note };
+        let trials = if references.is_empty() { scene.preferences()? } else { scene.ratings(references)? };
+        if trials.is_empty() {
+            note("the recording is left out: there is nothing to compare".into());
+        }
+        Ok(trials)
+    }
+}
+
+impl Scene<'_> {
+    /// A MUSHRA trial for each reference that some system has a track for.
+    fn ratings(&self, mut references: Vec<Sound>) -> Result<Vec<Trial>> {
+        for reference in &mut references {
+            reference.microphone = reference.microphone.or(self.design.microphone);
+        }
+        let mut matched = Vec::new();
+        for system in &self.systems {
+            let comparison = compare(&references, &system.tracks, None, FIRST_MICROPHONE)?;
+            comparison.notes.iter().for_each(|note| (self.note)(format!("{}: {note}", system.name)));
+            for (reference, matched) in references.iter_mut().zip(&comparison.matches) {
+                reference.microphone = reference.microphone.or(matched.map(|matched| matched.microphone));
+            }
+            matched.push(comparison.matches);
+        }
+
+        let mut trials = Vec::new();
+        for (index, reference) in references.iter().enumerate() {
+            let excerpt = self.excerpt(reference, reference.microphone.unwrap_or(FIRST_MICROPHONE))?;
+            let mut items = Vec::new();
+            for (system, matches) in self.systems.iter().zip(&matched) {
+                if let Some(matched) = matches[index] {
+                    items.push((system.name.as_str(), excerpt.cut(&system.tracks[matched.track])?));
+                }
+            }
+            if items.is_empty() {
+                continue;
+            }
+            let open = excerpt.cut(reference)?;
+            let audible = ANCHORS.into_iter().filter(|(_, hz)| self.rate >= AUDIBLE_RATE * hz);
+            items.extend(audible.map(|(name, hz)| (name, low_pass(&open, hz, self.rate))));
+            items.extend([(MIXTURE, excerpt.cut(&self.mixture)?), (HIDDEN_REFERENCE, open.clone())]);
+            trials.push(self.trial(Kind::Mushra, reference, open, items)?);
+        }
+        Ok(trials)
+    }
+
+    /// An A/B trial for each two systems and each source that both found.
+    fn preferences(&self) -> Result<Vec<Trial>> {
+        let mut trials = Vec::new();
+        for (index, first) in self.systems.iter().enumerate() {
+            let mut sources = Sound::sounding(&first.tracks)?;
+            sources.iter_mut().for_each(|source| source.microphone = self.design.microphone.or(source.microphone));
+            for second in self.systems[index + 1..].iter().filter(|_| !sources.is_empty()) {
+                let comparison = compare(&sources, &second.tracks, None, FIRST_MICROPHONE)?;
+                for (source, matched) in sources.iter().zip(comparison.matches) {
+                    let Some(matched) = matched else { continue };
+                    let excerpt = self.excerpt(source, matched.microphone)?;
+                    let items = vec![
+                        (first.name.as_str(), excerpt.cut(source)?),
+                        (second.name.as_str(), excerpt.cut(&second.tracks[matched.track])?),
+                    ];
+                    trials.push(self.trial(Kind::Preference, source, excerpt.cut(&self.mixture)?, items)?);
+                }
+            }
+        }
+        Ok(trials)
+    }
+
+    fn excerpt(&self, source: &Sound, microphone: usize) -> Result<Excerpt> {
+        Excerpt::of(source, microphone, self.rate, self.design.seconds)
+    }
+
+    fn trial(&self, kind: Kind, source: &Sound, open: Array1<f32>, items: Vec<(&str, Array1<f32>)>) -> Result<Trial> {
+        let (conditions, signals): (Vec<_>, Vec<_>) = items.into_iter().unzip();
+        let mut stimuli =
+            stimulus::write_all([open].into_iter().chain(signals).collect(), self.rate, self.design.folder)?;
+        let open = stimuli.remove(0);
+        let items =
+            conditions.into_iter().zip(stimuli).map(|(name, stimulus)| Item { condition: name.into(), stimulus });
+        Ok(Trial { kind, recording: self.name.clone(), source: source.name(), open, items: items.collect() })
+    }
+}

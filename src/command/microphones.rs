@@ -1,0 +1,71 @@
+//! Which of the files' channels are a recording's microphones. They count from 1, through all the files in order.
+
+use std::{path::PathBuf, str::FromStr};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::arguments::WrongCall;
+use crate::{Options, recording::files::Files};
+
+/// How files become the microphones of a recording.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
+pub struct Microphones {
+    /// Use only these channels, such as 1,3-5; they count through the files in order and keep their numbers
+    #[arg(long, value_name = "LIST")]
+    pub channels: Option<Channels>,
+    /// Take several files as starting together on one clock, without aligning them by their sound
+    #[arg(long)]
+    pub in_step: bool,
+}
+
+/// Channel numbers, each once and none 0.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Channels(Vec<usize>);
+
+impl Microphones {
+    /// The channels that were picked, unless all are used.
+    pub fn numbers(&self) -> Option<&[usize]> {
+        self.channels.as_ref().map(|channels| &channels.0[..])
+    }
+
+    pub fn open(&self, files: &[PathBuf]) -> Result<Files> {
+        use crate::recording::files::Error;
+
+        let indices: Option<Vec<_>> = self.numbers().map(|numbers| numbers.iter().map(|number| number - 1).collect());
+        let open = if self.in_step { Files::open_in_step } else { Files::open };
+        open(files, indices.as_deref()).map_err(|error| match error {
+            Error::NoSuchChannel { .. } => WrongCall(format!("{}: --channels: {error}", files[0].display())).into(),
+            Error::Unrelated { .. } => anyhow::anyhow!("{error}; if they are one recorder's tracks, add --in-step"),
+            Error::PastLimit { limit: crate::Error::TooManyChannels(_), .. } => {
+                anyhow::anyhow!("{error}; pick some with --channels")
+            }
+            other => other.into(),
+        })
+    }
+}
+
+impl FromStr for Channels {
+    type Err = String;
+
+    fn from_str(list: &str) -> Result<Self, String> {
+        let mut channels = Vec::new();
+        for part in list.split(',') {
+            let (first, last) = part.split_once('-').unwrap_or((part, part));
+            let range = match (first.trim().parse::<usize>(), last.trim().parse::<usize>()) {
+                (Ok(first), Ok(last)) if (1..=last).contains(&first) => first..=last,
+                _ => return Err(format!("'{part}' is neither a channel from 1 on nor a rising range such as 3-5")),
+            };
+            for channel in range {
+                if channels.contains(&channel) {
+                    return Err(format!("channel {channel} is given twice"));
+                }
+                if channels.len() == Options::MAX_MICROPHONES {
+                    return Err(format!("the limit is {} microphones", Options::MAX_MICROPHONES));
+                }
+                channels.push(channel);
+            }
+        }
+        Ok(Self(channels))
+    }
+}

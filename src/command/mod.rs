@@ -1,0 +1,123 @@
+//! The `unmix` command as a function, for the binary and for programs that embed it.
+//!
+//! ```
+//! assert_eq!(unmix::command::run(["unmix", "inspect", "samples/two-talkers.flac"]), 0);
+//! assert_eq!(unmix::command::run(["unmix", "inspect", "--threads", "1", "no-such-file.wav"]), 1);
+//! assert_eq!(unmix::command::run(["unmix", "inspect"]), 2);
+//! ```
+
+mod arguments;
+mod batch;
+mod evaluation;
+mod interrupt;
+mod job;
+mod listen;
+mod manual;
+mod microphones;
+mod opened;
+mod present;
+mod report;
+mod results;
+mod settings;
+mod subcommands;
+mod terminal;
+mod text;
+
+use std::{ffi::OsString, path::PathBuf};
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+
+pub use self::interrupt::interrupt;
+use self::{
+    arguments::{WrongCall, within},
+    terminal::say,
+    text::one_line,
+};
+
+const MAX_THREADS: usize = 1024;
+/// Exit statuses. That of a wrong call is as clap has it.
+const DONE: u8 = 0;
+const FAILED: u8 = 1;
+const WRONG_CALL: u8 = 2;
+
+const EXAMPLES: &str = "\
+Examples:
+  unmix separate interview.wav        one track a talker, in separated/interview/
+  unmix separate host.wav guest.m4a   the same from two recorders
+  unmix batch recordings -o tracks    every recording under a folder
+  unmix help separate                 a command's options and more examples
+
+Exit status: 0 done, 1 failed, 2 wrong call.";
+
+#[derive(Parser)]
+#[command(name = "unmix", version, about, after_help = EXAMPLES, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// The number of threads, which does not change the result [default: one a core]
+    #[arg(long, global = true, value_name = "N", value_parser = within(1..=MAX_THREADS, "threads"), display_order = 100)]
+    threads: Option<usize>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Separate a recording into one track a source
+    #[command(after_help = subcommands::separate::EXAMPLES)]
+    Separate(subcommands::separate::Args),
+    /// Separate every recording under some folders
+    #[command(after_help = subcommands::batch::EXAMPLES)]
+    Batch(subcommands::batch::Args),
+    /// Show a recording's levels and flaws, and its signal dimension and noise floor band by band
+    #[command(after_help = subcommands::inspect::EXAMPLES)]
+    Inspect(subcommands::inspect::Args),
+    Eval(subcommands::eval::Args),
+    Mix(subcommands::mix::Args),
+    Listen(subcommands::listen::Args),
+    /// Print a shell's script for completing the command line
+    #[command(after_help = manual::COMPLETIONS_EXAMPLES)]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page, or write the pages of all the commands
+    #[command(after_help = manual::MAN_EXAMPLES)]
+    Man {
+        /// The folder to write them into
+        #[arg(value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+        folder: Option<PathBuf>,
+    },
+}
+
+/// Runs the command with these arguments, of which the first is the program's name, and returns its exit status.
+///
+/// It prints to standard output and standard error, and works on a thread pool of its own.
+pub fn run<T: Into<OsString> + Clone>(arguments: impl IntoIterator<Item = T>) -> u8 {
+    let cli = match Cli::try_parse_from(arguments) {
+        Ok(cli) => cli,
+        // The help and the version arrive here too.
+        Err(message) => {
+            let _ = message.print();
+            return if message.use_stderr() { WRONG_CALL } else { DONE };
+        }
+    };
+    let Err(error) = dispatch(cli) else { return DONE };
+    say!("unmix: {}", one_line(&format!("{error:#}")));
+    let is_wrong_call =
+        error.is::<WrongCall>() || matches!(error.downcast_ref(), Some(crate::Error::NoSuchMicrophone { .. }));
+    if is_wrong_call { WRONG_CALL } else { FAILED }
+}
+
+fn dispatch(cli: Cli) -> Result<()> {
+    // Rayon takes 0 for one thread a core.
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(cli.threads.unwrap_or(0)).build()?;
+    match cli.command {
+        Command::Separate(args) => pool.install(|| subcommands::separate::run(&args)),
+        Command::Batch(args) => subcommands::batch::run(&args, &pool),
+        Command::Inspect(args) => pool.install(|| subcommands::inspect::run(&args)),
+        Command::Eval(args) => pool.install(|| subcommands::eval::run(&args)),
+        Command::Mix(args) => pool.install(|| subcommands::mix::run(&args)),
+        Command::Listen(args) => pool.install(|| subcommands::listen::run(&args)),
+        Command::Completions { shell } => manual::completions(shell, Cli::command()),
+        Command::Man { folder } => manual::man(folder.as_ref(), Cli::command()),
+    }
+}

@@ -1,0 +1,150 @@
+//! A picture of a signal's power over time and mel frequency, of bounded size for any length.
+
+use std::{f32::consts::PI, ops::Range, sync::Arc};
+
+use anyhow::Result;
+use minijinja::{Value, context};
+use ndarray::{Array2, ArrayView1};
+use realfft::{RealFftPlanner, RealToComplex};
+
+const ROWS: usize = 128;
+/// Past this many columns, each is the mean of several frames.
+const MOST_COLUMNS: usize = 8192;
+/// Short enough to show syllables, and long enough to show a voice's harmonics.
+const FRAME_SECONDS: f32 = 0.032;
+const HIGHEST_HZ: f32 = 20_000.0;
+/// From the darkest colour to the brightest.
+const RANGE_DB: f32 = 66.0;
+/// The colours from quiet to loud, evenly spaced and rising in lightness.
+const COLOURS: [[f32; 3]; 6] = [
+    [14.0, 16.0, 30.0],
+    [36.0, 36.0, 96.0],
+    [104.0, 52.0, 140.0],
+    [196.0, 78.0, 118.0],
+    [246.0, 150.0, 88.0],
+    [253.0, 240.0, 190.0],
+];
+/// About a dB a shade: finer steps cannot be seen, and compress worse.
+const SHADES: usize = 64;
+
+pub struct Spectrogram {
+    transform: Arc<dyn RealToComplex<f32>>,
+    window: Vec<f32>,
+    /// The bins of each row, from the top.
+    rows: Vec<Range<usize>>,
+    frames_per_column: usize,
+    rate: u32,
+    /// Samples that a later frame needs.
+    pending: Vec<f32>,
+    frames: usize,
+    /// (columns, rows).
+    power: Array2<f32>,
+    /// Each column's power over all the rows.
+    levels: Vec<f32>,
+}
+
+impl Spectrogram {
+    pub fn new(rate: u32, length: usize) -> Self {
+        let size = ((FRAME_SECONDS * rate as f32) as usize).next_power_of_two();
+        let frames = (length / (size / 2)).max(1);
+        let frames_per_column = frames.div_ceil(MOST_COLUMNS);
+        let columns = frames.div_ceil(frames_per_column);
+        let bin_at =
+            |edge: usize| (hz_at(edge as f32 / ROWS as f32, rate) / rate as f32 * size as f32).round() as usize;
+        Self {
+            transform: RealFftPlanner::new().plan_fft_forward(size),
+            window: (0..size).map(|t| (PI * t as f32 / size as f32).sin().powi(2) / size as f32).collect(),
+            rows: (0..ROWS).rev().map(|row| bin_at(row)..bin_at(row + 1).max(bin_at(row) + 1)).collect(),
+            frames_per_column,
+            rate,
+            // Frames overlap by half. This centres each on the hop that it stands for.
+            pending: vec![0.0; size / 4],
+            frames: 0,
+            power: Array2::zeros((columns, ROWS)),
+            levels: vec![0.0; columns],
+        }
+    }
+
+    pub fn push(&mut self, samples: ArrayView1<f32>) {
+        self.pending.extend(samples);
+        let size = self.window.len();
+        let hop = self.window.len() / 2;
+        let (mut frame, mut spectrum) = (self.transform.make_input_vec(), self.transform.make_output_vec());
+        let mut used = 0;
+        for samples in self.pending.windows(size).step_by(hop) {
+            // DC would hide the lowest rows, and count as sound.
+            let mean = samples.iter().sum::<f32>() / size as f32;
+            ndarray::azip!((to in &mut frame, sample in samples, weight in &self.window) *to = (sample - mean) * weight);
+            self.transform.process(&mut frame, &mut spectrum).expect("the buffers have the plan's sizes");
+            let column = (self.frames / self.frames_per_column).min(self.levels.len() - 1);
+            for (cell, bins) in self.power.row_mut(column).iter_mut().zip(&self.rows) {
+                let power: f32 = spectrum[bins.clone()].iter().map(|bin| bin.norm_sqr()).sum();
+                *cell += power;
+                self.levels[column] += power;
+            }
+            self.frames += 1;
+            used += hop;
+        }
+        self.pending.drain(..used);
+    }
+
+    pub fn levels(&self) -> &[f32] {
+        &self.levels
+    }
+
+    pub fn column_seconds(&self) -> f32 {
+        (self.frames_per_column * self.window.len() / 2) as f32 / self.rate as f32
+    }
+
+    /// The power that one cell in a thousand exceeds, so that a click does not darken the rest.
+    pub fn loudest(&self) -> f32 {
+        quantile(self.power.iter().copied().collect(), 0.999)
+    }
+
+    /// The picture, in which `loudest` has the brightest colour.
+    pub fn png(&self, loudest: f32) -> Result<Vec<u8>> {
+        let shade =
+            |power: &f32| ((1.0 + 10.0 * (power / loudest).log10() / RANGE_DB).min(1.0) * (SHADES - 1) as f32) as u8;
+        let pixels: Vec<u8> = self.power.t().iter().map(shade).collect();
+        let mut file = Vec::new();
+        let mut encoder = png::Encoder::new(&mut file, self.levels.len() as u32, ROWS as u32);
+        encoder.set_color(png::ColorType::Indexed);
+        encoder.set_palette((0..SHADES).flat_map(colour).collect::<Vec<_>>());
+        encoder.write_header()?.write_image_data(&pixels)?;
+        Ok(file)
+    }
+}
+
+/// The value that `share` of `values` lie below.
+pub fn quantile(mut values: Vec<f32>, share: f32) -> f32 {
+    let rank = (values.len().saturating_sub(1) as f32 * share) as usize;
+    if values.is_empty() { 0.0 } else { *values.select_nth_unstable_by(rank, f32::total_cmp).1 }
+}
+
+/// Labels for the frequency axis, each with its height in per cent.
+pub fn marks(rate: u32) -> Vec<Value> {
+    let heights = [1, 4, 12].into_iter().map(|khz| (khz, 100.0 * mel(khz as f32 * 1000.0) / mel(top_hz(rate))));
+    let heights = heights.filter(|&(_, height)| height < 92.0);
+    heights.map(|(khz, height)| context! { label => format!("{khz} kHz"), height => height.round() }).collect()
+}
+
+fn top_hz(rate: u32) -> f32 {
+    (rate as f32 / 2.0).min(HIGHEST_HZ)
+}
+
+/// The mel scale, up to a factor.
+fn mel(hz: f32) -> f32 {
+    (hz / 700.0).ln_1p()
+}
+
+/// The frequency at a height from 0 to 1.
+fn hz_at(height: f32, rate: u32) -> f32 {
+    700.0 * (height * mel(top_hz(rate))).exp_m1()
+}
+
+fn colour(shade: usize) -> [u8; 3] {
+    let position = (shade * (COLOURS.len() - 1)) as f32 / SHADES as f32;
+    let below = COLOURS[position as usize];
+    let above = COLOURS[position as usize + 1];
+    std::array::from_fn(|part| (below[part] + (above[part] - below[part]) * position.fract()) as u8)
+}

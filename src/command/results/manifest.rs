@@ -1,0 +1,106 @@
+//! `unmix.json`: what was separated, how, and what came of it. Microphones count from 1, through all
+//! the files' channels in order, whichever of them were picked.
+
+use std::{fs, path::Path, time::UNIX_EPOCH};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::command::settings::Settings;
+
+pub const MANIFEST: &str = "unmix.json";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    pub format_version: u32,
+    /// The name and version of the program that wrote it.
+    pub program: String,
+    pub inputs: Vec<Input>,
+    pub settings: Settings,
+    /// The tracks' sample rate, and their length in samples.
+    pub rate: u32,
+    pub length: usize,
+    /// The microphones that were picked, in the order of the channels of a track with `images`.
+    pub microphones: Vec<usize>,
+    pub sources: usize,
+    /// Whether the sources were counted rather than told.
+    pub counted: bool,
+    /// The analysis window that was used.
+    pub window_ms: f32,
+    pub tracks: Vec<Track>,
+    pub residual: Option<Track>,
+    pub warnings: Vec<String>,
+    /// Every other file that was written, which is all that a later run may delete.
+    pub files: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Input {
+    /// Absolute.
+    pub path: String,
+    #[serde(flatten)]
+    pub stamp: Stamp,
+    pub rate: u32,
+    pub channels: usize,
+    pub length: usize,
+    /// Where in the tracks the file starts.
+    pub start_seconds: f64,
+    /// How much faster than the first file's its clock runs.
+    pub drift_ppm: f64,
+}
+
+/// What tells that a file has changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp {
+    pub bytes: u64,
+    /// Seconds and nanoseconds since 1970.
+    pub modified: (u64, u32),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Track {
+    pub file: String,
+    /// The microphone at which the source is given, and the levels are measured.
+    pub microphone: usize,
+    /// The root mean square and the largest sample, in dB against full scale; -200 stands for silence.
+    pub level_db: f32,
+    pub peak_db: f32,
+}
+
+impl Manifest {
+    pub const FORMAT_VERSION: u32 = 1;
+    pub const PROGRAM: &str = concat!("unmix ", env!("CARGO_PKG_VERSION"));
+
+    /// Reads the `unmix.json` in `folder`.
+    pub fn read(folder: &Path) -> Result<Self> {
+        Self::read_file(&folder.join(MANIFEST))
+    }
+
+    pub(super) fn read_file(path: &Path) -> Result<Self> {
+        let read = || {
+            let json: serde_json::Value = serde_json::from_slice(&fs::read(path)?)?;
+            let found = &json["format_version"];
+            let known = Self::FORMAT_VERSION;
+            ensure!(found == known, "its format version is {found}, and this program reads {known}");
+            Ok(Self::deserialize(json)?)
+        };
+        read().with_context(|| path.display().to_string())
+    }
+
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        let path = folder.join(MANIFEST);
+        fs::write(&path, serde_json::to_string_pretty(self)? + "\n").with_context(|| path.display().to_string())
+    }
+
+    pub fn seconds(&self) -> f64 {
+        self.length as f64 / f64::from(self.rate)
+    }
+}
+
+impl Stamp {
+    pub fn of(file: &Path) -> Result<Self> {
+        let metadata = fs::metadata(file).with_context(|| file.display().to_string())?;
+        let age = metadata.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default();
+        Ok(Self { bytes: metadata.len(), modified: (age.as_secs(), age.subsec_nanos()) })
+    }
+}

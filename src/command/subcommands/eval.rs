@@ -1,0 +1,172 @@
+//! `unmix eval`: scores tracks against references.
+
+mod sheet;
+
+use std::path::{Path, PathBuf};
+
+use crate::recording::Recording;
+use anyhow::{Context, Result, bail, ensure};
+use rayon::prelude::*;
+
+use crate::command::terminal::print;
+use crate::command::{
+    batch,
+    evaluation::{Sound, compare, references},
+    microphones::Microphones,
+    report::results_under,
+    results::{MANIFEST, Manifest},
+};
+use sheet::{Entry, Sheet};
+
+const EXAMPLES: &str = "\
+Examples:
+  unmix eval separated/two-talkers                        one result of `unmix separate`
+  unmix eval separated --json                             every result under a folder
+  unmix eval a.wav b.wav -r anna.wav ben.wav -m take.wav  any tracks, against any references
+  unmix eval other-tool --mixture samples                 other-tool/NAME/ for each recording NAME
+
+The references of DIR/take.wav are the files in DIR/take.references/.";
+
+/// Score tracks against references: SDR, SIR, SAR and SI-SDR, and the gain over the mixture
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Track files, a folder of tracks, or folders of results
+    #[arg(required = true, value_name = "TRACKS")]
+    tracks: Vec<PathBuf>,
+    /// Reference files, or a folder of them [default: those beside the recording]
+    #[arg(short, long, num_args = 1.., value_name = "PATH")]
+    references: Vec<PathBuf>,
+    /// The recording, or a folder of recordings [default: as unmix.json says]
+    #[arg(short, long, num_args = 1.., value_name = "PATH")]
+    mixture: Vec<PathBuf>,
+    /// The microphone to compare at, where neither unmix.json nor a file's name says
+    #[arg(long, value_name = "K", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
+    ref_mic: u16,
+    /// Print JSON instead of a table
+    #[arg(long)]
+    json: bool,
+}
+
+/// The tracks of one recording.
+struct Job {
+    name: String,
+    /// Files, or folders of them.
+    tracks: Vec<PathBuf>,
+    /// The recording's files; with none, `unmix.json` may name them.
+    mixture: Vec<PathBuf>,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let jobs = find_jobs(args)?;
+    ensure!(
+        jobs.len() == 1 || args.references.is_empty(),
+        "--references is for one recording, and there are {}",
+        jobs.len()
+    );
+    let outcomes: Vec<_> = jobs.par_iter().map(|job| score(job, args)).collect();
+    let mut sheet = Sheet::default();
+    for (job, outcome) in jobs.iter().zip(outcomes) {
+        match outcome {
+            Ok(Some(entry)) => sheet.recordings.push(entry),
+            Ok(None) => sheet.without_references.push(job.name.clone()),
+            Err(error) if jobs.len() == 1 => return Err(error),
+            Err(error) => sheet.failures.push(format!("{}: {error:#}", job.name)),
+        }
+    }
+    if sheet.without_references.len() == jobs.len() {
+        bail!(
+            "{}: no references were found; put those of take.wav in take.references/ beside it, or give --references",
+            args.tracks[0].display()
+        );
+    }
+    print(&if args.json { sheet.json()? } else { sheet.table() })?;
+    ensure!(sheet.failures.is_empty(), "{} of {} recordings could not be scored", sheet.failures.len(), jobs.len());
+    Ok(())
+}
+
+fn find_jobs(args: &Args) -> Result<Vec<Job>> {
+    let name = |path: &Path| path.display().to_string();
+    for path in args.tracks.iter().chain(&args.references).chain(&args.mixture) {
+        path.metadata().with_context(|| name(path))?;
+    }
+    let mut jobs = Vec::new();
+    if args.mixture.iter().any(|path| path.is_dir()) {
+        let [root] = &args.tracks[..] else { bail!("a folder of recordings needs one folder of results") };
+        for found in batch::find(&args.mixture, Some(root), false)? {
+            // Where the folder is missing, scoring it says so.
+            let folder = Sound::folder_for(root, &found.name).unwrap_or_else(|| root.join(&found.name));
+            jobs.push(Job { name: name(&found.name), tracks: vec![folder], mixture: found.files });
+        }
+        ensure!(!jobs.is_empty(), "{}: holds no recordings", args.mixture[0].display());
+        return Ok(jobs);
+    }
+    for root in args.tracks.iter().filter(|path| path.is_dir()) {
+        for folder in results_under(root)? {
+            let within = folder.strip_prefix(root).ok().filter(|within| args.tracks.len() == 1 && *within != "");
+            jobs.push(Job {
+                name: name(within.unwrap_or(&folder)),
+                mixture: args.mixture.clone(),
+                tracks: vec![folder],
+            });
+        }
+    }
+    if jobs.is_empty() {
+        let title = args.mixture.first().unwrap_or(&args.tracks[0]);
+        jobs.push(Job { name: name(title), tracks: args.tracks.clone(), mixture: args.mixture.clone() });
+    } else if let Some(stray) = args.tracks.iter().find(|root| !jobs.iter().any(|job| job.tracks[0].starts_with(root)))
+    {
+        bail!("{}: is not a result of unmix, as the other folders are; score it by itself", stray.display());
+    }
+    ensure!(
+        jobs.len() == 1 || args.mixture.is_empty(),
+        "--mixture names one recording, and there are {} results",
+        jobs.len()
+    );
+    Ok(jobs)
+}
+
+/// `None` if the recording has no references.
+fn score(job: &Job, args: &Args) -> Result<Option<Entry>> {
+    let mut mixture = job.mixture.clone();
+    let mut picked = Microphones::default();
+    if mixture.is_empty() && job.tracks[0].join(MANIFEST).exists() {
+        let manifest = Manifest::read(&job.tracks[0])?;
+        mixture = manifest.inputs.iter().map(|input| PathBuf::from(&input.path)).collect();
+        picked.in_step = manifest.settings.microphones.in_step;
+        if let Some(gone) = mixture.iter().find(|path| !path.exists()) {
+            bail!("{}: the recording is no longer there; say where it is with --mixture", gone.display());
+        }
+    }
+    let references =
+        if args.references.is_empty() { references_beside(&mixture)? } else { sounds_in(&args.references)? };
+    if references.is_empty() {
+        return Ok(None);
+    }
+    let tracks = sounds_in(&job.tracks)?;
+    let mut recording = (!mixture.is_empty()).then(|| picked.open(&mixture)).transpose()?;
+    let recording = recording.as_mut().map(|files| files as &mut dyn Recording);
+    let comparison = compare(&references, &tracks, recording, args.ref_mic.into())?;
+    Ok(Some(Entry::new(&job.name, &references, &tracks, comparison)))
+}
+
+/// The references of a recording's first file, or else of the folder that its several files are in.
+fn references_beside(recording: &[PathBuf]) -> Result<Vec<Sound>> {
+    let Some(first) = recording.first() else { return Ok(Vec::new()) };
+    let mut files = references::files_of(first)?;
+    if let Some(folder) = first.parent().filter(|_| files.is_empty() && recording.len() > 1) {
+        files = references::files_of(folder)?;
+    }
+    Ok(files.into_iter().map(Sound::new).collect())
+}
+
+/// The files among `paths`, and the tracks in the folders among them.
+fn sounds_in(paths: &[PathBuf]) -> Result<Vec<Sound>> {
+    let mut sounds = Vec::new();
+    for path in paths {
+        let found = if path.is_file() { vec![Sound::new(path.clone())] } else { Sound::tracks_in(path)? };
+        ensure!(!found.is_empty(), "{}: holds no audio files", path.display());
+        sounds.extend(found);
+    }
+    Ok(sounds)
+}

@@ -1,0 +1,112 @@
+//! `unmix mix`: renders a recipe into a mixture and its references.
+
+mod recipe;
+mod scene;
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use crate::audio::{self, Format};
+use anyhow::{Context, Result, bail, ensure};
+use ndarray::s;
+
+use crate::command::arguments::{Choice, one_of};
+use crate::command::evaluation::references;
+use crate::command::terminal::say;
+use recipe::Recipe;
+use scene::Scene;
+
+const EXAMPLES: &str = "\
+Examples:
+  unmix mix scene.toml                     writes scene.wav and scene.references/
+  unmix mix scene.toml -o b.wav --seed 2   the same scene with other noise
+
+A recipe:
+  format_version = 1
+  microphones = [[2.4, 2.0, 1.2], [2.6, 2.0, 1.2]]   # metres from a corner
+  room = { size = [5.0, 4.0, 2.7], rt60 = 0.3 }
+  noise = { diffuse_snr_db = 30 }
+
+  [[source]]
+  file = \"anna.wav\"
+  position = [1.5, 3.0, 1.5]   # or, with no room: response = \"measured.wav\"
+
+  [[source]]
+  file = \"ben.wav\"
+  position = [3.6, 2.9, 1.6]
+  start = 0.5
+  gain_db = -3";
+
+/// Render dry sources through a room into a mixture and its references
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A TOML file that describes the scene
+    recipe: PathBuf,
+    /// The mixture; its references go beside it [default: the recipe's name with .wav]
+    #[arg(short, long, value_name = "FILE.wav")]
+    output: Option<PathBuf>,
+    /// The seed of the noise, instead of the recipe's
+    #[arg(long)]
+    seed: Option<u64>,
+    /// The format of the samples
+    #[arg(long, value_parser = one_of::<Format>(), default_value = Format::F32.spelled())]
+    format: Format,
+    /// Replace a mixture and references of the same names
+    #[arg(long)]
+    force: bool,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let in_recipe = || args.recipe.display().to_string();
+    let recipe = Recipe::read(&args.recipe).with_context(in_recipe)?;
+    let named_after_recipe = || Path::new(args.recipe.file_name().unwrap_or_default()).with_extension("wav");
+    let mixture_path = args.output.clone().unwrap_or_else(named_after_recipe);
+    let folder = references::folder_of(&mixture_path);
+    let reference_paths: Vec<_> = (recipe.sources.iter())
+        .map(|source| folder.join(references::file_name(&source.name(), source.reference_microphone)))
+        .collect();
+    check_outputs(&recipe, &mixture_path, &reference_paths, args.force)?;
+
+    let scene = Scene::load(&recipe).with_context(in_recipe)?;
+    let (mixture, gain) = scene.mixture(&recipe, args.seed.unwrap_or(recipe.seed)).with_context(in_recipe)?;
+
+    let in_folder = || format!("{}: cannot write here", folder.display());
+    fs::create_dir_all(&folder).with_context(in_folder)?;
+    let staging = tempfile::tempdir_in(&folder).with_context(in_folder)?;
+    let staged = |index: usize| staging.path().join(format!("{index}.wav"));
+    for (index, source) in recipe.sources.iter().enumerate() {
+        let image = scene.image(index) * gain;
+        let microphones = source.reference_microphone.map_or(0..image.nrows(), |microphone| microphone - 1..microphone);
+        audio::write(staged(index), image.slice(s![microphones, ..]), scene.rate, args.format)?;
+    }
+    audio::write(staged(reference_paths.len()), mixture.view(), scene.rate, args.format)?;
+    for (index, path) in reference_paths.iter().chain([&mixture_path]).enumerate() {
+        fs::rename(staged(index), path).with_context(|| format!("{}: cannot be written", path.display()))?;
+    }
+
+    let microphones = mixture.nrows();
+    let seconds = mixture.ncols() as f64 / f64::from(scene.rate);
+    say!("{}: {microphones} microphones, {seconds:.1} s at {} Hz", mixture_path.display(), scene.rate);
+    reference_paths.iter().for_each(|path| say!("  {}", path.display()));
+    Ok(())
+}
+
+/// Refuses to replace an input, to replace anything unasked, or to leave a stale reference.
+fn check_outputs(recipe: &Recipe, mixture: &Path, reference_paths: &[PathBuf], force: bool) -> Result<()> {
+    let is_wav = mixture.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wav"));
+    ensure!(is_wav && !mixture.is_dir(), "{}: the mixture must be a file whose name ends in .wav", mixture.display());
+    let inputs = recipe.sources.iter().flat_map(|source| [Some(&source.file), source.response.as_ref()]);
+    let inputs: Vec<_> = inputs.flatten().filter_map(|input| input.canonicalize().ok()).collect();
+    for output in [mixture].into_iter().chain(reference_paths.iter().map(PathBuf::as_path)) {
+        let Ok(existing) = output.canonicalize() else { continue };
+        ensure!(!inputs.contains(&existing), "{}: the recipe reads this file; choose another -o", output.display());
+        ensure!(force, "{}: already exists; --force replaces it", output.display());
+    }
+    if let Some(stale) = references::files_of(mixture)?.iter().find(|file| !reference_paths.contains(file)) {
+        bail!("{}: would pass for a reference of the new mixture; move it away, or choose another -o", stale.display());
+    }
+    Ok(())
+}

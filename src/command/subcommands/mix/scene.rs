@@ -1,0 +1,171 @@
+//! A recipe's sounds and responses, in memory at one rate, and what they add up to.
+
+use std::path::Path;
+
+use crate::{
+    Error, Options,
+    audio::Reader,
+    room::{self, Shoebox},
+};
+use anyhow::{Context, Result, bail, ensure};
+use ndarray::{Array1, Array2, Axis, s};
+use rubato::{Fft, FixedSync, Resampler, audioadapter_buffers::direct::SequentialSlice};
+
+use super::recipe::{Recipe, Source};
+
+/// The most samples in a mixture or an input, over all its channels: 1 GiB of them.
+const MOST_SAMPLES: usize = 1 << 28;
+/// The largest sample of a mixture and its references, unless the recipe gives it.
+const PEAK_DB: f32 = -3.0;
+
+pub struct Scene {
+    pub rate: u32,
+    length: usize,
+    voices: Vec<Voice>,
+}
+
+/// One source, ready to render.
+struct Voice {
+    dry: Array1<f32>,
+    start: usize,
+    /// (microphones, taps).
+    responses: Array2<f32>,
+}
+
+impl Scene {
+    pub fn load(recipe: &Recipe) -> Result<Self> {
+        let rate = match recipe.rate {
+            Some(rate) => rate,
+            None => Reader::open(&recipe.sources[0].file)?.rate(),
+        };
+        ensure!(Options::RATES.contains(&rate), Error::Rate(rate));
+        ensure!(recipe.microphones.len() <= Options::MAX_MICROPHONES, Error::TooManyChannels(recipe.microphones.len()));
+
+        let mut microphones = Some(recipe.microphones.len()).filter(|&count| count > 0);
+        let mut voices = Vec::new();
+        for (number, source) in (1..).zip(&recipe.sources) {
+            let voice = Voice::load(recipe, source, rate, microphones).with_context(|| format!("source {number}"))?;
+            microphones = Some(voice.responses.nrows());
+            voices.push(voice);
+        }
+
+        let last_echo = |voice: &Voice| voice.start.saturating_add(voice.dry.len() + voice.responses.ncols() - 1);
+        let length = match recipe.seconds {
+            Some(seconds) => samples_in(seconds, rate),
+            None => voices.iter().map(last_echo).max().unwrap_or(0),
+        };
+        let longest = MOST_SAMPLES / microphones.unwrap_or(1);
+        ensure!(
+            length <= longest,
+            "the scene is over the limit of {} s for its rate and microphones",
+            longest / rate as usize
+        );
+        if let Some(late) = voices.iter().position(|voice| voice.start >= length) {
+            bail!("source {} starts after the scene has ended", late + 1);
+        }
+        Ok(Self { rate, length, voices })
+    }
+
+    /// One source as the microphones hear it, as (microphones, samples).
+    pub fn image(&self, source: usize) -> Array2<f32> {
+        let Voice { dry, start, responses } = &self.voices[source];
+        let kept = dry.len().min(self.length - start);
+        let mut placed = Array1::zeros(self.length);
+        placed.slice_mut(s![*start..start + kept]).assign(&dry.slice(s![..kept]));
+        room::render(placed.view(), responses.view())
+    }
+
+    /// The mixture, and the gain that was applied to it and that its images need too.
+    pub fn mixture(&self, recipe: &Recipe, seed: u64) -> Result<(Array2<f32>, f32)> {
+        let microphones = self.voices[0].responses.nrows();
+        let mut mixture = Array2::zeros((microphones, self.length));
+        let mut loudest = 0.0_f32;
+        for source in 0..self.voices.len() {
+            let image = self.image(source);
+            ensure!(peak(&image) > 0.0, "source {} is silent throughout the scene", source + 1);
+            loudest = loudest.max(peak(&image));
+            mixture += &image;
+        }
+
+        let level = rms(&mixture);
+        let mut add_noise = |noise: Array2<f32>, snr_db: f32| {
+            mixture.scaled_add(level / rms(&noise) / amplitude(snr_db), &noise);
+        };
+        if let Some(snr_db) = recipe.noise.diffuse_snr_db {
+            add_noise(room::diffuse_noise(&recipe.microphones, self.length, self.rate, seed)?, snr_db);
+        }
+        if let Some(snr_db) = recipe.noise.white_snr_db {
+            add_noise(room::white_noise(microphones, self.length, !seed), snr_db);
+        }
+        let gain = amplitude(recipe.peak_db.unwrap_or(PEAK_DB)) / loudest.max(peak(&mixture));
+        mixture *= gain;
+        ensure!(mixture.iter().all(|sample| sample.is_finite()), "the inputs' levels are beyond what can be mixed");
+        Ok((mixture, gain))
+    }
+}
+
+impl Voice {
+    /// `microphones` is their number, if it is known already.
+    fn load(recipe: &Recipe, source: &Source, rate: u32, microphones: Option<usize>) -> Result<Self> {
+        let responses = match (source.position, &source.response, &recipe.room) {
+            (Some(position), None, Some(room)) => {
+                Shoebox { size: room.size.0, rt60: room.rt60 }.responses(position.0, &recipe.microphones, rate)?
+            }
+            (Some(_), None, None) => bail!("a `position` needs a `room`"),
+            (None, Some(path), _) => {
+                let (responses, own_rate) = read_at_rate(path, rate, recipe.seconds)?;
+                // Resampling keeps the height of the taps, and a filter's gain is their sum.
+                responses * (own_rate as f32 / rate as f32)
+            }
+            _ => bail!("give either a `position` or a `response`"),
+        };
+        let channels = responses.nrows();
+        ensure!(channels <= Options::MAX_MICROPHONES, Error::TooManyChannels(channels));
+        if let Some(expected) = microphones {
+            ensure!(channels == expected, "its response has {channels} channels, and there are {expected} microphones");
+        }
+        if let Some(microphone) = source.reference_microphone {
+            ensure!((1..=channels).contains(&microphone), "reference_microphone must be from 1 to {channels}");
+        }
+        let (dry, _) = read_at_rate(&source.file, rate, recipe.seconds)?;
+        let dry = dry.sum_axis(Axis(0)) * (amplitude(source.gain_db) / dry.nrows() as f32);
+        Ok(Self { dry, start: samples_in(source.start, rate), responses })
+    }
+}
+
+/// As much of a file as a scene of `seconds` can hold, at `rate` and on time to half a sample, and the rate that it had.
+fn read_at_rate(path: &Path, rate: u32, seconds: Option<f64>) -> Result<(Array2<f32>, u32)> {
+    let mut reader = Reader::open(path)?;
+    let (channels, own_rate) = (reader.channels(), reader.rate());
+    ensure!(Options::RATES.contains(&own_rate), "{}: {}", path.display(), Error::Rate(own_rate));
+    // One second more keeps the resampler's edge out of the scene.
+    let length = reader.length().min(samples_in(seconds.unwrap_or(f64::INFINITY) + 1.0, own_rate));
+    let stretch = (f64::from(rate) / f64::from(own_rate)).max(1.0);
+    let fits = (channels * length) as f64 * stretch <= MOST_SAMPLES as f64;
+    ensure!(fits, "{}: is over the limit of {MOST_SAMPLES} samples", path.display());
+    let samples = reader.read(length)?;
+    ensure!(samples.iter().all(|sample| sample.is_finite()), "{}: a sample is not a finite number", path.display());
+    if own_rate == rate {
+        return Ok((samples, own_rate));
+    }
+    let samples: Vec<f32> = samples.into_iter().collect();
+    let mut resampler = Fft::new(own_rate as usize, rate as usize, 1024, channels, FixedSync::Both)?;
+    let frames = resampler.process_all(&SequentialSlice::new(&samples, channels, length)?, length, None)?.take_data();
+    Ok((Array2::from_shape_vec((frames.len() / channels, channels), frames)?.reversed_axes(), own_rate))
+}
+
+fn samples_in(seconds: f64, rate: u32) -> usize {
+    (seconds * f64::from(rate)).round() as usize
+}
+
+fn amplitude(db: f32) -> f32 {
+    10_f32.powf(db / 20.0)
+}
+
+fn peak(signal: &Array2<f32>) -> f32 {
+    signal.fold(0.0, |peak, sample| sample.abs().max(peak))
+}
+
+fn rms(signal: &Array2<f32>) -> f32 {
+    (signal.fold(0.0, |sum, &sample| sum + f64::from(sample).powi(2)) / signal.len() as f64).sqrt() as f32
+}

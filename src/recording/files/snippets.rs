@@ -1,0 +1,97 @@
+//! The fine drift and delay, from pairs of snippets at which the same talker sounds.
+//!
+//! Two talkers in nearly the same direction have similar cross-spectra, a little delayed, so one
+//! following the other passes for several ppm of drift in a sum over a whole piece. But two snippets
+//! of one talker are more alike than those of two. With cᵢⱼ the correlation between the cross-spectra
+//! of snippets i and j, Σ cᵢⱼ⁸ hears almost only the pairs that share a talker.
+
+use ndarray::{Array2, Axis, concatenate, s};
+
+use super::coherence::{CrossPhases, DELAY_STEP, delayed_back, peak, power};
+
+/// A piece is cut into at most this many snippets, of about a second each.
+const SNIPPETS: usize = 32;
+const SHARPNESS: i32 = 8;
+/// The peaks of c⁸ are narrower than those of c.
+const FINE_STEP: f64 = DELAY_STEP / 2.0;
+/// Every so many snippets are remembered, up to a number that spans some eight minutes.
+const REMEMBER_EVERY: usize = 4;
+const REMEMBERED: usize = 128;
+/// A piece holds a talker who was heard before if its best pair with an earlier snippet reaches this
+/// share of the correlation of its own best pair.
+const SAME_TALKER: f32 = 0.85;
+
+/// The summed cross-spectra of a piece's snippets, each of unit power.
+pub struct Snippets {
+    spectra: Vec<Vec<num_complex::Complex32>>,
+    /// Each one's seconds from the middle of the piece.
+    times: Vec<f64>,
+    seconds: f64,
+}
+
+/// Snippets of earlier pieces with their delay taken out, as rows of real and imaginary parts.
+#[derive(Default)]
+pub struct Heard(Option<Array2<f32>>);
+
+impl Snippets {
+    /// `drift` needs only to be near enough not to blur a snippet.
+    pub fn new(phases: &CrossPhases, drift: f64) -> Self {
+        let frames = phases.frames();
+        let length = phases.frames().div_ceil(SNIPPETS).max(2);
+        let (mut spectra, mut times) = (Vec::new(), Vec::new());
+        for span in (0..frames).step_by(length).map(|start| start..frames.min(start + length)) {
+            let sum = phases.sum_over(span.clone(), drift);
+            let norm = power(&sum).sqrt().max(1.0);
+            spectra.push(sum.into_iter().map(|value| value / norm).collect());
+            times.push(phases.middle_of(span) - phases.middle());
+        }
+        Self { spectra, times, seconds: 2.0 * phases.middle() }
+    }
+
+    /// The drift within `reach` of `guess` at which the snippets agree most.
+    pub fn best_drift(&self, guess: f64, reach: f64) -> f64 {
+        peak(guess, reach, FINE_STEP / self.seconds, |drift| agreement(&within(&self.rows(0.0, drift))))
+    }
+
+    /// The delay at the middle, within `reach` of `guess`, at which the snippets agree most with those
+    /// `heard` before, which they then join. It is `guess` if every talker is new.
+    pub fn lock(&self, heard: &mut Heard, guess: f64, reach: f64, drift: f64) -> f64 {
+        let mut delay = guess;
+        if let Some(earlier) = &heard.0 {
+            let correlations = |delay| self.rows(delay, drift).dot(&earlier.t());
+            let best = peak(guess, reach, FINE_STEP, |delay| agreement(&correlations(delay)));
+            let highest = |correlations: Array2<f32>| correlations.fold(0.0, |a: f32, &b| a.max(b));
+            if highest(correlations(best)) > SAME_TALKER * highest(within(&self.rows(best, drift))) {
+                delay = best;
+            }
+        }
+        let mut rows = self.rows(delay, drift).slice_move(s![..;REMEMBER_EVERY, ..]);
+        if let Some(earlier) = &heard.0 {
+            rows = concatenate![Axis(0), rows, earlier.slice(s![..earlier.nrows().min(REMEMBERED), ..])];
+        }
+        heard.0 = Some(rows);
+        delay
+    }
+
+    /// The snippets with `delay + drift · time` taken out, so that the product of two rows is their correlation.
+    fn rows(&self, delay: f64, drift: f64) -> Array2<f32> {
+        let mut rows = Array2::zeros((self.spectra.len(), 2 * self.spectra.first().map_or(0, Vec::len)));
+        for ((mut row, spectrum), time) in rows.outer_iter_mut().zip(&self.spectra).zip(&self.times) {
+            for (bin, value) in delayed_back(spectrum, delay + drift * time).enumerate() {
+                (row[2 * bin], row[2 * bin + 1]) = (value.re, value.im);
+            }
+        }
+        rows
+    }
+}
+
+/// The correlations of rows with each other, but for neighbours, which share samples.
+fn within(rows: &Array2<f32>) -> Array2<f32> {
+    let mut correlations = rows.dot(&rows.t());
+    correlations.indexed_iter_mut().filter(|((i, j), _)| i.abs_diff(*j) < 2).for_each(|(_, value)| *value = 0.0);
+    correlations
+}
+
+fn agreement(correlations: &Array2<f32>) -> f32 {
+    correlations.iter().map(|correlation| correlation.max(0.0).powi(SHARPNESS)).sum()
+}

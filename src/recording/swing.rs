@@ -1,0 +1,42 @@
+//! What counts as hiss: a level that never changes.
+
+/// Hiss and hum swing by less than this, in dB; speech and music by several times as much.
+const STEADY_DB: f64 = 1.5;
+
+/// The running standard deviation of a channel's short-term level.
+#[derive(Clone, Default)]
+pub struct Swing {
+    count: f64,
+    sum: f64,
+    squares: f64,
+}
+
+impl Swing {
+    /// The stretch over which each level is taken.
+    pub const SECONDS: f32 = 0.1;
+
+    /// Takes in the power of the next stretch. Digital silence has no level.
+    pub fn add(&mut self, power: f64) {
+        if power > 0.0 {
+            let db = 10.0 * power.log10();
+            self.count += 1.0;
+            self.sum += db;
+            self.squares += db * db;
+        }
+    }
+
+    pub fn db(&self) -> f64 {
+        let count = self.count.max(1.0);
+        (self.squares / count - (self.sum / count).powi(2)).max(0.0).sqrt()
+    }
+
+    /// Whether the channel is hiss or hum.
+    pub fn is_steady(&self) -> bool {
+        self.db() < STEADY_DB
+    }
+
+    /// Whether the channel is plainly no such thing.
+    pub fn is_lively(&self) -> bool {
+        self.db() > 2.0 * STEADY_DB
+    }
+}

@@ -1,0 +1,184 @@
+//! FastMNMF (Sekiguchi, Nugraha, Bando and Yoshii, 2019): spatial covariances that one demixer Q makes diagonal,
+//! Q Rₙ Qᴴ = diag(sₙ).
+//!
+//! The outputs y = Q x are then independent, with variances ŷₘ(t) = Σₙ sₘₙ vₙ(t). The spread s says
+//! how much of each source is in each output, and has its own values in every bin.
+
+use super::{Spatial, Variances};
+use crate::lanes::prelude::*;
+use crate::lanes::{matmul, matmul_real, mean, powers, real_sums, scale_each};
+use crate::separation::demixer::Demixer;
+use crate::separation::estimate::Estimate;
+use crate::separation::iterative_projection::project;
+
+/// The first spread of a source into another's component.
+const LEAK: f32 = 0.01;
+/// A power this many times the noise's starts as half the source's own.
+const HALF_NOISE: f32 = 3.0;
+/// The floor of ŷ, whose mean is 1.
+const FLOOR: f32 = 1e-4;
+
+pub struct FastMnmf<S: Simd> {
+    simd: S,
+    demixer: Demixer<S>,
+    y: Tile<S>,
+    /// |y|²
+    observed: Matrix<Real<S>>,
+    /// (outputs, sources and then the noise)
+    spread: Matrix<Real<S>>,
+}
+
+impl<S: Simd> FastMnmf<S> {
+    #[simd]
+    pub fn new(simd: S, x: &Tile<S>, demixer: &Demixer<S>, sources: usize) -> Self {
+        let mut y = matmul(simd, &demixer.forward, &x.rows());
+        let mut observed = powers(simd, &y.rows());
+        let mut unit = Demixer::identity(simd, y.height());
+        for (m, (y, observed)) in y.iter_mut().zip(observed.iter_mut()).enumerate() {
+            let gain = (mean(simd, observed) + 1e-12).sqrt().recip();
+            (unit.forward[m][m].re, unit.inverse[m][m].re) = (gain, gain.recip());
+            for (y, observed) in y.iter_mut().zip(observed) {
+                (*y, *observed) = (y.scale(gain), *observed * gain * gain);
+            }
+        }
+        let noises: Vec<_> = observed.iter().map(|row| noise_floor(simd, row)).collect();
+        let spread = Matrix::from_fn(y.height(), sources + 1, |m, n| match (m < sources, n < sources) {
+            (true, true) => splat(simd, if m == n { 1.0 } else { LEAK }),
+            (false, true) => splat(simd, 1.0 / sources as f32),
+            (_, false) => noises[m],
+        });
+        Self { simd, demixer: demixer.then(simd, &unit), y, observed, spread }
+    }
+
+    pub fn into_demixer(self) -> Demixer<S> {
+        self.demixer
+    }
+}
+
+/// The variance of the steady noise in a row of powers with mean 1, from the share of them under a few thresholds.
+///
+/// Noise alone puts 1 − exp(−threshold / variance) of them there, and sources only lower that.
+#[simd]
+fn noise_floor<S: Simd>(simd: S, powers: &[Real<S>]) -> Real<S> {
+    const THRESHOLDS: [f32; 4] = [0.25, 0.05, 0.01, 0.002];
+    let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
+    let mut counts = [one; THRESHOLDS.len()];
+    for &power in powers {
+        for (count, threshold) in counts.iter_mut().zip(THRESHOLDS) {
+            *count += power.simd_lt(threshold).select(one, zero);
+        }
+    }
+    // The lowest threshold that a tenth of the powers are under.
+    let mut floor = one;
+    for (count, threshold) in counts.into_iter().zip(THRESHOLDS) {
+        let share = count / powers.len() as f32;
+        floor = share.simd_gt(0.1).select((share.recip() - 0.5) * threshold, floor);
+    }
+    floor.min(1.0)
+}
+
+/// The sources' components' powers, with what is near the noise's turned down.
+#[simd]
+fn above_noise<S: Simd>(_: S, model: &FastMnmf<S>) -> Matrix<Real<S>> {
+    let sources = model.spread.columns() - 1;
+    let mut powers = model.observed.pick(0..sources);
+    for (row, spread) in powers.iter_mut().zip(model.spread.iter()) {
+        for power in row {
+            *power *= *power / spread[sources].mul_add(HALF_NOISE, *power + 1e-12);
+        }
+    }
+    powers
+}
+
+/// 1 / ŷ
+#[simd]
+fn precisions<S: Simd>(simd: S, model: &FastMnmf<S>, variances: &Matrix<Real<S>>, floor: f32) -> Matrix<Real<S>> {
+    let mut precisions = Matrix::filled(model.y.height(), model.y.columns(), splat(simd, 0.0));
+    let variances = variances.rows();
+    for (precisions, spread) in precisions.iter_mut().zip(model.spread.iter()) {
+        matmul_real(simd, spread, &variances, floor, precisions);
+        for value in precisions {
+            *value = value.recip();
+        }
+    }
+    precisions
+}
+
+/// The terms on one output's ŷ: |y|² / ŷ² up, and 1 / ŷ down. Both err alike, so a rough reciprocal will do.
+#[inline(always)]
+fn output_terms<S: Simd>(
+    simd: S,
+    model: &FastMnmf<S>,
+    output: usize,
+    variances: &[&[Real<S>]],
+    up: &mut [Real<S>],
+    down: &mut [Real<S>],
+) {
+    matmul_real(simd, &model.spread[output], variances, FLOOR, down);
+    for ((up, down), &observed) in up.iter_mut().zip(down).zip(&model.observed[output]) {
+        *down = down.approximate_recip();
+        *up = observed * *down * *down;
+    }
+}
+
+#[simd]
+fn source_terms<S: Simd>(simd: S, model: &FastMnmf<S>, variances: &mut Variances<S>) {
+    let (outputs, values) = (model.y.height(), variances.values.rows());
+    let mut terms = Matrix::filled(2 * outputs, model.y.columns(), splat(simd, 0.0));
+    for (output, pair) in terms.values_mut().chunks_exact_mut(2 * model.y.columns()).enumerate() {
+        let (up, down) = pair.split_at_mut(model.y.columns());
+        output_terms(simd, model, output, &values, up, down);
+    }
+    let spreads = model.spread.transposed();
+    for (side, to) in [&mut variances.numerator, &mut variances.denominator].into_iter().enumerate() {
+        let from: Vec<_> = terms.iter().skip(side).step_by(2).collect();
+        for (spread, to) in spreads.iter().zip(to.iter_mut()) {
+            matmul_real(simd, spread, &from, 1e-12, to);
+        }
+    }
+}
+
+#[simd]
+fn update_spread<S: Simd>(simd: S, model: &mut FastMnmf<S>, variances: &Matrix<Real<S>>, frames: usize) {
+    let (mut up, mut down, variances) =
+        (vec![splat(simd, 0.0); frames], vec![splat(simd, 0.0); frames], variances.rows());
+    for output in 0..model.y.height() {
+        output_terms(simd, model, output, &variances, &mut up, &mut down);
+        for (spread, [up, down]) in model.spread[output].iter_mut().zip(real_sums(simd, &up, &down, &variances)) {
+            *spread = (*spread * (up / down)).max(1e-7);
+        }
+    }
+}
+
+impl<S: Simd> Spatial<S> for FastMnmf<S> {
+    fn rough_powers(&self) -> Matrix<Real<S>> {
+        above_noise(self.simd, self)
+    }
+
+    fn set_terms(&mut self, variances: &mut Variances<S>) {
+        source_terms(self.simd, self, variances);
+    }
+
+    fn update(&mut self, variances: &Matrix<Real<S>>, frames: usize) {
+        let simd = self.simd;
+        update_spread(simd, self, variances, frames);
+        let step = project(simd, &self.y.rows_within(0..frames), &precisions(simd, self, variances, FLOOR).rows(), 1);
+        self.y = matmul(simd, &step.forward, &self.y.rows());
+        self.observed = powers(simd, &self.y.rows());
+        self.demixer = self.demixer.then(simd, &step);
+    }
+
+    /// Source n's image is Q⁻¹ diag(sₙ vₙ / ŷ) y.
+    fn estimate(mut self, variances: Matrix<Real<S>>) -> Estimate<S> {
+        let simd = self.simd;
+        let sources = variances.height() - 1;
+        let mixer = &self.demixer.inverse;
+        let precisions = precisions(simd, &self, &variances, 1e-12);
+        scale_each(simd, self.y.values_mut(), precisions.values());
+        let filter =
+            |n: usize| Matrix::from_fn(mixer.height(), mixer.columns(), |m, j| mixer[m][j].scale(self.spread[j][n]));
+        let strengths: Vec<_> = self.observed.iter().take(sources).map(|row| mean(simd, row)).collect();
+        let levels = Matrix::from_fn(sources, mixer.height(), |n, m| mixer[m][n].power() * strengths[n]);
+        Estimate { filters: (0..=sources).map(filter).collect(), rows: self.y, gains: Some(variances), levels }
+    }
+}

@@ -1,0 +1,34 @@
+use ndarray::{Array2, s};
+use unmix::lanes::prelude::*;
+use unmix::room::white_noise;
+use unmix::separation::framing::Framing;
+use unmix::separation::wpe::dereverberate;
+
+const RATE: u32 = 8000;
+
+/// Bursts of noise that reach the second channel a sample later.
+fn bursts() -> Array2<f32> {
+    let noise = white_noise(1, 10 * RATE as usize + 1, 1);
+    let level = |n: usize| if (n / 900).pow(2) % 7 < 2 { 1.0 } else { 0.03 };
+    Array2::from_shape_fn((2, 10 * RATE as usize), |(channel, n)| level(n) * noise[[0, n + 1 - channel]])
+}
+
+fn error_db(wanted: &Array2<f32>, got: &Array2<f32>) -> f32 {
+    10.0 * ((got - wanted).pow2().sum() / wanted.pow2().sum()).log10()
+}
+
+#[test]
+fn late_echoes_go_and_the_direct_sound_stays() {
+    fn check<S: Simd>(simd: S) {
+        let dry = bursts();
+        let mut wet = dry.clone();
+        for (channel, delay, gain) in [(0, 640, 0.5), (1, 768, -0.5), (0, 1024, 0.3)] {
+            let echo = &dry.slice(s![channel, ..dry.ncols() - delay]) * gain;
+            wet.slice_mut(s![channel, delay..]).scaled_add(1.0, &echo);
+        }
+        let framing = Framing { simd, rate: RATE, length: dry.ncols() };
+        let (before, after) = (error_db(&dry, &wet), error_db(&dry, &dereverberate(framing, &wet, f32::INFINITY)));
+        assert!(after < before - 5.0, "from {before:.1} dB to {after:.1} dB");
+    }
+    on_each_simd!(check);
+}
