@@ -15,17 +15,17 @@ from music import Signal, tune
 
 RECIPES = Path(__file__).resolve().parent
 DRY = RECIPES / ".dry"
+SCRIPT = RECIPES / "lines.toml"
 RATE = 22_050
-SECONDS = 12
 # The level of every dry source while it sounds, so that a recipe's gains compare like with like.
 LEVEL = 0.05
 
 
-def speak(model: Path, lines: list[tuple[float, str]]) -> Signal:
+def speak(model: Path, lines: list[tuple[float, str]], scene_seconds: float) -> Signal:
     """One talker's sentences, each at its time."""
     onnxruntime.set_seed(1)
     voice = PiperVoice.load(model)
-    speech = np.zeros(SECONDS * RATE)
+    speech = np.zeros(int(scene_seconds * RATE))
     end = 0
     for seconds, text in lines:
         sentence = np.concatenate([chunk.audio_float_array for chunk in voice.synthesize(text)])
@@ -43,6 +43,19 @@ def write_dry(name: str, signal: Signal) -> None:
     soundfile.write(DRY / f"{name}.wav", signal * LEVEL / level, RATE, subtype="FLOAT")
 
 
+def make_sources(recipe: Path, voices: Path) -> None:
+    """Synthesises the dry sources that a recipe reads."""
+    scene = tomllib.loads(recipe.read_text(encoding="utf-8"))
+    talkers = tomllib.loads(SCRIPT.read_text(encoding="utf-8"))
+    for source in scene["source"]:
+        name = Path(source["file"]).stem
+        if name == "music":
+            write_dry(name, tune(RATE))
+        else:
+            talker = talkers[name]
+            write_dry(name, speak(voices / f"{talker['voice']}.onnx", talker["lines"], scene["seconds"]))
+
+
 def mix(unmix: str, recipe: Path) -> None:
     """Puts a recipe's mixture and references into samples/."""
     with tempfile.TemporaryDirectory() as scratch:
@@ -54,19 +67,17 @@ def mix(unmix: str, recipe: Path) -> None:
 
 
 def main() -> None:
+    scenes = sorted(recipe.stem for recipe in RECIPES.glob("*.toml") if recipe != SCRIPT)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("voices", type=Path, help="the folder with the Piper voices' .onnx and .onnx.json files")
     parser.add_argument("--unmix", default="unmix", help="the unmix command")
+    parser.add_argument("--scene", action="append", choices=scenes, help="make only this scene; may be repeated")
     arguments = parser.parse_args()
 
     DRY.mkdir(exist_ok=True)
-    script = RECIPES / "lines.toml"
-    talkers = tomllib.loads(script.read_text(encoding="utf-8"))
-    del talkers["format_version"]
-    for name, talker in talkers.items():
-        write_dry(name, speak(arguments.voices / f"{talker['voice']}.onnx", talker["lines"]))
-    write_dry("music", tune(RATE))
-    for recipe in sorted(set(RECIPES.glob("*.toml")) - {script}):
+    for scene in arguments.scene or scenes:
+        recipe = RECIPES / f"{scene}.toml"
+        make_sources(recipe, arguments.voices)
         mix(arguments.unmix, recipe)
 
 

@@ -11,15 +11,22 @@
 //! assert_eq!(heard.dim(), (2, 16_000));
 //! # Ok::<(), unmix::room::Error>(())
 //! ```
+//!
+//! For a source that sways or walks, give a [`Trajectory`] to [`Shoebox::render_moving`].
 
 mod convolve;
 mod delay;
+mod gaussian;
+mod moving;
 mod noise;
+mod scattered;
 mod shoebox;
+mod trajectory;
 
 pub use convolve::render;
 pub use noise::{diffuse_noise, white_noise};
 pub use shoebox::Shoebox;
+pub use trajectory::Trajectory;
 
 use crate::Options;
 
@@ -53,6 +60,36 @@ pub enum Error {
     /// The sample rate is outside [`Options::RATES`].
     #[error("{}", crate::Error::Rate(*.0))]
     Rate(u32),
+    /// The reverberation time is negative, or longer than the room's volume allows for a source that moves.
+    #[error(
+        "an RT60 of {rt60} s is outside the limits of 0 to {longest:.1} s for a moving source in a room of this size"
+    )]
+    MovingRt60 {
+        /// The time asked for.
+        rt60: f64,
+        /// The longest that would do.
+        longest: f64,
+    },
+    /// A walk has no waypoints, or their times are not finite and rising.
+    #[error("a walk needs at least one waypoint, and each at a later time than the one before")]
+    Waypoints,
+    /// A leg of a walk is faster than [`Trajectory::FASTEST`].
+    #[error("the walk from {from:?} to {to:?} is over the limit of {} m/s", Trajectory::FASTEST)]
+    Speed {
+        /// Where the leg begins.
+        from: Position,
+        /// Where it ends.
+        to: Position,
+    },
+    /// A sway is negative, or over [`Trajectory::WIDEST_SWAY`].
+    #[error("a sway of {0} m is outside the limits of 0 to {max} m", max = Trajectory::WIDEST_SWAY)]
+    Sway(f64),
+    /// A source is too near a wall for its sway.
+    #[error("the source at {0:?} can sway out of the room")]
+    SwaysOutside(Position),
+    /// A moving source can come within a centimetre of this microphone.
+    #[error("the source can come within 1 cm of the microphone at {0:?}")]
+    Passing(Position),
 }
 
 fn check_rate(rate: u32) -> Result<(), Error> {

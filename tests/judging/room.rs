@@ -6,9 +6,9 @@ use ndarray::{Array2, ArrayView1, s};
 use num_complex::Complex64;
 use unmix::room::{Error, Position, SPEED_OF_SOUND, Shoebox, diffuse_noise, render, white_noise};
 
-const RATE: u32 = 16_000;
+pub const RATE: u32 = 16_000;
 
-fn distance(a: Position, b: Position) -> f64 {
+pub fn distance(a: Position, b: Position) -> f64 {
     a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt()
 }
 
@@ -96,6 +96,19 @@ fn impossible_rooms_are_refused() {
 }
 
 #[test]
+fn the_longest_rt60_that_a_refusal_states_is_the_limit() {
+    for (size, stated) in
+        [([5.0, 4.0, 2.7], "3.2"), ([3.0, 2.0, 2.5], "2.1"), ([6.0, 5.0, 3.0], "3.8"), ([99.0; 3], "20.0")]
+    {
+        // The source is checked after the RT60, so one outside shows that the RT60 passed, without seconds of rendering.
+        let error = |rt60| Shoebox { size, rt60 }.responses([-1.0; 3], &[[1.0; 3]], RATE).unwrap_err();
+        let longest: f64 = stated.parse().unwrap();
+        assert!(error(longest + 0.001).to_string().contains(&format!("limits of 0 to {stated} s")), "{size:?}");
+        assert!(matches!(error(longest), Error::Outside(_)), "{size:?}");
+    }
+}
+
+#[test]
 fn rendering_is_convolution() {
     for (length, taps) in [(0, 5), (5, 0), (1, 1), (300, 1000), (9000, 70), (7000, 2100)] {
         let (dry, responses) = (white_noise(1, length, 1), white_noise(2, taps, 2));
@@ -122,5 +135,17 @@ fn diffuse_noise_has_the_coherence_of_a_diffuse_field() {
         }
         let kd = TAU * hz * spacing / SPEED_OF_SOUND;
         assert!((cross / power - kd.sin() / kd).abs() < 0.08, "{hz} Hz: {}", cross / power);
+    }
+}
+
+#[test]
+fn a_seed_gives_the_diffuse_noise_that_it_gave_in_the_first_release() {
+    let noise = diffuse_noise(&[[1.0, 1.0, 1.0], [1.5, 1.2, 1.0]], 12_000, RATE, 3).unwrap();
+    let rms = noise.pow2().mean().unwrap().sqrt();
+    // From `unmix mix` 0.1.0, scaled to an RMS of 1.
+    for (sample, expected) in [(0, [-1.67937, -1.75024]), (4000, [0.41869, -0.27468]), (11_999, [0.93003, 0.79995])] {
+        for (value, expected) in noise.column(sample).iter().zip(expected) {
+            assert!((value / rms - expected).abs() < 5e-5, "sample {sample}: {} against {expected}", value / rms);
+        }
     }
 }

@@ -21,7 +21,7 @@ use scene::Scene;
 const EXAMPLES: &str = "\
 Examples:
   unmix mix scene.toml                     writes scene.wav and scene.references/
-  unmix mix scene.toml -o b.wav --seed 2   the same scene with other noise
+  unmix mix scene.toml -o b.wav --seed 2   the same scene with other noise and sway
 
 A recipe:
   format_version = 1
@@ -37,7 +37,12 @@ A recipe:
   file = \"ben.wav\"
   position = [3.6, 2.9, 1.6]
   start = 0.5
-  gain_db = -3";
+  gain_db = -3
+  sway = 0.015                 # a head that wanders by 1.5 cm
+
+  [[source]]
+  file = \"cleo.wav\"
+  walk = [{ time = 1, position = [1, 1, 1.6] }, { time = 5, position = [4, 1, 1.6] }]";
 
 /// Render dry sources through a room into a mixture and its references
 #[derive(clap::Args)]
@@ -48,7 +53,7 @@ pub struct Args {
     /// The mixture; its references go beside it [default: the recipe's name with .wav]
     #[arg(short, long, value_name = "FILE.wav")]
     output: Option<PathBuf>,
-    /// The seed of the noise, instead of the recipe's
+    /// The seed of the noise and the sway, instead of the recipe's
     #[arg(long)]
     seed: Option<u64>,
     /// The format of the samples
@@ -70,15 +75,15 @@ pub fn run(args: &Args) -> Result<()> {
         .collect();
     check_outputs(&recipe, &mixture_path, &reference_paths, args.force)?;
 
-    let scene = Scene::load(&recipe).with_context(in_recipe)?;
-    let (mixture, gain) = scene.mixture(&recipe, args.seed.unwrap_or(recipe.seed)).with_context(in_recipe)?;
+    let scene = Scene::load(&recipe, args.seed.unwrap_or(recipe.seed)).with_context(in_recipe)?;
+    let (mixture, gain) = scene.mixture(&recipe).with_context(in_recipe)?;
 
     let in_folder = || format!("{}: cannot write here", folder.display());
     fs::create_dir_all(&folder).with_context(in_folder)?;
     let staging = tempfile::tempdir_in(&folder).with_context(in_folder)?;
     let staged = |index: usize| staging.path().join(format!("{index}.wav"));
     for (index, source) in recipe.sources.iter().enumerate() {
-        let image = scene.image(index) * gain;
+        let image = scene.image(index)? * gain;
         let microphones = source.reference_microphone.map_or(0..image.nrows(), |microphone| microphone - 1..microphone);
         audio::write(staged(index), image.slice(s![microphones, ..]), scene.rate, args.format)?;
     }

@@ -3,7 +3,10 @@
 use std::{fs, path::Path};
 
 use ndarray::{Array2, array, s};
-use unmix::{audio, room::white_noise};
+use unmix::{
+    audio,
+    room::{SPEED_OF_SOUND, white_noise},
+};
 
 use super::{RATE, Shell, level_db};
 
@@ -56,6 +59,47 @@ fn noise_has_the_level_asked_for_and_follows_the_seed() {
 }
 
 #[test]
+fn a_sway_follows_the_seed_and_leaves_the_other_source_alone() {
+    let shell = with_recipe(RECIPE);
+    shell.put("scenes/sway.toml", format!("{RECIPE}sway = 0.02"));
+    shell.run("mix scenes/room.toml", 0);
+    for arguments in ["-o a.wav", "-o b.wav --threads 1", "-o c.wav --seed 6"] {
+        shell.run(&format!("mix scenes/sway.toml {arguments}"), 0);
+    }
+    assert!(shell.samples("a.wav") == shell.samples("b.wav"));
+    let difference_db = |scenes: [&str; 2], source: &str| {
+        let [one, other] = scenes.map(|scene| {
+            let image = shell.samples(&format!("{scene}.references/{source}.wav")).slice_move(s![.., ..20_000]);
+            &image / image.std(0.0)
+        });
+        level_db((one - other).view())
+    };
+    assert!(difference_db(["a", "room"], "anna") < -80.0);
+    assert!(difference_db(["a", "room"], "ben") > -10.0 && difference_db(["a", "c"], "ben") > -10.0);
+    let sum = shell.samples("a.references/anna.wav") + shell.samples("a.references/ben.wav");
+    assert!(level_db((shell.samples("a.wav") - sum).view()) < -120.0);
+}
+
+#[test]
+fn a_walk_keeps_the_time_of_the_scene() {
+    let shell = Shell::new();
+    let mut click = Array2::zeros((1, 100));
+    click[[0, 50]] = 1.0;
+    shell.put_audio("click.wav", click.view(), RATE);
+    let walk = "walk = [{ time = 1, position = [2, 2, 1] }, { time = 3, position = [6, 2, 1] }]";
+    let room = "microphones = [[1, 2, 1]]\nroom = { size = [7, 4, 3], rt60 = 0 }";
+    for (start, metres) in [(0, 1.0), (2, 3.0), (4, 5.0)] {
+        let source = format!("[[source]]\nfile = 'click.wav'\nstart = {start}\n{walk}");
+        shell.put("walk.toml", format!("format_version = 1\n{room}\n{source}"));
+        shell.run("mix walk.toml --force", 0);
+        let heard = shell.samples("walk.wav");
+        let loudest = heard.iter().enumerate().max_by(|a, b| a.1.total_cmp(b.1)).unwrap().0;
+        let expected = 50.0 + (f64::from(start) + metres / SPEED_OF_SOUND) * f64::from(RATE);
+        assert!((loudest as f64 - expected).abs() < 1.0, "{loudest} against {expected}");
+    }
+}
+
+#[test]
 fn measured_responses_keep_their_delays_and_gains_at_any_rate() {
     let shell = Shell::new();
     let tone = |rate: usize| Array2::from_shape_fn((1, rate), |(_, t)| (2000.0 * t as f32 / rate as f32).sin());
@@ -94,6 +138,12 @@ fn a_faulty_recipe_is_refused_with_its_cause_and_nothing_is_written() {
         ("start = 0.25", "start = nan", "start must be"),
         ("start = 0.25", "name = '../ben'", "will not do as the name"),
         ("start = 0.25", "reference_microphone = 3", "from 1 to 2"),
+        ("rt60 = 0.2", "rt60 = 3.21", "an RT60 of 3.21 s is outside the limits of 0 to 3.2 s"),
+        ("start = 0.25", "sway = 2", "source 2: a sway of 2 m is outside the limits of 0 to 0.2 m"),
+        ("start = 0.25", "walk = []", "give one of `position`, `walk` and `response`"),
+        ("position = [3.6, 2.9, 1.6]", "walk = []", "a walk needs at least one waypoint"),
+        ("position = [3.6, 2.9, 1.6]", "walk = [{ time = 0, position = [1, 5, 1] }]", "[1.0, 5.0, 1.0] is outside"),
+        ("position = [3.6, 2.9, 1.6]", "response = 'anna.wav'\nsway = 0.01", "cannot `sway`"),
         ("position = [3.6, 2.9, 1.6]", "response = 'anna.wav'", "has 1 channels, and there are 2 microphones"),
     ] {
         let shell = with_recipe(&RECIPE.replace(right, wrong));
@@ -115,13 +165,14 @@ fn nothing_is_replaced_unasked_and_an_input_never() {
 }
 
 #[test]
-fn the_sample_set_is_six_scenes_with_references_and_recipes_within_8_mb() {
+fn the_sample_set_is_seven_scenes_with_references_and_recipes_within_8_mb() {
     let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("samples");
     let files_in = |folder: &Path| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect::<Vec<_>>();
     let mut mixtures = files_in(&samples);
     mixtures.retain(|path| path.extension().is_some_and(|extension| extension == "flac"));
-    assert_eq!(mixtures.len(), 6);
-    let mut bytes = 0;
+    assert_eq!(mixtures.len(), 7);
+    let texts = files_in(&samples.join("recipes")).into_iter().chain([samples.join("README.md")]);
+    let mut bytes: u64 = texts.filter(|path| path.is_file()).map(|file| file.metadata().unwrap().len()).sum();
     for mixture in mixtures {
         let recipe = samples.join("recipes").join(mixture.with_extension("toml").file_name().unwrap());
         let references = files_in(&mixture.with_extension("references"));

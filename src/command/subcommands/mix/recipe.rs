@@ -52,6 +52,10 @@ pub struct Source {
     name: Option<String>,
     pub file: PathBuf,
     pub position: Option<Triple>,
+    pub walk: Option<Vec<Waypoint>>,
+    /// In metres.
+    #[serde(default)]
+    pub sway: f64,
     pub response: Option<PathBuf>,
     #[serde(default)]
     pub start: f64,
@@ -59,6 +63,14 @@ pub struct Source {
     pub gain_db: f32,
     /// Counts from 1.
     pub reference_microphone: Option<usize>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Waypoint {
+    /// In seconds from the start of the scene.
+    pub time: f64,
+    pub position: Triple,
 }
 
 /// Exactly three numbers. A plain array would take `[1,5, 2, 1]`, typed with a decimal comma, for `[1, 5, 2]`.

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::{
     Error, Options,
     audio::Reader,
-    room::{self, Shoebox},
+    room::{self, Position, Shoebox, Trajectory},
 };
 use anyhow::{Context, Result, bail, ensure};
 use ndarray::{Array1, Array2, Axis, s};
@@ -21,6 +21,7 @@ const PEAK_DB: f32 = -3.0;
 pub struct Scene {
     pub rate: u32,
     length: usize,
+    seed: u64,
     voices: Vec<Voice>,
 }
 
@@ -28,12 +29,23 @@ pub struct Scene {
 struct Voice {
     dry: Array1<f32>,
     start: usize,
-    /// (microphones, taps).
-    responses: Array2<f32>,
+    acoustics: Acoustics,
+}
+
+/// How a source reaches the microphones.
+enum Acoustics {
+    /// Through responses, as (microphones, taps).
+    Fixed(Array2<f32>),
+    Moving {
+        room: Shoebox,
+        trajectory: Box<Trajectory>,
+        microphones: Vec<Position>,
+        taps: usize,
+    },
 }
 
 impl Scene {
-    pub fn load(recipe: &Recipe) -> Result<Self> {
+    pub fn load(recipe: &Recipe, seed: u64) -> Result<Self> {
         let rate = match recipe.rate {
             Some(rate) => rate,
             None => Reader::open(&recipe.sources[0].file)?.rate(),
@@ -43,13 +55,15 @@ impl Scene {
 
         let mut microphones = Some(recipe.microphones.len()).filter(|&count| count > 0);
         let mut voices = Vec::new();
+        let mut sway_seeds = fastrand::Rng::with_seed(seed);
         for (number, source) in (1..).zip(&recipe.sources) {
-            let voice = Voice::load(recipe, source, rate, microphones).with_context(|| format!("source {number}"))?;
-            microphones = Some(voice.responses.nrows());
+            let voice = Voice::load(recipe, source, rate, microphones, sway_seeds.u64(..))
+                .with_context(|| format!("source {number}"))?;
+            microphones = Some(voice.acoustics.microphones());
             voices.push(voice);
         }
 
-        let last_echo = |voice: &Voice| voice.start.saturating_add(voice.dry.len() + voice.responses.ncols() - 1);
+        let last_echo = |voice: &Voice| voice.start.saturating_add(voice.dry.len() + voice.acoustics.taps() - 1);
         let length = match recipe.seconds {
             Some(seconds) => samples_in(seconds, rate),
             None => voices.iter().map(last_echo).max().unwrap_or(0),
@@ -63,25 +77,30 @@ impl Scene {
         if let Some(late) = voices.iter().position(|voice| voice.start >= length) {
             bail!("source {} starts after the scene has ended", late + 1);
         }
-        Ok(Self { rate, length, voices })
+        Ok(Self { rate, length, seed, voices })
     }
 
     /// One source as the microphones hear it, as (microphones, samples).
-    pub fn image(&self, source: usize) -> Array2<f32> {
-        let Voice { dry, start, responses } = &self.voices[source];
+    pub fn image(&self, source: usize) -> Result<Array2<f32>> {
+        let Voice { dry, start, acoustics } = &self.voices[source];
         let kept = dry.len().min(self.length - start);
         let mut placed = Array1::zeros(self.length);
         placed.slice_mut(s![*start..start + kept]).assign(&dry.slice(s![..kept]));
-        room::render(placed.view(), responses.view())
+        Ok(match acoustics {
+            Acoustics::Fixed(responses) => room::render(placed.view(), responses.view()),
+            Acoustics::Moving { room, trajectory, microphones, .. } => {
+                room.render_moving(placed.view(), trajectory, microphones, self.rate)?
+            }
+        })
     }
 
     /// The mixture, and the gain that was applied to it and that its images need too.
-    pub fn mixture(&self, recipe: &Recipe, seed: u64) -> Result<(Array2<f32>, f32)> {
-        let microphones = self.voices[0].responses.nrows();
+    pub fn mixture(&self, recipe: &Recipe) -> Result<(Array2<f32>, f32)> {
+        let microphones = self.voices[0].acoustics.microphones();
         let mut mixture = Array2::zeros((microphones, self.length));
         let mut loudest = 0.0_f32;
         for source in 0..self.voices.len() {
-            let image = self.image(source);
+            let image = self.image(source)?;
             ensure!(peak(&image) > 0.0, "source {} is silent throughout the scene", source + 1);
             loudest = loudest.max(peak(&image));
             mixture += &image;
@@ -92,10 +111,10 @@ impl Scene {
             mixture.scaled_add(level / rms(&noise) / amplitude(snr_db), &noise);
         };
         if let Some(snr_db) = recipe.noise.diffuse_snr_db {
-            add_noise(room::diffuse_noise(&recipe.microphones, self.length, self.rate, seed)?, snr_db);
+            add_noise(room::diffuse_noise(&recipe.microphones, self.length, self.rate, self.seed)?, snr_db);
         }
         if let Some(snr_db) = recipe.noise.white_snr_db {
-            add_noise(room::white_noise(microphones, self.length, !seed), snr_db);
+            add_noise(room::white_noise(microphones, self.length, !self.seed), snr_db);
         }
         let gain = amplitude(recipe.peak_db.unwrap_or(PEAK_DB)) / loudest.max(peak(&mixture));
         mixture *= gain;
@@ -106,20 +125,9 @@ impl Scene {
 
 impl Voice {
     /// `microphones` is their number, if it is known already.
-    fn load(recipe: &Recipe, source: &Source, rate: u32, microphones: Option<usize>) -> Result<Self> {
-        let responses = match (source.position, &source.response, &recipe.room) {
-            (Some(position), None, Some(room)) => {
-                Shoebox { size: room.size.0, rt60: room.rt60 }.responses(position.0, &recipe.microphones, rate)?
-            }
-            (Some(_), None, None) => bail!("a `position` needs a `room`"),
-            (None, Some(path), _) => {
-                let (responses, own_rate) = read_at_rate(path, rate, recipe.seconds)?;
-                // Resampling keeps the height of the taps, and a filter's gain is their sum.
-                responses * (own_rate as f32 / rate as f32)
-            }
-            _ => bail!("give either a `position` or a `response`"),
-        };
-        let channels = responses.nrows();
+    fn load(recipe: &Recipe, source: &Source, rate: u32, microphones: Option<usize>, sway_seed: u64) -> Result<Self> {
+        let acoustics = Acoustics::load(recipe, source, rate, sway_seed)?;
+        let channels = acoustics.microphones();
         ensure!(channels <= Options::MAX_MICROPHONES, Error::TooManyChannels(channels));
         if let Some(expected) = microphones {
             ensure!(channels == expected, "its response has {channels} channels, and there are {expected} microphones");
@@ -129,7 +137,53 @@ impl Voice {
         }
         let (dry, _) = read_at_rate(&source.file, rate, recipe.seconds)?;
         let dry = dry.sum_axis(Axis(0)) * (amplitude(source.gain_db) / dry.nrows() as f32);
-        Ok(Self { dry, start: samples_in(source.start, rate), responses })
+        Ok(Self { dry, start: samples_in(source.start, rate), acoustics })
+    }
+}
+
+impl Acoustics {
+    fn load(recipe: &Recipe, source: &Source, rate: u32, sway_seed: u64) -> Result<Self> {
+        let room = |key: &str| match &recipe.room {
+            Some(room) => Ok(Shoebox { size: room.size.0, rt60: room.rt60 }),
+            None => bail!("a `{key}` needs a `room`"),
+        };
+        let moving = |room: Shoebox, path: Trajectory| {
+            let trajectory = Box::new(path.swaying(source.sway, sway_seed)?);
+            let taps = room.moving_taps(&trajectory, &recipe.microphones, rate)?;
+            Ok(Self::Moving { room, trajectory, microphones: recipe.microphones.clone(), taps })
+        };
+        match (source.position, &source.walk, &source.response) {
+            (Some(position), None, None) if source.sway == 0.0 => {
+                Ok(Self::Fixed(room("position")?.responses(position.0, &recipe.microphones, rate)?))
+            }
+            (Some(position), None, None) => moving(room("position")?, Trajectory::still(position.0)),
+            (None, Some(walk), None) => {
+                let waypoints: Vec<_> = walk.iter().map(|waypoint| (waypoint.time, waypoint.position.0)).collect();
+                moving(room("walk")?, Trajectory::walk(&waypoints)?)
+            }
+            (None, None, Some(path)) => {
+                ensure!(source.sway == 0.0, "a measured `response` cannot `sway`: give a `position` in a `room`");
+                let (responses, own_rate) = read_at_rate(path, rate, recipe.seconds)?;
+                // Resampling keeps the height of the taps, and a filter's gain is their sum.
+                Ok(Self::Fixed(responses * (own_rate as f32 / rate as f32)))
+            }
+            _ => bail!("give one of `position`, `walk` and `response`"),
+        }
+    }
+
+    fn microphones(&self) -> usize {
+        match self {
+            Self::Fixed(responses) => responses.nrows(),
+            Self::Moving { microphones, .. } => microphones.len(),
+        }
+    }
+
+    /// The length of the longest response.
+    fn taps(&self) -> usize {
+        match self {
+            Self::Fixed(responses) => responses.ncols(),
+            Self::Moving { taps, .. } => *taps,
+        }
     }
 }
 
