@@ -25,13 +25,15 @@ def tone(note: int, seconds: float, rate: int, partials: list[float], decay: flo
         for k, height in enumerate(partials, 1)
         if k * hz < 0.45 * rate
     ]
-    return np.sum(waves, axis=0) * np.minimum(time / 0.004, 1) * np.minimum((seconds - time) / 0.05, 1)
+    sound: Signal = np.sum(waves, axis=0) * np.minimum(time / 0.004, 1) * np.minimum((seconds - time) / 0.05, 1)
+    return sound
 
 
 def brush(rate: int, decay: float, random: np.random.Generator) -> Signal:
     """A burst of bright noise."""
     time = np.arange(int(0.3 * rate)) / rate
-    return np.convolve(random.standard_normal(len(time)), [1, -0.6], "same") * np.exp(-decay * time)
+    burst: Signal = np.convolve(random.standard_normal(len(time)), [1, -0.6], "same") * np.exp(-decay * time)
+    return burst
 
 
 def tune(rate: int) -> Signal:

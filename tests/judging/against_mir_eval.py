@@ -1,5 +1,7 @@
 """Compares `unmix eval` with mir_eval's bss_eval_sources, in scores and in time.
 
+To run it:
+
     pip install mir_eval==0.8.2 soundfile
     unmix batch samples -o separated
     OPENBLAS_NUM_THREADS=1 python tests/judging/against_mir_eval.py target/release/unmix separated
@@ -41,7 +43,8 @@ def agrees(unmix: str, tracks: list[Path], references: list[Path]) -> bool:
     (*theirs, order), their_time = fastest_of_three(lambda: bss_eval_sources(*signals))
 
     difference = np.abs(np.array([[row[key] for row in ours] for key in ("sdr", "sir", "sar")]) - theirs).max()
-    print(f"{tracks[0].parent.name:24} {difference:.0e} dB  {our_time:.3f} s  {their_time:.2f} s  {their_time / our_time:.0f}x")
+    times = f"{our_time:.3f} s  {their_time:.2f} s  {their_time / our_time:.0f}x"
+    print(f"{tracks[0].parent.name:24} {difference:.0e} dB  {times}")
     return difference < TOLERANCE_DB and [row["track"] for row in ours] == [tracks[index].name for index in order]
 
 
