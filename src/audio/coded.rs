@@ -17,7 +17,7 @@ use symphonia::core::{
     packet::Packet,
 };
 
-use super::{Cause, Recovery, check_limits, facts::Facts, mp4};
+use super::{Cause, Format, Metadata, Recovery, check_limits, facts::Facts, mp4};
 
 /// A jump in the time stamps is lost audio from this many samples on; less is a phone's jitter.
 const MIN_GAP: f64 = 500.0;
@@ -57,7 +57,14 @@ impl Decoder {
                 length = (edit.seconds * rate).round() as usize;
             }
         }
-        let facts = Facts { channels: stream.planes.len(), rate: stream.rate, length, time_reference: None, recovery };
+        let facts = Facts {
+            channels: stream.planes.len(),
+            rate: stream.rate,
+            length,
+            format: stream.sample_format,
+            metadata: Metadata::default(),
+            recovery,
+        };
         Ok((facts, Self { stream: Stream::open_at(path, delay)?, delay }))
     }
 
@@ -91,6 +98,7 @@ struct Stream {
     /// The length that the header states, if it is no estimate.
     claimed: Option<u64>,
     rate: u32,
+    sample_format: Format,
     /// What is still to be taken: `silence` zeros, then the planes of one packet from `taken` on.
     silence: usize,
     planes: Vec<Vec<f32>>,
@@ -136,6 +144,7 @@ impl Stream {
         Ok(Self {
             track: track.id,
             seconds_a_tick: track.time_base.map(|base| f64::from(base.numer.get()) / f64::from(base.denom.get())),
+            sample_format: parameters.bits_per_sample.map_or(Format::F32, Format::holding),
             format,
             codec,
             claimed,

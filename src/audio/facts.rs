@@ -2,6 +2,42 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
+use super::metadata::Metadata;
+
+/// How the samples of a written file are stored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    /// 32-bit float, which cannot clip
+    #[default]
+    F32,
+    /// 24-bit integer
+    I24,
+    /// 16-bit integer
+    I16,
+}
+
+impl Format {
+    /// The narrowest that holds integers of so many bits.
+    pub(super) fn holding(bits: u32) -> Self {
+        match bits {
+            1..=16 => Self::I16,
+            17..=24 => Self::I24,
+            _ => Self::F32,
+        }
+    }
+
+    pub(super) fn bytes(self) -> usize {
+        match self {
+            Self::F32 => 4,
+            Self::I24 => 3,
+            Self::I16 => 2,
+        }
+    }
+}
+
 /// How the audio of a flawed file was recovered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -33,6 +69,7 @@ pub(super) struct Facts {
     pub channels: usize,
     pub rate: u32,
     pub length: usize,
-    pub time_reference: Option<u64>,
+    pub format: Format,
+    pub metadata: Metadata,
     pub recovery: Option<Recovery>,
 }

@@ -6,8 +6,10 @@
 mod coded;
 mod error;
 mod facts;
+mod metadata;
 mod mp4;
 mod reader;
+pub(crate) mod timeline;
 mod wav;
 
 use std::path::Path;
@@ -15,9 +17,10 @@ use std::path::Path;
 use ndarray::{Array2, ArrayView2};
 
 pub use error::{Cause, Error};
-pub use facts::Recovery;
+pub use facts::{Format, Recovery};
+pub use metadata::Metadata;
 pub use reader::Reader;
-pub use wav::{Format, Writer};
+pub use wav::Writer;
 
 /// The file name extensions of the formats that are read, in lower case. A file itself is
 /// recognised by its content.

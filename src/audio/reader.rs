@@ -8,7 +8,7 @@ use std::{
 
 use ndarray::Array2;
 
-use super::{Cause, Error, Recovery, coded, facts::Facts, wav};
+use super::{Cause, Error, Format, Metadata, Recovery, coded, facts::Facts, wav};
 
 enum Decoder {
     Wav(wav::Decoder),
@@ -54,7 +54,17 @@ impl Reader {
 
     /// A broadcast WAV's time of its first sample, in samples since midnight.
     pub fn time_reference(&self) -> Option<u64> {
-        self.facts.time_reference
+        self.facts.metadata.time_reference()
+    }
+
+    /// The nearest format that holds the samples, as they are read, without loss.
+    pub fn format(&self) -> Format {
+        self.facts.format
+    }
+
+    /// A WAV file's broadcast metadata, which [`Writer::create_with`](super::Writer::create_with) writes again.
+    pub fn metadata(&self) -> &Metadata {
+        &self.facts.metadata
     }
 
     /// How the audio was recovered, if the file is flawed.

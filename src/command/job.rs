@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::{
+    folders,
     opened::{Opened, describe, explain},
     report,
     results::{Destination, Manifest, Replace, Writers},
@@ -23,6 +24,7 @@ impl<'a> Job<'a> {
     /// Claims `folder` and opens `files` as one recording. Whatever can be refused at once is refused here.
     pub fn claim(files: &[PathBuf], settings: &'a Settings, folder: &Path, replace: Replace) -> Result<Self> {
         settings.options()?;
+        let files = &folders::expand(files)?;
         let destination = Destination::claim(folder, files, replace)?;
         Ok(Self { opened: Opened::new(files, &settings.microphones)?, settings, destination })
     }
@@ -30,12 +32,11 @@ impl<'a> Job<'a> {
     /// Separates the recording, and puts the result in place.
     pub fn run(self, progress: &(dyn Fn(f32) + Sync)) -> Result<Manifest> {
         let manifest = stage(self.opened, self.settings, &self.destination, progress)?;
-        self.destination.commit(&manifest)?;
-        Ok(manifest)
+        self.destination.commit(manifest)
     }
 }
 
-/// Writes the whole result where `destination` prepares it.
+/// Writes the tracks and the report where `destination` prepares them.
 fn stage(
     mut opened: Opened,
     settings: &Settings,
@@ -59,9 +60,7 @@ fn stage(
     drop(separator);
 
     let found = summary.warnings.iter().map(|warning| describe(warning, &microphones));
-    let mut manifest = Manifest {
-        format_version: Manifest::FORMAT_VERSION,
-        program: Manifest::PROGRAM.to_owned(),
+    let manifest = Manifest {
         settings: settings.clone(),
         inputs: opened.inputs,
         rate,
@@ -72,15 +71,13 @@ fn stage(
         warnings: opened.warnings.into_iter().chain(found).chain(written.warnings).collect(),
         tracks: written.tracks,
         residual: written.residual,
-        files: Vec::new(),
         microphones,
+        ..Manifest::blank()
     };
     if settings.report {
         manifest.write(&folder)?;
         opened.recording.rewind()?;
         report::write(&folder, &mut opened.recording).context("the report could not be written")?;
     }
-    manifest.files = destination.staged_files()?;
-    manifest.write(&folder)?;
     Ok(manifest)
 }

@@ -6,7 +6,10 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::arguments::WrongCall;
-use crate::{Options, recording::files::Files};
+use crate::{
+    Options,
+    recording::files::{Arrangement, Files},
+};
 
 /// How files become the microphones of a recording.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
@@ -17,6 +20,10 @@ pub struct Microphones {
     /// Take several files as starting together on one clock, without aligning them by their sound
     #[arg(long)]
     pub in_step: bool,
+    /// Take the files as consecutive parts of one take, in the order given
+    #[arg(long)]
+    #[serde(default)]
+    pub join: bool,
 }
 
 /// Channel numbers, each once and none 0.
@@ -33,10 +40,13 @@ impl Microphones {
         use crate::recording::files::Error;
 
         let indices: Option<Vec<_>> = self.numbers().map(|numbers| numbers.iter().map(|number| number - 1).collect());
-        let open = if self.in_step { Files::open_in_step } else { Files::open };
-        open(files, indices.as_deref()).map_err(|error| match error {
+        let arrangement = Arrangement { join: self.join, in_step: self.in_step };
+        Files::open_as(files, indices.as_deref(), arrangement).map_err(|error| match error {
             Error::NoSuchChannel { .. } => WrongCall(format!("{}: --channels: {error}", files[0].display())).into(),
-            Error::Unrelated { .. } => anyhow::anyhow!("{error}; if they are one recorder's tracks, add --in-step"),
+            Error::Unrelated { .. } => anyhow::anyhow!(
+                "{error}; add --join if one goes on where the other ends, or --in-step if they ran side by side"
+            ),
+            Error::NamedAsParts { .. } => anyhow::anyhow!("{error}; add --join to take them one after the other"),
             Error::PastLimit { limit: crate::Error::TooManyChannels(_), .. } => {
                 anyhow::anyhow!("{error}; pick some with --channels")
             }

@@ -9,6 +9,7 @@
 mod arguments;
 mod batch;
 mod evaluation;
+mod folders;
 mod interrupt;
 mod job;
 mod listen;

@@ -5,8 +5,9 @@ use std::path::{self, PathBuf};
 use anyhow::Result;
 
 use super::{
+    folders,
     microphones::Microphones,
-    results::{Input, Stamp},
+    results::{Input, Stamp, sample_digest},
 };
 use crate::recording::{Recording, files::Files};
 
@@ -16,21 +17,27 @@ pub struct Opened {
     pub inputs: Vec<Input>,
     /// The number that the user knows each of the recording's channels by, from 1.
     pub microphones: Vec<usize>,
-    /// What had to be recovered.
+    /// What had to be recovered or assumed.
     pub warnings: Vec<String>,
 }
 
 impl Opened {
     pub fn new(files: &[PathBuf], picked: &Microphones) -> Result<Self> {
+        let files = &folders::expand(files)?;
         // Taken before reading, so that a file that changes meanwhile counts as changed.
         let stamps: Vec<_> = files.iter().map(|file| Stamp::of(file)).collect::<Result<_>>()?;
         let recording = picked.open(files)?;
         let (mut inputs, mut warnings) = (Vec::new(), Vec::new());
         for (file, stamp) in recording.placements().iter().zip(stamps) {
             warnings.extend(file.recovery.map(|recovery| format!("{}: {recovery}", file.path.display())));
+            warnings.extend(file.is_assumed_in_step.then(|| {
+                let reason = "it has their rate and length, and so is taken as in step with them";
+                format!("{}: it shares no sound with the files before it; {reason}", file.path.display())
+            }));
             inputs.push(Input {
                 path: path::absolute(&file.path)?.to_string_lossy().into_owned(),
                 stamp,
+                fingerprint: Some(sample_digest(&file.path)?),
                 rate: file.rate,
                 channels: file.channels,
                 length: file.length,

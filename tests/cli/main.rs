@@ -10,4 +10,5 @@ mod samples;
 mod scenes;
 mod separate;
 mod shell;
+mod takes;
 mod wav;

@@ -159,7 +159,7 @@ fn a_silent_or_unplugged_file_reads_as_zeros_even_as_the_first() {
     let (shell, mixture) = (Shell::new(), mixture(7, 2));
     let mut random = fastrand::Rng::with_seed(0);
     save_mono(shell.path("silent.wav"), Array1::from_elem(50_000, 0.01).view());
-    save_mono(shell.path("hiss.wav"), Array1::from_shape_simple_fn(32_000, || 1e-4 * random.f32()).view());
+    save_mono(shell.path("hiss.wav"), Array1::from_shape_simple_fn(31_000, || 1e-4 * random.f32()).view());
     save(shell.path("pair.wav"), mixture.view());
     let mut files = Files::open(&["silent.wav", "pair.wav", "hiss.wav"].map(|name| shell.path(name)), None).unwrap();
     let zeros = Array2::zeros((1, mixture.ncols()));
@@ -171,11 +171,14 @@ fn unrelated_sound_is_refused_even_with_a_hum_in_common_unless_declared_in_step(
     let shell = Shell::new();
     let hum = Array1::from_shape_fn(32_000, |n| 0.02 * (n as f32 * std::f32::consts::TAU * 150.0 / 8000.0).sin());
     save_mono(shell.path("here.wav"), (&mixture(8, 1).row(0) + &hum).view());
-    save_mono(shell.path("elsewhere.wav"), (&mixture(9, 1).row(0) + &hum).view());
+    save_mono(shell.path("elsewhere.wav"), (&mixture(9, 1).row(0) + &hum).slice(s![..31_000]));
     let paths = [shell.path("here.wav"), shell.path("elsewhere.wav")];
     assert!(matches!(Files::open(&paths, None), Err(Error::Unrelated { path, .. }) if path == paths[1]));
     shell.run("separate here.wav elsewhere.wav", 1).says("elsewhere.wav: its sound is unrelated").says("--in-step");
-    assert_eq!(whole(&mut Files::open_in_step(&paths, None).unwrap()).row(1), shell.samples("elsewhere.wav").row(0));
+    assert_eq!(
+        whole(&mut Files::open_in_step(&paths, None).unwrap()).slice(s![1, ..31_000]),
+        shell.samples("elsewhere.wav").row(0)
+    );
 }
 
 #[test]

@@ -34,7 +34,7 @@ fn the_tracks_are_the_talkers_and_the_summary_and_manifest_tell_of_them() {
 
     let manifest = shell.manifest("separated/take");
     let facts = ["format_version", "sources", "counted", "rate", "length", "warnings"].map(|key| &manifest[key]);
-    assert_eq!(json!(facts), json!([1, 2, true, RATE, mixture.ncols(), []]));
+    assert_eq!(json!(facts), json!([2, 2, true, RATE, mixture.ncols(), []]));
     let tracks = [1, 2].map(|k| shell.samples(&format!("separated/take/source-{k}.wav")));
     for (track, entry) in tracks.iter().zip(manifest["tracks"].as_array().unwrap()) {
         let level = 10.0 * track.powi(2).mean().unwrap().log10();
@@ -188,7 +188,7 @@ fn what_cannot_be_separated_gets_one_line_with_the_file_and_the_cause() {
         ("wide.wav", "limit of 64"),
         ("nothing.wav", "empty"),
         ("page.wav", "not an audio file"),
-        ("folder.wav", "not a file"),
+        ("folder.wav", "no recording directly in this folder"),
         ("missing.wav", "os error"),
     ] {
         let ran = shell.run(&format!("separate {name}"), 1);

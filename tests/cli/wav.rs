@@ -180,3 +180,25 @@ fn integers_saturate_and_count_what_was_clipped() {
     writer.finish().unwrap();
     assert_eq!(shell.samples("loud.wav") * 32768.0, array![[32767.0, -32768.0, -32768.0, 1.0]]);
 }
+
+#[test]
+fn the_format_and_the_broadcast_metadata_pass_unchanged_into_a_new_file() {
+    let shell = Shell::new();
+    let ixml = chunk(b"iXML", b"<BWFXML/>");
+    let cue = chunk(b"cue ", &[&[1, 0, 0, 0, 7][..], &[0; 23]].concat());
+    let labels = chunk(b"LIST", &[&b"adtl"[..], &chunk(b"labl", b"\x07\0\0\0cough\0")].concat());
+    let data = chunk(b"data", &integers::<3>());
+    shell.put("take.wav", riff(&[&bext(77), &format(1, 2, 24, None), &ixml, &data, &cue, &labels]));
+    let mut reader = Reader::open(shell.path("take.wav")).unwrap();
+    let metadata = reader.metadata().clone();
+    let mut writer = Writer::create_with(shell.path("copy.wav"), 2, 8000, reader.format(), metadata).unwrap();
+    writer.write(reader.read(usize::MAX).unwrap().view()).unwrap();
+    writer.finish().unwrap();
+    assert!(shell.contents("")["copy.wav"].ends_with(&[bext(77), ixml, cue, labels, data].concat()));
+
+    let narrowest = [Format::I16, Format::I16, Format::I24, Format::I24, Format::I24, Format::F32, Format::F32];
+    for ((name, bytes), wanted) in forms().into_iter().zip(narrowest) {
+        shell.put("form.wav", bytes);
+        assert_eq!(Reader::open(shell.path("form.wav")).unwrap().format(), wanted, "{name}");
+    }
+}

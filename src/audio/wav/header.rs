@@ -1,11 +1,11 @@
 //! The chunks of a WAV file: where the samples lie, how they are stored, and how many there really are.
 //!
-//! No size in the file is trusted: each is held against the file's own, and none is allocated.
+//! No size in the file is trusted: each is held against the file's own.
 
 use std::io::{self, Read, Seek, SeekFrom};
 
-use super::{EXTENSIBLE, FLOAT, INTEGER, MAGIC_BYTES, TIME_REFERENCE_AT};
-use crate::audio::{Cause, Recovery, check_limits, facts::Facts};
+use super::{EXTENSIBLE, FLOAT, INTEGER, MAGIC_BYTES};
+use crate::audio::{Cause, Format, Metadata, Recovery, check_limits, facts::Facts, metadata::Chunk};
 
 /// A chunk's name and size.
 const CHUNK_HEAD: u64 = 8;
@@ -32,6 +32,7 @@ pub enum Encoding {
 pub struct Layout {
     pub encoding: Encoding,
     pub frame_bytes: usize,
+    format: Format,
     channels: usize,
     rate: u32,
 }
@@ -60,7 +61,10 @@ struct Chunks<R> {
 /// Reads the header of a file that has WAV's magic.
 pub fn parse(mut file: impl Read + Seek) -> Result<Header, Cause> {
     let mut chunks = Chunks { end: file.seek(SeekFrom::End(0))?, file };
-    let (mut layout, mut data, mut wide_size, mut time_reference) = (None, None, None, None);
+    let mut layout = None;
+    let mut data = None;
+    let mut wide_size = None;
+    let mut metadata = Metadata::default();
     let mut position = MAGIC_BYTES as u64;
     for _ in 0..MAX_CHUNKS {
         let Some((name, size)) = chunks.head(position)? else { break };
@@ -69,10 +73,10 @@ pub fn parse(mut file: impl Read + Seek) -> Result<Header, Cause> {
         match &name {
             b"fmt " if layout.is_none() => layout = Some(parse_layout(chunks.array(body)?, size)?),
             b"ds64" => wide_size = Some(u64::from_le_bytes(chunks.array(body + 8)?)),
-            b"bext" if size as usize >= TIME_REFERENCE_AT + 8 => {
-                time_reference = Some(u64::from_le_bytes(chunks.array(body + TIME_REFERENCE_AT as u64)?));
-            }
             b"data" if data.is_none() => bytes = data.insert(chunks.measure(body, claim(size, wide_size))?).bytes,
+            _ if body + bytes <= chunks.end && metadata.takes(&name, size as usize) => {
+                metadata.push(Chunk { name, body: chunks.bytes(body, size as usize)? });
+            }
             _ => {}
         }
         position = chunks.after(body, bytes)?;
@@ -85,7 +89,8 @@ pub fn parse(mut file: impl Read + Seek) -> Result<Header, Cause> {
         channels: layout.channels,
         rate: layout.rate,
         length: frames(data.bytes) as usize,
-        time_reference,
+        format: layout.format,
+        metadata,
         recovery: data.recovery,
     };
     Ok(Header { facts, layout, start: data.start })
@@ -130,7 +135,14 @@ fn parse_layout(bytes: [u8; 26], size: u32) -> Result<Layout, Cause> {
         (INTEGER | FLOAT, _) => return Err(Cause::Unsupported(format!("WAV with {width} bytes a sample"))),
         _ => return Err(Cause::Unsupported(format!("compressed WAV (format tag {tag:#06x})"))),
     };
-    Ok(Layout { encoding, frame_bytes, channels, rate })
+    let valid_bits = if extensible && field(18) > 0 { field(18) } else { field(14) };
+    let format = match encoding {
+        Encoding::U8 | Encoding::I16 => Format::I16,
+        Encoding::I24 => Format::I24,
+        Encoding::I32 if valid_bits <= 24 => Format::I24,
+        Encoding::I32 | Encoding::F32 | Encoding::F64 => Format::F32,
+    };
+    Ok(Layout { encoding, frame_bytes, format, channels, rate })
 }
 
 impl<R: Read + Seek> Chunks<R> {
@@ -142,6 +154,13 @@ impl<R: Read + Seek> Chunks<R> {
             self.file.seek(SeekFrom::Start(position))?;
             self.file.read_exact(&mut bytes[..present])?;
         }
+        Ok(bytes)
+    }
+
+    fn bytes(&mut self, position: u64, count: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; count];
+        self.file.seek(SeekFrom::Start(position))?;
+        self.file.read_exact(&mut bytes)?;
         Ok(bytes)
     }
 

@@ -8,7 +8,7 @@ mod header;
 mod writer;
 
 pub(super) use decoder::Decoder;
-pub use writer::{Format, Writer};
+pub use writer::Writer;
 
 /// The outer chunk's name, its size and `WAVE`.
 pub(super) const MAGIC_BYTES: usize = 12;
@@ -19,9 +19,6 @@ const RUN_BYTES: usize = 1 << 16;
 const INTEGER: u16 = 1;
 const FLOAT: u16 = 3;
 const EXTENSIBLE: u16 = 0xFFFE;
-
-/// Where the time reference lies in `bext`: after the description, originator, reference, date and time.
-const TIME_REFERENCE_AT: usize = 256 + 32 + 32 + 10 + 8;
 
 pub(super) fn has_magic(start: &[u8]) -> bool {
     start.len() == MAGIC_BYTES && matches!(&start[..4], b"RIFF" | b"RF64" | b"BW64") && start.ends_with(b"WAVE")

@@ -7,40 +7,12 @@ use std::{
 };
 
 use ndarray::{ArrayView2, Axis};
-use serde::{Deserialize, Serialize};
 
-use super::{EXTENSIBLE, FLOAT, INTEGER, RUN_BYTES, TIME_REFERENCE_AT};
-use crate::audio::{Cause, Error, check_limits};
+use super::{EXTENSIBLE, FLOAT, INTEGER, RUN_BYTES};
+use crate::audio::{Cause, Error, Format, Metadata, check_limits};
 
 /// What follows the format tag in the GUID of an extensible header.
 const GUID_TAIL: [u8; 14] = [0, 0, 0, 0, 0x10, 0, 0x80, 0, 0, 0xAA, 0, 0x38, 0x9B, 0x71];
-/// The size of `bext` with no coding history.
-const BEXT_BYTES: usize = 602;
-/// Where the originator's name lies in `bext`.
-const ORIGINATOR_AT: usize = 256;
-
-/// How the samples of a written file are stored.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Format {
-    /// 32-bit float, which cannot clip
-    #[default]
-    F32,
-    /// 24-bit integer
-    I24,
-    /// 16-bit integer
-    I16,
-}
-
-impl Format {
-    fn bytes(self) -> usize {
-        match self {
-            Self::F32 => 4,
-            Self::I24 => 3,
-            Self::I16 => 2,
-        }
-    }
-}
 
 /// Writes a WAV file block by block. Its header has no length until [`Writer::finish`].
 #[derive(Debug)]
@@ -50,7 +22,7 @@ pub struct Writer {
     channels: usize,
     rate: u32,
     format: Format,
-    time_reference: Option<u64>,
+    metadata: Metadata,
     length: u64,
     clipped: u64,
 }
@@ -64,11 +36,21 @@ impl Writer {
         format: Format,
         time_reference: Option<u64>,
     ) -> Result<Self, Error> {
+        Self::create_with(path, channels, rate, format, time_reference.map(Metadata::starting_at).unwrap_or_default())
+    }
+
+    /// As [`Writer::create`], with the `metadata` of another file, which is written unchanged.
+    pub fn create_with(
+        path: impl AsRef<Path>,
+        channels: usize,
+        rate: u32,
+        format: Format,
+        metadata: Metadata,
+    ) -> Result<Self, Error> {
         let path = path.as_ref();
         check_limits(channels, rate, 0).map_err(|cause| Error::new(path, cause))?;
         let file = File::create(path).map_err(|cause| Error::new(path, cause))?;
-        let mut writer =
-            Self { path: path.to_owned(), file, channels, rate, format, time_reference, length: 0, clipped: 0 };
+        let mut writer = Self { path: path.to_owned(), file, channels, rate, format, metadata, length: 0, clipped: 0 };
         writer.file.write_all(&writer.header()).map_err(|cause| Error::new(path, cause))?;
         Ok(writer)
     }
@@ -129,11 +111,8 @@ impl Writer {
         if self.format == Format::F32 {
             chunks.extend(chunk(b"fact", &narrow(self.length)));
         }
-        if let Some(time_reference) = self.time_reference {
-            let mut bext = [0; BEXT_BYTES];
-            bext[ORIGINATOR_AT..][..5].copy_from_slice(b"unmix");
-            bext[TIME_REFERENCE_AT..][..8].copy_from_slice(&time_reference.to_le_bytes());
-            chunks.extend(chunk(b"bext", &bext));
+        for kept in self.metadata.chunks() {
+            chunks.extend(chunk(&kept.name, &kept.body));
         }
         let junk = chunk(b"JUNK", &[0; 28]);
         let data = self.data_bytes();
@@ -168,9 +147,9 @@ impl Writer {
     }
 }
 
-/// A chunk with a body of even size.
+/// A chunk, padded to an even size.
 fn chunk(name: &[u8; 4], body: &[u8]) -> Vec<u8> {
-    [name, &(body.len() as u32).to_le_bytes(), body].concat()
+    [name, &(body.len() as u32).to_le_bytes(), body, &[0][..body.len() % 2]].concat()
 }
 
 /// The nearest integer of `WIDTH` bytes. Exactly +1 takes the top step and does not count as clipped.

@@ -6,11 +6,17 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::audio;
 use anyhow::{Context, Result};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::command::{arguments::WrongCall, results::written_in};
+use crate::{
+    audio,
+    command::{
+        arguments::WrongCall,
+        folders::{has_extension, is_audio, is_hidden, natural_order},
+        results::written_in,
+    },
+};
 
 /// The references of `take.wav` are the files in the folder `take.references`.
 pub const REFERENCES: &str = "references";
@@ -27,11 +33,6 @@ pub struct Found {
     /// Its files, in the order of its microphones; none if there is a `problem`.
     pub files: Vec<PathBuf>,
     pub problem: Option<String>,
-}
-
-/// Whether a path is named like an audio file that can be read, and is not hidden.
-pub fn is_audio(path: &Path) -> bool {
-    has_extension(path, audio::EXTENSIONS) && !is_hidden(path)
 }
 
 /// The recordings under `folders`, sorted by name. With several folders each name starts with its
@@ -113,21 +114,4 @@ fn grouped(mut singles: Vec<Found>) -> Vec<Found> {
         found.extend(has_mono.then_some(Found { name, files, problem: None }));
     }
     found
-}
-
-/// A key that ignores letter case and puts `mic2` before `mic10`.
-fn natural_order(name: &Path) -> (Vec<(usize, Vec<u8>)>, PathBuf) {
-    let text = name.to_string_lossy().to_lowercase();
-    let runs = text.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
-    let key = runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { usize::MAX }, run.to_vec()));
-    (key.collect(), name.to_owned())
-}
-
-fn has_extension(path: &Path, extensions: &[&str]) -> bool {
-    path.extension().is_some_and(|found| extensions.iter().any(|known| found.eq_ignore_ascii_case(known)))
-}
-
-/// This takes in the `._*` files that macOS leaves on other systems' disks.
-fn is_hidden(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }

@@ -20,7 +20,7 @@ use std::{
 use anyhow::{Result, bail};
 use rayon::ThreadPool;
 
-pub use find::{Found, REFERENCES, find, is_audio};
+pub use find::{Found, REFERENCES, find};
 pub use shard::Shard;
 
 use self::memory::Memory;

@@ -3,14 +3,11 @@
 //! A reference has a channel for every microphone, or is mono. A mono one that is called
 //! `NAME.micK.wav` is the source as microphone K hears it.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use crate::command::batch::{REFERENCES, is_audio};
+use crate::command::{batch::REFERENCES, folders::audio_in};
 
 /// The folder for the references of a recording, which is a file or a folder of mono files.
 pub fn folder_of(recording: &Path) -> PathBuf {
@@ -24,15 +21,6 @@ pub fn folder_of(recording: &Path) -> PathBuf {
 pub fn files_of(recording: &Path) -> Result<Vec<PathBuf>> {
     let folder = folder_of(recording);
     if folder.is_dir() { audio_in(&folder) } else { Ok(Vec::new()) }
-}
-
-/// The audio files directly in a folder, by name.
-pub fn audio_in(folder: &Path) -> Result<Vec<PathBuf>> {
-    let paths = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut paths: Vec<PathBuf> = paths.with_context(|| folder.display().to_string())?;
-    paths.retain(|path| is_audio(path) && !path.is_dir());
-    paths.sort();
-    Ok(paths)
 }
 
 /// The name of a source's reference, at one microphone or at all.

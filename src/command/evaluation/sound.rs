@@ -5,8 +5,11 @@ use std::path::{Path, PathBuf};
 use crate::audio::Reader;
 use anyhow::{Context, Result, ensure};
 
-use super::references::{audio_in, microphone_in_name};
-use crate::command::results::{MANIFEST, Manifest};
+use super::references::microphone_in_name;
+use crate::command::{
+    folders::audio_in,
+    results::{MANIFEST, Manifest},
+};
 
 /// One source in a file: mono, or with a channel for each microphone. Microphones count from 1.
 #[derive(Clone)]

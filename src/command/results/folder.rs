@@ -13,10 +13,14 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use sha2::{Digest, Sha256};
+use rayon::prelude::*;
 use walkdir::WalkDir;
 
-use super::{MANIFEST, Manifest, tracks};
+use super::{
+    MANIFEST, Manifest,
+    digest::{Digest, fingerprint},
+    tracks,
+};
 
 /// The contents of a work folder.
 const LOCK: &str = "lock";
@@ -72,7 +76,7 @@ impl Destination {
     }
 
     /// All that was written there, but for `unmix.json`.
-    pub fn staged_files(&self) -> Result<Vec<String>> {
+    fn staged_files(&self) -> Result<Vec<String>> {
         let mut names = Vec::new();
         for entry in WalkDir::new(self.staged()) {
             let entry = entry?;
@@ -99,12 +103,17 @@ impl Destination {
         Ok(())
     }
 
-    /// Puts the staged result in place of any earlier one.
-    pub fn commit(self, manifest: &Manifest) -> Result<()> {
+    /// Lists what was staged in `manifest`, and puts both in place of any earlier result.
+    pub fn commit(self, mut manifest: Manifest) -> Result<Manifest> {
+        manifest.files = self.staged_files()?;
         self.check(&manifest.files)?;
-        self.sync(manifest)?;
+        let digest = |name: &String| anyhow::Ok((name.clone(), Digest::of(&self.staged().join(name))?));
+        manifest.digests = Some(manifest.files.par_iter().map(digest).collect::<Result<_>>()?);
+        manifest.write(&self.staged())?;
+        self.sync(&manifest)?;
         let _uninterrupted = at_work();
-        self.move_in(&manifest.files).with_context(|| self.folder.display().to_string())
+        self.move_in(&manifest.files).with_context(|| self.folder.display().to_string())?;
+        Ok(manifest)
     }
 
     fn move_in(&self, names: &[String]) -> io::Result<()> {
@@ -148,8 +157,8 @@ impl Destination {
         self.folder.join(name).canonicalize().is_ok_and(|path| self.inputs.contains(&path))
     }
 
-    /// Refuses if writing `names` would cost a file that may not go.
-    fn check(&self, names: &[String]) -> Result<()> {
+    /// Refuses if writing `names` would cost a file that may not go. Committing asks this again.
+    pub fn check(&self, names: &[String]) -> Result<()> {
         let earlier = written_in(&self.folder);
         if let Some(input) = names.iter().chain(&earlier).find(|name| self.is_input(name)) {
             bail!(
@@ -195,12 +204,6 @@ pub fn clear_up(folder: &Path) {
             let _ = fs::remove_dir_all(&work);
         }
     }
-}
-
-/// A hash of a path that is the same in every process and version.
-pub fn fingerprint(path: &Path) -> u64 {
-    let digest = Sha256::digest(path.as_os_str().as_encoded_bytes());
-    u64::from_be_bytes(std::array::from_fn(|at| digest[at]))
 }
 
 /// Removes all unfinished results. No other is begun or put in place until `exit` returns.

@@ -1,16 +1,20 @@
 //! `unmix.json`: what was separated, how, and what came of it. Microphones count from 1, through all
 //! the files' channels in order, whichever of them were picked.
+//!
+//! Every version so far only adds fields to the one before. Such a field is `#[serde(default)]`, and its default
+//! says what is true of a result that was stored without it.
 
-use std::{fs, path::Path, time::UNIX_EPOCH};
+use std::{collections::BTreeMap, fs, path::Path, time::UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::digest::Digest;
 use crate::command::settings::Settings;
 
 pub const MANIFEST: &str = "unmix.json";
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
     pub format_version: u32,
     /// The name and version of the program that wrote it.
@@ -32,6 +36,9 @@ pub struct Manifest {
     pub warnings: Vec<String>,
     /// Every other file that was written, which is all that a later run may delete.
     pub files: Vec<String>,
+    /// What each of those held. Version 1 did not say.
+    #[serde(default)]
+    pub digests: Option<BTreeMap<String, Digest>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,6 +47,9 @@ pub struct Input {
     pub path: String,
     #[serde(flatten)]
     pub stamp: Stamp,
+    /// What tells this recording from another of the same name. Version 1 had none.
+    #[serde(default)]
+    pub fingerprint: Option<String>,
     pub rate: u32,
     pub channels: usize,
     pub length: usize,
@@ -68,8 +78,13 @@ pub struct Track {
 }
 
 impl Manifest {
-    pub const FORMAT_VERSION: u32 = 1;
+    pub const FORMAT_VERSION: u32 = 2;
     pub const PROGRAM: &str = concat!("unmix ", env!("CARGO_PKG_VERSION"));
+
+    /// One of this version that says nothing yet.
+    pub fn blank() -> Self {
+        Self { format_version: Self::FORMAT_VERSION, program: Self::PROGRAM.to_owned(), ..Self::default() }
+    }
 
     /// Reads the `unmix.json` in `folder`.
     pub fn read(folder: &Path) -> Result<Self> {
@@ -81,8 +96,9 @@ impl Manifest {
             let json: serde_json::Value = serde_json::from_slice(&fs::read(path)?)?;
             let found = &json["format_version"];
             let known = Self::FORMAT_VERSION;
-            ensure!(found == known, "its format version is {found}, and this program reads {known}");
-            Ok(Self::deserialize(json)?)
+            let is_known = (1..=known).any(|version| found == version);
+            ensure!(is_known, "its format version is {found}, and this program reads 1 to {known}");
+            Ok(Self { format_version: known, ..Self::deserialize(json)? })
         };
         read().with_context(|| path.display().to_string())
     }

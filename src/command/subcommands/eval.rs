@@ -133,7 +133,7 @@ fn score(job: &Job, args: &Args) -> Result<Option<Entry>> {
     if mixture.is_empty() && job.tracks[0].join(MANIFEST).exists() {
         let manifest = Manifest::read(&job.tracks[0])?;
         mixture = manifest.inputs.iter().map(|input| PathBuf::from(&input.path)).collect();
-        picked.in_step = manifest.settings.microphones.in_step;
+        picked = Microphones { channels: None, ..manifest.settings.microphones };
         if let Some(gone) = mixture.iter().find(|path| !path.exists()) {
             bail!("{}: the recording is no longer there; say where it is with --mixture", gone.display());
         }

@@ -9,6 +9,7 @@ use anyhow::Result;
 
 use crate::command::terminal::{Progress, say};
 use crate::command::{
+    folders,
     job::Job,
     results::{Input, Manifest, Replace},
     settings::Settings,
@@ -25,7 +26,7 @@ Examples:
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The recording: the files' channels, in order, are its microphones
+    /// The recording: the files' channels, in order, are its microphones; a folder stands for its audio files
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The folder for the tracks [default: separated/NAME, after the first file]
@@ -43,7 +44,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let started = Instant::now();
-    let default = || Path::new(super::DEFAULT_OUTPUT).join(args.files[0].file_stem().unwrap_or_default());
+    let default = || Path::new(super::DEFAULT_OUTPUT).join(folders::name_of(&args.files[0]));
     let folder = args.output.clone().unwrap_or_else(default);
     let progress = Progress::new(args.quiet);
     let replace = if args.force { Replace::Anything } else { Replace::Nothing };

@@ -46,12 +46,12 @@ pub struct Candidate {
 
 impl Envelope {
     pub fn measure(input: &mut Input) -> Result<Self, audio::Error> {
-        let rate = input.reader.rate() as usize;
+        let rate = input.take.rate() as usize;
         let mut swings = vec![Swing::default(); input.channels.len()];
         let mut recent = vec![0.0; swings.len()];
         let mut powers = Vec::new();
         let mut total = 0.0;
-        for second in 0..input.reader.length().div_ceil(rate) {
+        for second in 0..input.take.length().div_ceil(rate) {
             // Past the first hour only a file that has been silent so far is read, to see whether it stays so.
             if second >= MAX_SECONDS && total > 0.0 {
                 break;
@@ -59,7 +59,7 @@ impl Envelope {
             let samples = input.read((second * rate) as i64, rate)?.into_raw_vec_and_offset().0;
             for frame in 0..FRAMES_A_SECOND {
                 let span = frame * rate / FRAMES_A_SECOND..(frame + 1) * rate / FRAMES_A_SECOND;
-                if second * rate + span.end > input.reader.length() {
+                if second * rate + span.end > input.take.length() {
                     break;
                 }
                 let mut sum = 0.0;

@@ -1,17 +1,13 @@
-//! The picked channels of one file.
+//! The picked channels of one take.
 
-use ndarray::{Array2, s};
+use ndarray::Array2;
 
-use crate::audio::{self, Reader};
-
-/// A file is read in runs of this many samples, so that channels that are not picked take no memory.
-const RUN: usize = 1 << 14;
+use super::{Error, Microphone, take::Take};
+use crate::{Options, audio};
 
 pub struct Input {
-    pub reader: Reader,
-    /// The file's place among those given.
-    pub index: usize,
-    /// The file's channels that are picked.
+    pub take: Take,
+    /// The take's channels that are picked.
     pub channels: Vec<usize>,
     /// The microphone of the recording that each of those is, rising.
     pub microphones: Vec<usize>,
@@ -19,38 +15,71 @@ pub struct Input {
 
 impl Input {
     pub fn rate(&self) -> f64 {
-        f64::from(self.reader.rate())
+        f64::from(self.take.rate())
     }
 
     pub fn seconds(&self) -> f64 {
-        self.reader.length() as f64 / self.rate()
+        self.take.length() as f64 / self.rate()
     }
 
-    /// (picked channels, `length`) from sample `from` on, with zeros outside the file.
+    /// (picked channels, `length`) from sample `from` on, with zeros outside the take.
     pub fn read(&mut self, from: i64, length: usize) -> Result<Array2<f32>, audio::Error> {
-        read_padded(&mut self.reader, &self.channels, from, length)
+        self.take.read(&self.channels, from, length)
     }
 
     /// As [`Input::read`], for one of the picked channels.
     pub fn read_one(&mut self, picked: usize, from: i64, length: usize) -> Result<Vec<f32>, audio::Error> {
-        Ok(read_padded(&mut self.reader, &self.channels[picked..=picked], from, length)?.into_raw_vec_and_offset().0)
+        Ok(self.take.read(&self.channels[picked..=picked], from, length)?.into_raw_vec_and_offset().0)
+    }
+
+    fn microphone(&self, channel: usize) -> Microphone {
+        let first = self.take.first();
+        let stem = first.reader.path().file_stem().unwrap_or_default().display();
+        let after_file = || if self.take.channels() > 1 { format!("{stem} {}", channel + 1) } else { stem.to_string() };
+        let name = first.reader.metadata().track_name(channel).unwrap_or_else(after_file);
+        Microphone { file: first.index, channel, name }
     }
 }
 
-fn read_padded(reader: &mut Reader, channels: &[usize], from: i64, length: usize) -> Result<Array2<f32>, audio::Error> {
-    let within = |sample: i64| sample.clamp(0, reader.length() as i64) as usize;
-    let present = within(from)..within(from + length as i64);
-    reader.seek(present.start)?;
-    if present.len() == length && channels.iter().copied().eq(0..reader.channels()) {
-        return reader.read(length);
+/// The takes that hold a picked channel, held to the limits.
+pub fn pick(takes: Vec<Take>, picked: Option<&[usize]>) -> Result<Vec<Input>, Error> {
+    let channels = takes.iter().map(Take::channels).sum();
+    let picked = picked.map_or_else(|| (0..channels).collect(), <[usize]>::to_vec);
+    if let Some(&channel) = picked.iter().find(|&&channel| channel >= channels) {
+        return Err(Error::NoSuchChannel { channel, channels });
     }
-    let mut block = Array2::zeros((channels.len(), length));
-    for start in present.clone().step_by(RUN) {
-        let run = reader.read(RUN.min(present.end - start))?;
-        let at = (start as i64 - from) as usize;
-        for (row, &channel) in channels.iter().enumerate() {
-            block.slice_mut(s![row, at..at + run.ncols()]).assign(&run.row(channel));
+    let mut inputs = Vec::new();
+    let mut first = 0;
+    let mut taken = 0;
+    for take in takes {
+        let own = first..first + take.channels();
+        first = own.end;
+        let (microphones, channels): (Vec<_>, Vec<_>) = (picked.iter().enumerate())
+            .filter(|(_, channel)| own.contains(channel))
+            .map(|(microphone, channel)| (microphone, channel - own.start))
+            .unzip();
+        if channels.is_empty() {
+            continue;
         }
+        taken += channels.len();
+        let past = |limit| Err(Error::PastLimit { path: take.path().to_owned(), limit });
+        if taken > Options::MAX_MICROPHONES {
+            return past(crate::Error::TooManyChannels(picked.len()));
+        }
+        if !Options::RATES.contains(&take.rate()) {
+            return past(crate::Error::Rate(take.rate()));
+        }
+        inputs.push(Input { take, channels, microphones });
     }
-    Ok(block)
+    Ok(inputs)
+}
+
+/// The recording's microphones, in order.
+pub fn microphones(inputs: &[Input]) -> Vec<Microphone> {
+    let mut numbered = Vec::new();
+    for input in inputs {
+        numbered.extend(input.microphones.iter().zip(input.channels.iter().map(|&channel| input.microphone(channel))));
+    }
+    numbered.sort_by_key(|(number, _)| *number);
+    numbered.into_iter().map(|(_, microphone)| microphone).collect()
 }

@@ -32,6 +32,12 @@ const DRIFT_ERROR: f64 = 4e-6;
 const SMOOTHED_PIECES: usize = 3;
 /// Unrelated sound has a coherence of 1.0 to 1.3, and 2 s of one room have 3 or more.
 const MIN_COHERENCE: f32 = 1.5;
+/// A short burst lies in two frames, which gives unrelated gated microphones a coherence of up to 2. Twins are
+/// in step unless their sound proves otherwise, so they are held to more.
+const MIN_TWIN_COHERENCE: f32 = 2.5;
+/// Between twins that start together, a drift counts if it gives a piece's sum this many times the power. It
+/// does from 4 ppm on, and does not where a gate leaves too little sound to measure it.
+const MIN_DRIFT_GAIN: f32 = 1.25;
 /// The length from which a piece's slip counts in full.
 const TRUSTED_SECONDS: f64 = 12.0;
 /// By how much talkers can make the offset seem to move within a piece.
@@ -83,21 +89,21 @@ struct Piece {
 
 /// Whether two files have the same rate and length, as those of one recorder do.
 pub fn are_twins(a: &Input, b: &Input) -> bool {
-    (a.reader.rate(), a.reader.length()) == (b.reader.rate(), b.reader.length())
+    (a.take.rate(), a.take.length()) == (b.take.rate(), b.take.length())
 }
 
 /// The clock of `other` against that of `reference`, or `None` if they share no sound.
 pub fn find(reference: Side, other: Side) -> Result<Option<Clock>, Error> {
     let twins = are_twins(reference.input, other.input);
-    let stamp = |side: &Side| side.input.reader.time_reference().filter(|&stamp| stamp > 0);
+    let stamp = |side: &Side| side.input.take.time_reference().filter(|&stamp| stamp > 0);
     let stamped_alike = twins && stamp(&reference).is_some() && stamp(&reference) == stamp(&other);
     let too_short = reference.input.seconds().max(other.input.seconds()) < MIN_SECONDS;
-    let mut pair = Pair { reference, other };
-    let Some(seed) = pair.seed(twins)? else {
+    let mut pair = Pair { reference, other, twins };
+    let Some(seed) = pair.seed()? else {
         // One recorder's line input shares no sound with its microphones, and a blip is refused as too short.
         return Ok((stamped_alike || too_short).then(|| Clock::shifted(0.0)));
     };
-    let tolerance = if twins && seed.offset.abs() < TWINS.offset { TWINS } else { STRANGERS };
+    let tolerance = if pair.start_together(seed.offset) { TWINS } else { STRANGERS };
     let fixes = pair.follow(seed)?;
     Ok(Some(if !drifts(&fixes, &tolerance) {
         let rate = pair.other.input.rate();
@@ -112,9 +118,25 @@ pub fn find(reference: Side, other: Side) -> Result<Option<Clock>, Error> {
 struct Pair<'a> {
     reference: Side<'a>,
     other: Side<'a>,
+    twins: bool,
 }
 
 impl Pair<'_> {
+    /// Whether the files, `offset` apart, look like one recorder's.
+    fn start_together(&self, offset: f64) -> bool {
+        self.twins && offset.abs() < TWINS.offset
+    }
+
+    fn min_coherence(&self) -> f32 {
+        if self.twins { MIN_TWIN_COHERENCE } else { MIN_COHERENCE }
+    }
+
+    /// A drift that was measured in a piece, or 0 where one clock is likelier and explains it as well.
+    fn credible(&self, drift: f64, phases: &CrossPhases, offset: f64) -> f64 {
+        let gains = || power(&phases.sum(drift)) > MIN_DRIFT_GAIN * power(&phases.sum(0.0));
+        if !self.start_together(offset) || gains() { drift } else { 0.0 }
+    }
+
     /// The reference's seconds during which both files run.
     fn overlap(&self, offset: f64) -> Range<f64> {
         (-offset).max(0.0)..self.reference.input.seconds().min(self.other.input.seconds() - offset)
@@ -134,10 +156,10 @@ impl Pair<'_> {
     }
 
     /// The first fix: the candidate offset at which the files are most coherent.
-    fn seed(&mut self, twins: bool) -> Result<Option<Fix>, Error> {
+    fn seed(&mut self) -> Result<Option<Fix>, Error> {
         let (reference, other) = (self.reference.envelope, self.other.envelope);
         let mut best = self.test(reference.unshifted(other))?;
-        if !(twins && best.is_some_and(|(fix, _)| fix.offset.abs() < TWINS.offset)) {
+        if !best.is_some_and(|(fix, _)| self.start_together(fix.offset)) {
             for candidate in reference.candidates(other) {
                 let tested = self.test(candidate)?;
                 if tested.is_some_and(|(_, strength)| best.is_none_or(|(_, best)| strength > best)) {
@@ -159,8 +181,9 @@ impl Pair<'_> {
         let Piece { phases, time, offset } = self.piece(start, seconds, candidate.offset)?;
         let rough = phases.best_drift(0.0, MAX_DRIFT);
         let sum = phases.sum(rough);
-        Ok((phases.coherence(&sum) >= MIN_COHERENCE).then(|| {
+        Ok((phases.coherence(&sum) >= self.min_coherence()).then(|| {
             let drift = Snippets::new(&phases, rough).best_drift(rough, TALKER_SECONDS / seconds);
+            let drift = self.credible(drift, &phases, offset);
             (
                 Fix { time, offset: offset + best_delay(&phases.sum(drift)), drift, slip: slip(drift, seconds) },
                 power(&sum),
@@ -184,8 +207,8 @@ impl Pair<'_> {
             let Piece { phases, time, offset } =
                 self.piece(start, stride - PIECE_GAP_SECONDS, last.offset_at(start + stride / 2.0))?;
             let snippets = Snippets::new(&phases, last.drift);
-            let own_drift = snippets.best_drift(seed.drift, MAX_WANDER);
-            if phases.coherence(&phases.sum(own_drift)) < MIN_COHERENCE {
+            let own_drift = self.credible(snippets.best_drift(seed.drift, MAX_WANDER), &phases, seed.offset);
+            if phases.coherence(&phases.sum(own_drift)) < self.min_coherence() {
                 continue;
             }
             drifts.push(own_drift);

@@ -10,30 +10,63 @@ use super::{
     envelope::Envelope,
     input::Input,
     link::{self, Side, are_twins},
+    split,
 };
 
 /// A file of one steady level with less than this share of the loudest file's power is an input
 /// with nothing plugged in.
 const HISS: f32 = 0.01;
 
-/// Each file's clock against that of the first that sounds, and `None` for a silent file.
-pub fn clocks(inputs: &mut [Input]) -> Result<Vec<Option<Clock>>, Error> {
-    let unmoved = Some(Clock::shifted(0.0));
+/// Where a take lies.
+#[derive(Clone)]
+pub struct Timing {
+    /// Its clock against that of the first take that sounds.
+    pub clock: Clock,
+    /// Whether only its rate and length put it there, since it shares no sound with those before it.
+    pub is_assumed: bool,
+}
+
+impl Timing {
+    pub fn in_step() -> Self {
+        Self { clock: Clock::shifted(0.0), is_assumed: false }
+    }
+}
+
+/// Each take's timing, and `None` for a silent one that has no twin.
+pub fn timings(inputs: &mut [Input]) -> Result<Vec<Option<Timing>>, Error> {
     if inputs.len() == 1 {
-        return Ok(vec![unmoved]);
+        return Ok(vec![Some(Timing::in_step())]);
     }
     let envelopes: Vec<_> = inputs.par_iter_mut().map(Envelope::measure).collect::<Result<_, _>>()?;
     let loudest = envelopes.iter().map(|envelope| envelope.power).fold(0.0, f32::max);
     let sounds = |file: &Envelope| file.power > if file.is_steady { HISS * loudest } else { 0.0 };
-    let mut waiting: Vec<usize> = (0..inputs.len()).filter(|&file| sounds(&envelopes[file])).collect();
-    if waiting.is_empty() {
-        return Ok(vec![unmoved; inputs.len()]);
+    let (sounding, silent): (Vec<_>, Vec<_>) = (0..inputs.len()).partition(|&file| sounds(&envelopes[file]));
+    if sounding.is_empty() {
+        return Ok(vec![Some(Timing::in_step()); inputs.len()]);
     }
+    let placed = place(inputs, &envelopes, sounding)?;
+    let mut timings = vec![None; inputs.len()];
+    for file in silent {
+        timings[file] = clock_of_twin(inputs, &placed, file).map(|clock| Timing { clock, is_assumed: false });
+    }
+    for (file, timing) in placed {
+        timings[file] = Some(timing);
+    }
+    Ok(timings)
+}
+
+/// The timings of the takes that are `waiting`, against the first of them.
+fn place(inputs: &mut [Input], envelopes: &[Envelope], mut waiting: Vec<usize>) -> Result<Vec<(usize, Timing)>, Error> {
     let first = waiting.remove(0);
-    let mut placed = vec![(first, Clock::shifted(0.0))];
+    let mut placed = vec![(first, Timing::in_step())];
     // A file may share sound only with one that comes after it, so those that fail get another turn.
     let mut tried = vec![0; inputs.len()];
-    while let Some(turn) = waiting.iter().position(|&file| tried[file] < placed.len()) {
+    while !waiting.is_empty() {
+        let Some(turn) = waiting.iter().position(|&file| tried[file] < placed.len()) else {
+            let (turn, clock) = assume_in_step(inputs, &placed, &waiting)?;
+            placed.push((waiting.remove(turn), Timing { clock, is_assumed: true }));
+            continue;
+        };
         let file = waiting[turn];
         let mut partners: Vec<usize> = (tried[file]..placed.len()).collect();
         // Files of one recorder are linked to each other, the nearest first, so that they stay in step on any clock.
@@ -41,22 +74,35 @@ pub fn clocks(inputs: &mut [Input]) -> Result<Vec<Option<Clock>>, Error> {
         partners.sort_by_key(|&partner| Reverse(is_twin(partner).then_some(partner)));
         tried[file] = placed.len();
         for partner in partners {
-            let (known, clock) = &placed[partner];
+            let (known, timing) = &placed[partner];
             let [reference, other] = inputs.get_disjoint_mut([*known, file]).expect("a waiting file is not placed");
             let reference = Side { input: reference, envelope: &envelopes[*known] };
             if let Some(link) = link::find(reference, Side { input: other, envelope: &envelopes[file] })? {
-                placed.push((waiting.remove(turn), clock.then(&link)));
+                placed.push((waiting.remove(turn), Timing { clock: timing.clock.then(&link), is_assumed: false }));
                 break;
             }
         }
     }
-    if let Some(&stray) = waiting.first() {
-        let path = |file: usize| inputs[file].reader.path().to_owned();
-        return Err(Error::Unrelated { path: path(stray), first: path(first) });
+    Ok(placed)
+}
+
+/// Of the `strays`, which share no sound with a placed take, the first that has a twin there, and that twin's
+/// clock. A line input and a gated or isolated microphone are such takes.
+fn assume_in_step(inputs: &[Input], placed: &[(usize, Timing)], strays: &[usize]) -> Result<(usize, Clock), Error> {
+    let path = |file: usize| inputs[file].take.path().to_owned();
+    for &stray in strays {
+        let is_part = |&other: &usize| split::seem_consecutive(&inputs[other].take, &inputs[stray].take);
+        if let Some(other) = placed.iter().map(|(file, _)| *file).find(is_part) {
+            return Err(Error::NamedAsParts { path: path(stray), other: path(other) });
+        }
     }
-    let mut clocks = vec![None; inputs.len()];
-    for (file, clock) in placed {
-        clocks[file] = Some(clock);
-    }
-    Ok(clocks)
+    let with_twin = |(turn, &stray)| Some((turn, clock_of_twin(inputs, placed, stray)?));
+    let found = strays.iter().enumerate().find_map(with_twin);
+    found.ok_or_else(|| Error::Unrelated { path: path(strays[0]), first: path(placed[0].0) })
+}
+
+fn clock_of_twin(inputs: &[Input], placed: &[(usize, Timing)], file: usize) -> Option<Clock> {
+    let own = &inputs[file];
+    let is_twin = |other: &Input| are_twins(other, own) && !split::are_stamped_apart(&other.take, &own.take);
+    placed.iter().rfind(|(other, _)| is_twin(&inputs[*other])).map(|(_, timing)| timing.clock.clone())
 }
