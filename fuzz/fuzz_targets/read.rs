@@ -1,4 +1,6 @@
 //! Any bytes as an audio file: refused, or read at the length that was promised.
+//!
+//! Run it with no ffmpeg on the `PATH`, or most of the time goes into starting that.
 
 #![no_main]
 

@@ -47,11 +47,26 @@ pub enum Cause {
     #[error("the file holds no audio")]
     NoAudio,
     /// The content is in no known format.
-    #[error("not an audio file of a known kind (WAV, FLAC, AIFF, MP3, Ogg Vorbis, AAC or ALAC)")]
+    #[error("not an audio file or a video of a known kind")]
     UnknownFormat,
     /// The format is known, and this variant of it is not.
     #[error("{0} cannot be read; convert the file to PCM WAV or FLAC")]
     Unsupported(String),
+    /// The file, which this describes, is read with ffmpeg, and that is not on the `PATH`.
+    #[error(
+        "{0} is read with ffmpeg, which was not found; install it (apt install ffmpeg, brew install ffmpeg or \
+         winget install ffmpeg), or convert the file to PCM WAV or FLAC"
+    )]
+    NeedsFfmpeg(String),
+    /// The file was handed to ffmpeg, which failed for this reason.
+    #[error("ffmpeg cannot read it: {0}")]
+    Ffmpeg(String),
+    /// The file's size or modification time is no longer what it was when it was opened.
+    #[error("the file was changed or cut short while it was read; run again once it is complete")]
+    Changed,
+    /// An MP4 or QuickTime file lacks the table that says where its samples lie.
+    #[error("the file has no index (moov box): the recording was never finished, or the copy is cut off")]
+    NoIndex,
     /// The file contradicts its format.
     #[error("the file is damaged: {0}")]
     Damaged(&'static str),

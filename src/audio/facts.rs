@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use ndarray::{ArrayViewMut2, s};
 use serde::{Deserialize, Serialize};
 
-use super::metadata::Metadata;
+use super::{error::Cause, metadata::Metadata, timeline::Timeline};
 
 /// How the samples of a written file are stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,6 +49,12 @@ pub enum Recovery {
     Unfinished,
     /// This many stretches could not be decoded and read as silence.
     Gaps(usize),
+    /// Bytes that are no audio follow the end of a WAV file, and were left out.
+    StrayBytes,
+    /// ffmpeg met errors, and went on past them.
+    Concealed,
+    /// This many of the file's sound tracks cannot be decoded, and were left out.
+    TracksLeftOut(usize),
 }
 
 impl fmt::Display for Recovery {
@@ -55,6 +62,11 @@ impl fmt::Display for Recovery {
         match self {
             Self::CutOff => write!(f, "the file is cut off; the audio was recovered up to where it ends"),
             Self::Unfinished => write!(f, "the header was never finished; the audio was recovered to the file's end"),
+            Self::StrayBytes => write!(f, "stray bytes after the end of the audio were left out"),
+            Self::Concealed => write!(f, "the file is damaged or cut off; what ffmpeg could decode was recovered"),
+            Self::TracksLeftOut(count) => {
+                write!(f, "ffmpeg cannot decode {count} of its sound tracks; the rest is used")
+            }
             Self::Gaps(1) => write!(f, "a damaged stretch was replaced by silence; the rest was recovered"),
             Self::Gaps(count) => {
                 write!(f, "{count} damaged stretches were replaced by silence; the rest was recovered")
@@ -63,13 +75,49 @@ impl fmt::Display for Recovery {
     }
 }
 
-/// What is known of a file once it is open.
-#[derive(Clone, Debug, PartialEq)]
+/// What is known of a file once it is open, and the means to read it.
 pub(super) struct Facts {
-    pub channels: usize,
     pub rate: u32,
-    pub length: usize,
     pub format: Format,
     pub metadata: Metadata,
     pub recovery: Option<Recovery>,
+    /// Their channels, in order, are the file's.
+    pub tracks: Vec<Track>,
+}
+
+/// The samples of a sound track as they are stored, from the first on.
+pub(super) trait Decoder: Send + Sync {
+    /// Goes from the sample at which it stands to another.
+    fn seek(&mut self, from: usize, to: usize) -> Result<(), Cause>;
+    /// Fills (channels, samples), which holds zeros in contiguous rows, with the next samples.
+    fn fill(&mut self, block: ArrayViewMut2<f32>) -> Result<(), Cause>;
+}
+
+/// A sound track as it is to be heard.
+pub(super) struct Track {
+    pub channels: usize,
+    pub timeline: Timeline,
+    decoder: Box<dyn Decoder>,
+    /// The sample at which the decoder stands.
+    position: usize,
+}
+
+impl Track {
+    pub fn new(decoder: Box<dyn Decoder>, channels: usize, timeline: Timeline) -> Self {
+        Self { channels, timeline, decoder, position: 0 }
+    }
+
+    /// Fills (channels, samples), which holds zeros, with what sounds from the sample `start` on.
+    pub fn fill(&mut self, start: usize, mut block: ArrayViewMut2<f32>) -> Result<(), Cause> {
+        for span in self.timeline.within(start..start + block.ncols()) {
+            // After a failure the decoder stands anywhere, and this makes it start again.
+            let position = std::mem::replace(&mut self.position, usize::MAX);
+            if position != span.from {
+                self.decoder.seek(position, span.from)?;
+            }
+            self.decoder.fill(block.slice_mut(s![.., span.at - start..span.at - start + span.length]))?;
+            self.position = span.from + span.length;
+        }
+        Ok(())
+    }
 }

@@ -1,4 +1,5 @@
-//! Audio files: WAV, FLAC, AIFF, MP3, Ogg Vorbis, AAC and ALAC are read, and WAV is written.
+//! Audio files: WAV, FLAC, AIFF, MP3, Ogg Vorbis, AAC and ALAC are read, other kinds and videos with the help
+//! of ffmpeg, and WAV is written.
 //!
 //! Samples are `f32` with full scale at 1, in arrays of (channels, samples). [`read`] and [`write()`]
 //! take a whole file at once; [`Reader`] and [`Writer`] stream one of any length.
@@ -6,8 +7,9 @@
 mod coded;
 mod error;
 mod facts;
+mod ffmpeg;
+mod kind;
 mod metadata;
-mod mp4;
 mod reader;
 pub(crate) mod timeline;
 mod wav;
@@ -24,8 +26,12 @@ pub use wav::Writer;
 
 /// The file name extensions of the formats that are read, in lower case. A file itself is
 /// recognised by its content.
-pub const EXTENSIONS: &[&str] =
-    &["wav", "wave", "bwf", "rf64", "flac", "aif", "aiff", "aifc", "mp3", "ogg", "oga", "m4a", "mp4", "aac"];
+pub const EXTENSIONS: &[&str] = &[
+    "wav", "wave", "bwf", "rf64", "amb", "w64", "flac", "aif", "aiff", "aifc", "caf", "au", "sph", "wv", "ape", "tta",
+    "mp3", "mp2", "ogg", "oga", "opus", "m4a", "m4b", "aac", "ac3", "eac3", "wma", "amr", "3ga", "mka", "weba", "mp4",
+    "m4v", "mov", "qta", "3gp", "3g2", "mkv", "webm", "mts", "m2ts", "ts", "mpg", "mpeg", "avi", "wmv", "asf", "flv",
+    "mxf", "ogv",
+];
 /// The most channels in one file.
 pub const MAX_CHANNELS: usize = 256;
 /// The highest sample rate of a file, in hertz.

@@ -1,35 +1,52 @@
 //! Streaming from a file of any of the formats.
 
 use std::{
-    fs::{self, File},
-    io::Read,
+    fs, io,
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
-use ndarray::Array2;
+use ndarray::{Array2, s};
 
-use super::{Cause, Error, Format, Metadata, Recovery, coded, facts::Facts, wav};
-
-enum Decoder {
-    Wav(wav::Decoder),
-    Coded(Box<coded::Decoder>),
-}
+use super::{
+    Cause, Error, Format, Metadata, Recovery, check_limits, coded,
+    facts::Facts,
+    ffmpeg,
+    kind::{self, Kind},
+    wav,
+};
 
 /// Reads a file block by block.
 pub struct Reader {
     path: PathBuf,
     facts: Facts,
-    decoder: Decoder,
+    length: usize,
     position: usize,
+    /// The file's size and modification time when it was opened.
+    stamp: Stamp,
 }
+
+type Stamp = (u64, Option<SystemTime>);
 
 impl Reader {
     /// Opens a file, whatever its name. Of a WAV file only the header is read. The other formats are
     /// decoded once, since their headers do not give a length that can be trusted.
+    ///
+    /// The channels of a file with several sound tracks are those of all its tracks, in order.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let path = path.as_ref();
-        let (facts, decoder) = recognise(path).map_err(|cause| Error::new(path, cause))?;
-        Ok(Self { path: path.to_owned(), facts, decoder, position: 0 })
+        Self::open_path(path.as_ref()).map_err(|cause| Error::new(path.as_ref(), cause))
+    }
+
+    fn open_path(path: &Path) -> Result<Self, Cause> {
+        let stamp = stamp(path)?;
+        let facts = by_kind(path, wav::open, coded::open, ffmpeg::open)?;
+        let length = facts.tracks.iter().map(|track| track.timeline.length()).max().unwrap_or(0);
+        if length == 0 {
+            return Err(Cause::NoAudio);
+        }
+        let reader = Self { path: path.to_owned(), facts, length, position: 0, stamp };
+        check_limits(reader.channels(), reader.rate(), length as u64)?;
+        Ok(reader)
     }
 
     /// The path that was opened.
@@ -39,7 +56,7 @@ impl Reader {
 
     /// The number of channels.
     pub fn channels(&self) -> usize {
-        self.facts.channels
+        self.facts.tracks.iter().map(|track| track.channels).sum()
     }
 
     /// The sample rate in hertz.
@@ -49,7 +66,7 @@ impl Reader {
 
     /// The exact length in samples of one channel; never 0.
     pub fn length(&self) -> usize {
-        self.facts.length
+        self.length
     }
 
     /// A broadcast WAV's time of its first sample, in samples since midnight.
@@ -75,51 +92,59 @@ impl Reader {
     /// Goes to a sample, or to the end if there are fewer. This is free in a WAV file; the other
     /// formats are decoded up to there, from the start when going back.
     pub fn seek(&mut self, position: usize) -> Result<(), Error> {
-        let position = position.min(self.facts.length);
-        match &mut self.decoder {
-            Decoder::Wav(decoder) => decoder.seek(position),
-            Decoder::Coded(decoder) => decoder.seek(&self.path, self.position, position),
-        }
-        .map_err(|cause| Error::new(&self.path, cause))?;
-        self.position = position;
+        self.position = position.min(self.length);
         Ok(())
     }
 
-    /// The next `length` samples as (channels, samples); fewer only at the end.
+    /// The next `length` samples as (channels, samples); fewer only at the end. It fails if the file has changed
+    /// since it was opened.
     pub fn read(&mut self, length: usize) -> Result<Array2<f32>, Error> {
-        let mut block = Array2::zeros((self.facts.channels, length.min(self.facts.length - self.position)));
-        match &mut self.decoder {
-            Decoder::Wav(decoder) => decoder.fill(&mut block),
-            Decoder::Coded(decoder) => decoder.fill(&mut block),
-        }
-        .map_err(|cause| Error::new(&self.path, cause))?;
+        let mut block = Array2::zeros((self.channels(), length.min(self.length - self.position)));
+        let mut first = 0;
+        let filled = self.facts.tracks.iter_mut().try_for_each(|track| {
+            first += track.channels;
+            track.fill(self.position, block.slice_mut(s![first - track.channels..first, ..]))
+        });
+        // Asked afterwards, so that it covers these samples and explains a failure. A file that was only moved is the same.
+        let has_changed = stamp(&self.path).is_ok_and(|now| now != self.stamp);
+        if has_changed { Err(Cause::Changed) } else { filled }.map_err(|cause| Error::new(&self.path, cause))?;
         self.position += block.ncols();
         Ok(block)
     }
 }
 
 pub(super) fn channels(path: &Path) -> Result<usize, Cause> {
-    match open_if_wav(path)? {
-        Some(file) => Ok(wav::Decoder::open(file)?.0.channels),
-        None => coded::channels(path),
-    }
+    let of_wav = |path: &Path, start| Ok(wav::open(path, start)?.tracks[0].channels);
+    by_kind(path, of_wav, coded::channels, ffmpeg::channels)
 }
 
-fn recognise(path: &Path) -> Result<(Facts, Decoder), Cause> {
-    let (facts, decoder) = match open_if_wav(path)? {
-        Some(file) => wav::Decoder::open(file).map(|(facts, decoder)| (facts, Decoder::Wav(decoder)))?,
-        None => coded::Decoder::open(path).map(|(facts, decoder)| (facts, Decoder::Coded(Box::new(decoder))))?,
+/// Asks the built-in reader for the file's kind, and ffmpeg where there is none or it gives up.
+fn by_kind<T>(
+    path: &Path,
+    wav: fn(&Path, u64) -> Result<T, Cause>,
+    coded: fn(&Path, Kind) -> Result<T, Cause>,
+    ffmpeg: fn(&Path) -> Result<T, Cause>,
+) -> Result<T, Cause> {
+    let (kind, start) = kind::recognise(path)?;
+    let built_in = match kind {
+        Kind::Wav => wav(path, start),
+        Kind::Foreign(name) => Err(Cause::Unsupported(name.into())),
+        Kind::Movie | Kind::Container | Kind::Bare => coded(path, kind),
     };
-    if facts.length == 0 { Err(Cause::NoAudio) } else { Ok((facts, decoder)) }
+    match built_in {
+        Err(Cause::Unsupported(what)) => ffmpeg(path).map_err(|cause| match cause {
+            Cause::NeedsFfmpeg(_) => Cause::NeedsFfmpeg(what),
+            other => other,
+        }),
+        // Symphonia also calls damaged what it merely does not know, and ffmpeg recovers more.
+        Err(Cause::Damaged(why)) if kind != Kind::Wav => ffmpeg(path).map_err(|cause| match cause {
+            Cause::NeedsFfmpeg(_) => Cause::NeedsFfmpeg(format!("a damaged or unusual file ({why})")),
+            _ => Cause::Damaged(why),
+        }),
+        other => other,
+    }
 }
 
-fn open_if_wav(path: &Path) -> Result<Option<File>, Cause> {
-    // Asked before opening, which would wait for ever on a pipe with no writer.
-    if !fs::metadata(path)?.is_file() {
-        return Err(Cause::NotAFile);
-    }
-    let mut file = File::open(path)?;
-    let mut magic = Vec::with_capacity(wav::MAGIC_BYTES);
-    file.by_ref().take(wav::MAGIC_BYTES as u64).read_to_end(&mut magic)?;
-    if magic.is_empty() { Err(Cause::Empty) } else { Ok(wav::has_magic(&magic).then_some(file)) }
+fn stamp(path: &Path) -> io::Result<Stamp> {
+    fs::metadata(path).map(|found| (found.len(), found.modified().ok()))
 }

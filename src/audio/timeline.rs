@@ -2,6 +2,11 @@
 
 use std::ops::Range;
 
+use super::error::Cause;
+
+/// A longer pause in a file is a damaged time stamp.
+const MAX_PAUSE_SECONDS: f64 = 3600.0;
+
 /// `length` samples, decoded from `from` on, that sound from `at` on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Span {
@@ -25,6 +30,43 @@ impl Timeline {
 
     pub fn length(&self) -> usize {
         self.length
+    }
+
+    /// Goes on with these decoded samples.
+    pub fn push(&mut self, decoded: Range<usize>) {
+        self.spans.push(Span { at: self.length, from: decoded.start, length: decoded.len() });
+        self.length += decoded.len();
+    }
+
+    pub fn push_silence(&mut self, length: usize) {
+        self.length += length;
+    }
+
+    /// Goes on with a pause that a file asks for.
+    pub fn push_pause(&mut self, seconds: f64, rate: u32) -> Result<(), Cause> {
+        if seconds > MAX_PAUSE_SECONDS {
+            return Err(Cause::Damaged("its time stamps put a pause of over an hour before its sound"));
+        }
+        self.push_silence((seconds * f64::from(rate)).round() as usize);
+        Ok(())
+    }
+
+    /// Puts silence in before the sample `at`, which delays all that follows.
+    pub fn insert_silence(&mut self, at: usize, length: usize) {
+        let later = self.within(at..self.length).map(|span| Span { at: span.at + length, ..span });
+        self.spans = self.within(0..at).chain(later).collect();
+        self.length += length;
+    }
+
+    /// The part of it that lies in `time`.
+    pub fn cut(&self, time: Range<usize>) -> Self {
+        let spans = self.within(time.clone()).map(|span| Span { at: span.at - time.start, ..span }).collect();
+        Self { spans, length: self.length.min(time.end).saturating_sub(time.start) }
+    }
+
+    /// The silences between its spans.
+    pub fn silences(&self) -> impl Iterator<Item = Range<usize>> {
+        self.spans.windows(2).map(|pair| pair[0].at + pair[0].length..pair[1].at).filter(|time| !time.is_empty())
     }
 
     /// What sounds during `time`.

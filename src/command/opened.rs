@@ -8,6 +8,7 @@ use super::{
     folders,
     microphones::Microphones,
     results::{Input, Stamp, sample_digest},
+    text::duration,
 };
 use crate::recording::{Recording, files::Files};
 
@@ -33,6 +34,11 @@ impl Opened {
             warnings.extend(file.is_assumed_in_step.then(|| {
                 let reason = "it has their rate and length, and so is taken as in step with them";
                 format!("{}: it shares no sound with the files before it; {reason}", file.path.display())
+            }));
+            warnings.extend(file.dropouts.iter().map(|lost| {
+                let what =
+                    format!("its recorder dropped {:.3} s at about {}", lost.end - lost.start, duration(lost.start));
+                format!("{}: {what} in the tracks; silence there keeps the rest in step", file.path.display())
             }));
             inputs.push(Input {
                 path: path::absolute(&file.path)?.to_string_lossy().into_owned(),

@@ -3,7 +3,7 @@
 use std::{f64::consts::TAU, fs, path::PathBuf};
 
 use ndarray::{Array2, s};
-use unmix::audio::{self, Reader, Recovery};
+use unmix::audio::{self, Cause, Reader, Recovery};
 
 use crate::{scenes::likeness, shell::Shell};
 
@@ -82,4 +82,86 @@ fn what_follows_a_damaged_stretch_stays_in_place() {
     let mut reader = Reader::open(shell.path("damaged.flac")).unwrap();
     assert_eq!((reader.length(), reader.recovery()), (16_000, Some(Recovery::Gaps(1))));
     assert!(likeness(chirps().slice(s![0, 14_000..]), reader.read(16_000).unwrap().slice(s![0, 14_000..])) > 80.0);
+}
+
+#[test]
+fn what_follows_a_hole_in_a_bare_stream_stays_in_place() {
+    let shell = Shell::new();
+    // The MP3's tag counts its frames, which tells even of bytes that are gone.
+    for (name, filling) in [("chirps.mp3", 1000), ("chirps.mp3", 0), ("chirps.aac", 1000)] {
+        let mut bytes = fs::read(fixture(name)).unwrap();
+        bytes.splice(3000..4000, vec![0; filling]);
+        shell.put(name, bytes);
+        let whole = audio::read(fixture(name)).unwrap().samples;
+        let mut reader = Reader::open(shell.path(name)).unwrap();
+        assert_eq!((reader.length(), reader.recovery()), (whole.ncols(), Some(Recovery::Gaps(1))), "{name}");
+        let read = reader.read(usize::MAX).unwrap();
+        assert!(likeness(whole.slice(s![0, 12_000..]), read.slice(s![0, 12_000..])) > 30.0, "{name}");
+    }
+}
+
+#[test]
+fn joined_mp3_files_are_read_to_the_end_past_their_tags() {
+    let (shell, one) = (Shell::new(), fs::read(fixture("chirps.mp3")).unwrap());
+    shell.put("joined.mp3", [&one[..], b"TAG", &[b' '; 125], &one].concat());
+    let mut reader = Reader::open(shell.path("joined.mp3")).unwrap();
+    assert_eq!(reader.recovery(), None);
+    let read = reader.read(usize::MAX).unwrap();
+    // The first file's 16,000 samples, with its delay and padding, fill 30 frames.
+    for start in [0, 30 * 576] {
+        assert!(likeness(chirps().row(1), read.slice(s![1, start..start + 16_000])) > 20.0, "at {start}");
+    }
+}
+
+/// The ALAC fixture with another edit list, of (milliseconds, first sample or -1 for a pause).
+fn with_edits(edits: &[(i32, i32)]) -> Vec<u8> {
+    let mut bytes = fs::read(fixture("chirps-alac.m4a")).unwrap();
+    let find = |bytes: &[u8], name: &[u8]| bytes.windows(4).rposition(|found| found == name).unwrap();
+    let entries = edits.iter().flat_map(|&(duration, start)| [duration, start, 1 << 16]);
+    let list = [edits.len() as i32].into_iter().chain(entries).flat_map(i32::to_be_bytes);
+    let count_at = find(&bytes, b"elst") + 8;
+    bytes.splice(count_at..count_at + 16, list);
+    for name in [b"moov", b"trak", b"edts", b"elst"] {
+        let at = find(&bytes, name) - 4;
+        let size = bytes[at..].first_chunk_mut().unwrap();
+        *size = (u32::from_be_bytes(*size) + 12 * (edits.len() as u32 - 1)).to_be_bytes();
+    }
+    bytes
+}
+
+#[test]
+fn an_edit_list_is_followed_to_the_sample() {
+    let shell = Shell::new();
+    shell.put("edited.m4a", with_edits(&[(500, -1), (250, 8000), (100, 1000)]));
+    let read = shell.samples("edited.m4a");
+    let chirps = chirps();
+    let wanted = ndarray::concatenate![
+        ndarray::Axis(1),
+        Array2::zeros((2, 8000)),
+        chirps.slice(s![.., 8000..12_000]),
+        chirps.slice(s![.., 1000..2600])
+    ];
+    assert!(read.dim() == wanted.dim() && likeness(wanted.row(1), read.row(1)) > 80.0);
+}
+
+#[test]
+fn a_movie_that_was_cut_off_before_its_index_says_so() {
+    let (shell, bytes) = (Shell::new(), fs::read(fixture("chirps.m4a")).unwrap());
+    shell.put("cut.m4a", &bytes[..bytes.len() / 2]);
+    assert!(matches!(Reader::open(shell.path("cut.m4a")).map(drop).unwrap_err().cause, Cause::NoIndex));
+}
+
+#[test]
+fn a_file_that_changes_while_it_is_read_is_an_error() {
+    let shell = Shell::new();
+    audio::write(shell.path("take.wav"), chirps().view(), 16_000, audio::Format::I16).unwrap();
+    fs::copy(fixture("chirps.flac"), shell.path("take.flac")).unwrap();
+    for (name, is_cut) in [("take.wav", false), ("take.flac", false), ("take.wav", true), ("take.flac", true)] {
+        let file = fs::File::options().write(true).open(shell.path(name)).unwrap();
+        file.set_modified(std::time::UNIX_EPOCH).unwrap();
+        let mut reader = Reader::open(shell.path(name)).unwrap();
+        assert_eq!(reader.read(100).unwrap().ncols(), 100);
+        if is_cut { file.set_len(9000) } else { file.set_modified(std::time::SystemTime::now()) }.unwrap();
+        assert!(matches!(reader.read(usize::MAX).unwrap_err().cause, Cause::Changed), "{name}");
+    }
 }

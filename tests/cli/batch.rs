@@ -7,6 +7,7 @@ use std::{
     process::{Child, Stdio},
 };
 
+use ndarray::s;
 use serde_json::json;
 
 use crate::{
@@ -108,18 +109,46 @@ fn a_changed_input_or_option_or_a_lost_track_is_done_again() {
 
 #[test]
 fn the_mono_files_of_a_folder_can_be_one_recording() {
-    let (shell, take) = (Shell::new(), mixture(1, 3));
+    let (shell, take) = (Shell::new(), mixture(1, 5));
     for (name, row) in ["Mic1.wav", "mic2.wav", "mic10.wav"].iter().zip(take.rows()) {
         save_mono(shell.path("in/session").join(name), row);
         save_mono(shell.path("in/spoilt").join(name), row);
     }
-    save(shell.path("in/session/stereo.flac"), mixture(2, 2).view());
+    save(shell.path("in/session/stereo.flac"), mixture(2, 2).slice(s![.., 1000..]));
+    save(shell.path("in/session/pair.wav"), take.slice(s![3.., ..]));
     shell.put("in/spoilt/mic2.wav", "");
     shell.run("batch in -o out -n 2 --group-mono", 1).says("mic2.wav: the file is empty");
     assert_eq!(column(&shell, 0), ["session/combined", "session/stereo.flac", "spoilt/combined"]);
     assert_eq!(column(&shell, 1), ["done", "done", "failed"]);
     let inputs = shell.manifest("out/session/combined")["inputs"].take();
     assert_eq!(inputs[2]["path"], json!(shell.path("in/session/mic10.wav").canonicalize().unwrap()));
+    assert_eq!(shell.manifest("out/session/combined")["microphones"], json!([1, 2, 3, 4, 5]));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_folder_that_cannot_be_read_gets_a_row_with_the_cause() {
+    use std::os::unix::{fs::PermissionsExt, process::CommandExt};
+    const NOBODY: u32 = 65_534;
+
+    let shell = with_takes(1);
+    fs::create_dir(shell.path("in/locked")).unwrap();
+    let allow = |name, mode| fs::set_permissions(shell.path(name), fs::Permissions::from_mode(mode)).unwrap();
+    allow("in/locked", 0);
+    let mut command = shell.command("batch in -o out -n 2");
+    // Nothing is locked to root, so it runs a copy of the program as someone else.
+    if fs::read_dir(shell.path("in/locked")).is_ok() {
+        // Copied by another process, as a file that this one has had open for writing may be too busy to run.
+        let copied = std::process::Command::new("cp").arg(command.get_program()).arg(shell.path("unmix")).status();
+        assert!(copied.unwrap().success());
+        allow("", 0o777);
+        command = std::process::Command::new(shell.path("unmix"));
+        command.args(["batch", "in", "-o", "out", "-n", "2"]).current_dir(shell.path("")).uid(NOBODY);
+    }
+    let ran = crate::shell::Ran::of(&mut command);
+    allow("in/locked", 0o700);
+    assert_eq!(ran.says("locked: Permission denied").status, 1);
+    assert_eq!(column(&shell, 1), ["failed", "done"]);
 }
 
 #[test]

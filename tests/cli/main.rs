@@ -2,8 +2,10 @@
 
 mod audio;
 mod batch;
+mod containers;
 mod damage;
 mod inspect;
+mod keeping;
 mod manual;
 mod recorders;
 mod samples;

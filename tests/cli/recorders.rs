@@ -213,3 +213,46 @@ fn separate_reports_the_offset_and_drift_and_covers_both_files() {
         assert!(alone.std(0.0) > 0.3 * track.std(0.0), "the sound of a lone recorder is lost");
     }
 }
+
+/// `samples` as a recorder saves them that drops each (second, seconds) of `losses`, the last first.
+fn save_with_losses(path: PathBuf, samples: Array1<f32>, losses: &[(usize, f64)]) {
+    let mut kept = samples.to_vec();
+    for &(second, seconds) in losses {
+        kept.drain(second * SECOND..second * SECOND + (seconds * SECOND as f64) as usize);
+    }
+    save_mono(path, Array1::from(kept).view());
+}
+
+#[test]
+fn dropped_samples_are_made_up_for_in_whichever_recorder_lost_them() {
+    let (shell, scene) = (Shell::new(), Scene::new(15, 82.0));
+    let record =
+        |start: f64, ppm: f64| scene.record(0, 80 * SECOND, |n| start + n / SECOND as f64 / (1.0 + 1e-6 * ppm));
+    save_with_losses(shell.path("a.wav"), record(0.0, 0.0), &[(40, 0.085)]);
+    save_with_losses(shell.path("b.wav"), record(1.0, 50.0), &[(60, 2.0), (20, 0.5)]);
+    let mut files = Files::open(&[shell.path("a.wav"), shell.path("b.wav")], None).unwrap();
+    let found: Vec<_> = files.placements().iter().flat_map(|file| &file.dropouts).collect();
+    assert_eq!(found.len(), 3, "{found:?}");
+    for (found, (at, seconds)) in found.iter().zip([(40.0, 0.085), (21.0, 0.5), (61.0, 2.0)]) {
+        assert!((found.start - at).abs() < 0.3 && (found.end - found.start - seconds).abs() < 2e-4, "{found:?}");
+    }
+    let read = whole(&mut files);
+    for span in [5, 25, 45, 70].map(|second| second * SECOND..(second + 5) * SECOND) {
+        let likeness = likeness(read.slice(s![0, span.clone()]), read.slice(s![1, span.clone()]));
+        assert!(likeness > 10.0, "{likeness} dB in {span:?}");
+    }
+    let told = shell.run("inspect a.wav b.wav", 0).out;
+    assert!(told.contains("b.wav: its recorder dropped 2.000 s at about 1:01"), "{told}");
+}
+
+#[test]
+fn the_files_of_a_recorder_that_dropped_samples_stay_in_step_with_each_other() {
+    let (shell, mixture) = (Shell::new(), Scene::new(16, 40.0).mixture(2, 40.0));
+    let line = Scene::new(17, 40.0).mixture(1, 40.0);
+    save_with_losses(shell.path("mic.wav"), mixture.row(0).to_owned(), &[(20, 0.5)]);
+    save_with_losses(shell.path("line.wav"), line.row(0).to_owned(), &[(20, 0.5)]);
+    save_mono(shell.path("phone.wav"), mixture.row(1));
+    let read =
+        whole(&mut Files::open(&["mic.wav", "line.wav", "phone.wav"].map(|name| shell.path(name)), None).unwrap());
+    assert_eq!(read.slice(s![1, 22 * SECOND..]), line.slice(s![0, 22 * SECOND..]));
+}

@@ -75,6 +75,7 @@ pub fn forms() -> Vec<(&'static str, Vec<u8>)> {
         ("chunks after the audio", riff(&[&fmt, &data, &chunk(b"_PMX", b"odd"), &chunk(b"LIST", b"INFO")])),
         ("a cut chunk after the audio", riff(&[&fmt, &data, &odd[..12]])),
         ("an ID3 tag after the file", [&riff(&[&fmt, &data])[..], b"TAG", &[b' '; 125]].concat()),
+        ("an ID3 tag before the file", [&b"ID3\x03\0\0\0\0\x01\x02"[..], &[0; 130], &riff(&[&fmt, &data])].concat()),
         ("zeros after the file", [riff(&[&fmt, &data]), vec![0; 3000]].concat()),
         ("FFmpeg to a pipe", riff(&[&fmt, &data_claiming(u32::MAX)])),
         ("SoX to a pipe", riff(&[&fmt, &data_claiming(0x7FFF_F000)])),
@@ -106,6 +107,19 @@ fn audio_behind_a_header_that_was_never_finished_is_recovered() {
 }
 
 #[test]
+fn bytes_after_a_finished_file_are_audio_only_if_they_sound_like_it() {
+    let (finished, mut random) = (riff(&[&plain().0, &plain().1]), fastrand::Rng::with_seed(1));
+    let noise: Vec<_> = (0..20_000).map(|_| random.u8(..)).collect();
+    for stray in [&noise[..], &noise[..30], "</html>\n".repeat(3000).as_bytes()] {
+        assert_eq!(open(&[&finished, stray].concat()).unwrap(), (samples(), Some(Recovery::StrayBytes)));
+    }
+    // As a recorder leaves it that last brought its header up to date a second before the power went.
+    let more: Vec<_> = (0..16_000).flat_map(|_| random.i16(-3000..3000).to_le_bytes()).collect();
+    let (read, recovery) = open(&[finished, more].concat()).unwrap();
+    assert_eq!((read.ncols(), recovery), (101 + 8000, Some(Recovery::Unfinished)));
+}
+
+#[test]
 fn a_file_cut_off_mid_frame_keeps_its_whole_frames() {
     let whole = riff(&[&plain().0, &plain().1]);
     let (read, recovery) = open(&whole[..whole.len() - 5]).unwrap();
@@ -132,7 +146,7 @@ fn absurd_and_broken_headers_are_refused_with_their_cause() {
     assert!(matches!(open(&riff(&[&format(1, 30_000, 16, None), &data])), Err(Cause::Channels(30_000))));
     assert!(matches!(open(&riff(&[&format(1, 0, 16, None), &data])), Err(Cause::Channels(0))));
     assert!(matches!(open(&riff(&[&fast, &data])), Err(Cause::Rate(u32::MAX))));
-    assert!(matches!(open(&riff(&[&format(0x11, 2, 4, None), &data])), Err(Cause::Unsupported(_))));
+    assert!(open(&riff(&[&fmt, &data])[..30]).unwrap_err().to_string().contains("cut off"));
     assert!(matches!(open(&riff(&[&data])), Err(Cause::Damaged(_))));
     assert!(matches!(open(&riff(&[&fmt])), Err(Cause::Damaged(_))));
     assert!(matches!(open(&riff(&[&fmt, &chunk(b"data", &[]), &chunk(b"LIST", b"INFO")])), Err(Cause::NoAudio)));

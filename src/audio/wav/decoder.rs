@@ -3,37 +3,71 @@
 use std::{
     fs::File,
     io::{BufReader, Read, Seek, SeekFrom},
+    ops::Range,
+    path::Path,
 };
 
 use ndarray::{Array2, ArrayViewMut2, Axis};
 
 use super::{
     RUN_BYTES,
-    header::{self, Encoding, Layout},
+    header::{self, Encoding, Header, Layout},
 };
-use crate::audio::{Cause, facts::Facts};
+use crate::audio::{
+    Cause, Recovery,
+    facts::{Decoder, Facts, Track},
+    timeline::Timeline,
+};
 
-pub struct Decoder {
+/// What follows a finished file is judged by this many seconds of it, and is stray if it has fewer.
+const JUDGED_SECONDS: f64 = 0.25;
+/// Text and random bytes have a mean magnitude of 0.25 or more as samples, and a recording far less.
+const MAX_MEAN_MAGNITUDE: f32 = 0.2;
+
+struct Samples {
     file: File,
     layout: Layout,
     start: u64,
 }
 
-impl Decoder {
-    pub(in crate::audio) fn open(file: File) -> Result<(Facts, Self), Cause> {
-        let header = header::parse(BufReader::with_capacity(512, &file))?;
-        let mut decoder = Self { file, layout: header.layout, start: header.start };
-        decoder.seek(0)?;
-        Ok((header.facts, decoder))
+/// Opens the WAV file that lies in `path` from the offset `start` on.
+pub(in crate::audio) fn open(path: &Path, start: u64) -> Result<Facts, Cause> {
+    let file = File::open(path)?;
+    let Header { layout, start, mut length, finished_length, mut recovery, metadata } =
+        header::parse(BufReader::with_capacity(512, &file), start)?;
+    let mut samples = Samples { file, layout, start };
+    // A recorder that keeps its header up to date and then loses power leaves such a file too.
+    if let Some(finished) = finished_length
+        && !samples.sound_like_audio(finished..length)?
+    {
+        length = finished;
+        recovery = Some(Recovery::StrayBytes);
     }
+    samples.seek(0, 0)?;
+    let tracks = vec![Track::new(Box::new(samples), layout.channels, Timeline::whole(length))];
+    Ok(Facts { rate: layout.rate, format: layout.format, metadata, recovery, tracks })
+}
 
-    pub fn seek(&mut self, position: usize) -> Result<(), Cause> {
-        self.file.seek(SeekFrom::Start(self.start + position as u64 * self.layout.frame_bytes as u64))?;
+impl Samples {
+    fn sound_like_audio(&mut self, samples: Range<usize>) -> Result<bool, Cause> {
+        let judged = (JUDGED_SECONDS * f64::from(self.layout.rate)).ceil() as usize;
+        if samples.len() < judged {
+            return Ok(false);
+        }
+        let mut block = Array2::zeros((self.layout.channels, judged));
+        self.seek(0, samples.start)?;
+        self.fill(block.view_mut())?;
+        Ok(block.abs().mean().is_some_and(|mean| mean < MAX_MEAN_MAGNITUDE))
+    }
+}
+
+impl Decoder for Samples {
+    fn seek(&mut self, _: usize, to: usize) -> Result<(), Cause> {
+        self.file.seek(SeekFrom::Start(self.start + to as u64 * self.layout.frame_bytes as u64))?;
         Ok(())
     }
 
-    /// Fills (channels, samples) with the next samples.
-    pub fn fill(&mut self, block: &mut Array2<f32>) -> Result<(), Cause> {
+    fn fill(&mut self, mut block: ArrayViewMut2<f32>) -> Result<(), Cause> {
         let frame_bytes = self.layout.frame_bytes;
         let run_length = RUN_BYTES / frame_bytes;
         // One frame more, as every channel steps through whole frames from its own first sample.

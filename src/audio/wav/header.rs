@@ -5,7 +5,7 @@
 use std::io::{self, Read, Seek, SeekFrom};
 
 use super::{EXTENSIBLE, FLOAT, INTEGER, MAGIC_BYTES};
-use crate::audio::{Cause, Format, Metadata, Recovery, check_limits, facts::Facts, metadata::Chunk};
+use crate::audio::{Cause, Format, Metadata, Recovery, check_limits, metadata::Chunk};
 
 /// A chunk's name and size.
 const CHUNK_HEAD: u64 = 8;
@@ -32,17 +32,21 @@ pub enum Encoding {
 pub struct Layout {
     pub encoding: Encoding,
     pub frame_bytes: usize,
-    format: Format,
-    channels: usize,
-    rate: u32,
+    pub format: Format,
+    pub channels: usize,
+    pub rate: u32,
 }
 
 #[derive(Debug)]
 pub struct Header {
-    pub facts: Facts,
     pub layout: Layout,
     /// The offset of the first sample.
     pub start: u64,
+    pub length: usize,
+    /// The length that the header states, if the header is sound in itself and only the file goes on past it.
+    pub finished_length: Option<usize>,
+    pub recovery: Option<Recovery>,
+    pub metadata: Metadata,
 }
 
 /// The `data` chunk: what it claims, and what the file bears out.
@@ -58,21 +62,27 @@ struct Chunks<R> {
     end: u64,
 }
 
-/// Reads the header of a file that has WAV's magic.
-pub fn parse(mut file: impl Read + Seek) -> Result<Header, Cause> {
+/// Reads the header of a file that has WAV's magic at the offset `start`.
+pub fn parse(mut file: impl Read + Seek, start: u64) -> Result<Header, Cause> {
     let mut chunks = Chunks { end: file.seek(SeekFrom::End(0))?, file };
     let mut layout = None;
     let mut data = None;
     let mut wide_size = None;
     let mut metadata = Metadata::default();
-    let mut position = MAGIC_BYTES as u64;
+    let mut outer_size = u64::from(u32::from_le_bytes(chunks.array(start + 4)?));
+    let mut position = start + MAGIC_BYTES;
     for _ in 0..MAX_CHUNKS {
         let Some((name, size)) = chunks.head(position)? else { break };
         let body = position + CHUNK_HEAD;
         let mut bytes = u64::from(size);
         match &name {
-            b"fmt " if layout.is_none() => layout = Some(parse_layout(chunks.array(body)?, size)?),
-            b"ds64" => wide_size = Some(u64::from_le_bytes(chunks.array(body + 8)?)),
+            b"fmt " if layout.is_none() && body + bytes <= chunks.end => {
+                layout = Some(parse_layout(chunks.array(body)?, size)?)
+            }
+            b"ds64" => {
+                outer_size = u64::from_le_bytes(chunks.array(body)?);
+                wide_size = Some(u64::from_le_bytes(chunks.array(body + 8)?));
+            }
             b"data" if data.is_none() => bytes = data.insert(chunks.measure(body, claim(size, wide_size))?).bytes,
             _ if body + bytes <= chunks.end && metadata.takes(&name, size as usize) => {
                 metadata.push(Chunk { name, body: chunks.bytes(body, size as usize)? });
@@ -81,19 +91,22 @@ pub fn parse(mut file: impl Read + Seek) -> Result<Header, Cause> {
         }
         position = chunks.after(body, bytes)?;
     }
+    let stated_end = outer_size.saturating_add(start + CHUNK_HEAD);
+    if data.is_none() && stated_end > chunks.end {
+        return Err(Cause::Damaged("it is cut off before its audio"));
+    }
     let layout = layout.ok_or(Cause::Damaged("the WAV header has no format chunk"))?;
     let data = data.ok_or(Cause::Damaged("the WAV file has no data chunk"))?;
     let frames = |bytes| bytes / layout.frame_bytes as u64;
     check_limits(layout.channels, layout.rate, frames(data.bytes.max(data.claimed.unwrap_or(0))))?;
-    let facts = Facts {
-        channels: layout.channels,
-        rate: layout.rate,
-        length: frames(data.bytes) as usize,
-        format: layout.format,
-        metadata,
-        recovery: data.recovery,
+    let is_finished = |&claimed: &u64| {
+        data.recovery == Some(Recovery::Unfinished)
+            && claimed > 0
+            && (data.start + claimed..chunks.end).contains(&stated_end)
     };
-    Ok(Header { facts, layout, start: data.start })
+    let finished_length = data.claimed.filter(is_finished).map(|claimed| frames(claimed) as usize);
+    let length = frames(data.bytes) as usize;
+    Ok(Header { layout, start: data.start, length, finished_length, recovery: data.recovery, metadata })
 }
 
 /// The size of the audio. All ones points to RF64's `ds64` chunk, and without one is the mark of a

@@ -7,11 +7,11 @@ mod decoder;
 mod header;
 mod writer;
 
-pub(super) use decoder::Decoder;
+pub(super) use decoder::open;
 pub use writer::Writer;
 
 /// The outer chunk's name, its size and `WAVE`.
-pub(super) const MAGIC_BYTES: usize = 12;
+const MAGIC_BYTES: u64 = 12;
 /// Samples are converted in runs of about this many bytes, which stay in the cache.
 const RUN_BYTES: usize = 1 << 16;
 
@@ -19,7 +19,3 @@ const RUN_BYTES: usize = 1 << 16;
 const INTEGER: u16 = 1;
 const FLOAT: u16 = 3;
 const EXTENSIBLE: u16 = 0xFFFE;
-
-pub(super) fn has_magic(start: &[u8]) -> bool {
-    start.len() == MAGIC_BYTES && matches!(&start[..4], b"RIFF" | b"RF64" | b"BW64") && start.ends_with(b"WAVE")
-}

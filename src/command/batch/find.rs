@@ -1,8 +1,10 @@
 //! The recordings under some folders.
 
 use std::{
+    cell::LazyCell,
     collections::{BTreeMap, HashSet},
     ffi::OsStr,
+    io::ErrorKind,
     path::{Path, PathBuf},
 };
 
@@ -22,8 +24,6 @@ use crate::{
 pub const REFERENCES: &str = "references";
 /// The name of the recording that a folder's mono files make.
 const GROUP: &str = "combined";
-/// Audio that cannot be read. It is found all the same, so that it is reported rather than passed over.
-const UNREADABLE: &[&str] = &["opus", "wma", "w64", "caf", "wv", "ape", "amr"];
 
 /// A recording, or a place that could not be searched.
 #[derive(Clone, Debug)]
@@ -63,7 +63,6 @@ pub fn find(folders: &[PathBuf], out: Option<&Path>, group_mono: bool) -> Result
 
 fn search(root: &Path, prefix: &Path, out: Option<&Path>) -> Vec<Found> {
     let name = |path: &Path| prefix.iter().chain(path.strip_prefix(root).unwrap_or(path)).collect();
-    let is_recording = |path: &Path| is_audio(path) || has_extension(path, UNREADABLE);
     let is_skipped = |entry: &DirEntry| {
         let is_aside =
             || has_extension(entry.path(), &[REFERENCES]) || entry.path().canonicalize().ok().as_deref() == out;
@@ -76,15 +75,19 @@ fn search(root: &Path, prefix: &Path, out: Option<&Path>) -> Vec<Found> {
             Ok(entry) if entry.file_type().is_dir() => {
                 tracks.extend(written_in(entry.path()).iter().map(|track| entry.path().join(track)));
             }
-            Ok(entry) if is_recording(entry.path()) && !tracks.contains(entry.path()) => {
+            Ok(entry) if is_audio(entry.path()) && !tracks.contains(entry.path()) => {
                 found.push(Found { name: name(entry.path()), files: vec![entry.into_path()], problem: None });
             }
             Ok(_) => {}
             Err(error) => {
                 // A link back to a folder above, or a broken one to something else than audio, hides nothing.
                 let path = error.path().unwrap_or(root);
-                if error.loop_ancestor().is_none() && !is_hidden(path) && (path.is_dir() || is_recording(path)) {
-                    found.push(Found { name: name(path), files: Vec::new(), problem: Some(error.to_string()) });
+                if let Some(cause) = error.io_error()
+                    && !is_hidden(path)
+                    && (cause.kind() == ErrorKind::PermissionDenied || path.is_dir() || is_audio(path))
+                {
+                    let problem = Some(format!("{}: {cause}", path.display()));
+                    found.push(Found { name: name(path), files: Vec::new(), problem });
                 }
             }
         }
@@ -92,8 +95,9 @@ fn search(root: &Path, prefix: &Path, out: Option<&Path>) -> Vec<Found> {
     found
 }
 
-/// Joins the mono files of each folder. A file there that cannot be read joins them too, so that
-/// the recording fails rather than quietly lacks a microphone.
+/// Joins the mono files of each folder, and those of more channels that have the rate and length of one, as a
+/// recorder's stereo pair does. A file there that cannot be read joins them too, so that the recording fails
+/// rather than quietly lacks a microphone.
 fn grouped(mut singles: Vec<Found>) -> Vec<Found> {
     singles.sort_by_cached_key(|found| natural_order(&found.name));
     let mut folders = BTreeMap::<_, Vec<_>>::new();
@@ -103,15 +107,24 @@ fn grouped(mut singles: Vec<Found>) -> Vec<Found> {
     }
     let mut found = Vec::new();
     for (name, singles) in folders {
-        let has_mono = singles.iter().any(|(_, channels)| *channels == Some(Some(1)));
+        let monos: Vec<_> =
+            singles.iter().filter(|(_, channels)| *channels == Some(Some(1))).map(|(mono, _)| mono.clone()).collect();
+        let has_mono = !monos.is_empty();
+        let shapes = LazyCell::new(|| monos.iter().filter_map(rate_and_length).collect::<Vec<_>>());
+        let is_of_the_take = |single: &Found| rate_and_length(single).is_some_and(|own| shapes.contains(&own));
         let mut files = Vec::new();
         for (single, channels) in singles {
             match channels {
                 Some(Some(1) | None) if has_mono => files.extend(single.files),
+                Some(Some(_)) if has_mono && is_of_the_take(&single) => files.extend(single.files),
                 _ => found.push(single),
             }
         }
         found.extend(has_mono.then_some(Found { name, files, problem: None }));
     }
     found
+}
+
+fn rate_and_length(single: &Found) -> Option<(u32, usize)> {
+    audio::Reader::open(single.files.first()?).ok().map(|reader| (reader.rate(), reader.length()))
 }

@@ -3,6 +3,7 @@
 //! A batch keeps no state of its own. A result appears whole or not at all, and its `unmix.json`
 //! tells whether it is up to date, so a batch that was stopped goes on by being run again.
 
+mod earlier;
 mod find;
 mod memory;
 mod shard;
@@ -23,10 +24,10 @@ use rayon::ThreadPool;
 pub use find::{Found, REFERENCES, find};
 pub use shard::Shard;
 
-use self::memory::Memory;
+use self::{earlier::Earlier, memory::Memory};
 use crate::command::{
     job::Job,
-    results::{Manifest, Replace, Stamp, clear_up},
+    results::{Manifest, Replace, aside_of, clear_up},
     settings::Settings,
 };
 
@@ -41,10 +42,17 @@ pub enum Outcome {
     Failed(anyhow::Error),
 }
 
+/// What a recording needs.
+enum Need {
+    Nothing(Box<Manifest>),
+    /// To be separated, with a note to the user on what becomes of its earlier result.
+    Separating(Replace, Option<String>),
+}
+
 pub struct Batch<'a> {
     pub settings: &'a Settings,
     pub out: &'a Path,
-    /// Whether results that are up to date are done again, and other files in their way replaced.
+    /// Whether results that are up to date are done again, and whatever is in their way replaced.
     pub force: bool,
 }
 
@@ -80,9 +88,9 @@ impl Batch<'_> {
 
     /// One recording's result, which is made now unless it is up to date.
     pub fn result_of(&self, found: &Found) -> Result<Manifest> {
-        match self.up_to_date(found) {
-            Some(earlier) => Ok(earlier),
-            None => self.claim(found)?.run(&|_| ()),
+        match self.need(found)? {
+            Need::Nothing(earlier) => Ok(*earlier),
+            Need::Separating(replace, _) => self.claim(found, replace)?.run(&|_| ()),
         }
     }
 
@@ -93,47 +101,44 @@ impl Batch<'_> {
         memory: &Memory,
         progress: &(dyn Fn(f32) + Sync),
     ) -> Result<Outcome> {
-        if let Some(earlier) = self.up_to_date(found) {
-            return Ok(Outcome::Unchanged(earlier));
-        }
+        let (replace, note) = match self.need(found)? {
+            Need::Nothing(earlier) => return Ok(Outcome::Unchanged(*earlier)),
+            Need::Separating(replace, note) => (replace, note),
+        };
         let started = Instant::now();
-        let job = pool.install(|| self.claim(found))?;
+        let job = pool.install(|| self.claim(found, replace))?;
         let opening = started.elapsed();
         let _share = memory.reserve(&job.opened.recording, self.settings.sources);
         let started = Instant::now();
-        let manifest = pool.install(|| job.run(progress))?;
+        let mut manifest = pool.install(|| job.run(progress))?;
+        manifest.warnings.extend(note);
         Ok(Outcome::Done { manifest, seconds: (opening + started.elapsed()).as_secs_f64() })
     }
 
-    fn claim(&self, found: &Found) -> Result<Job<'_>> {
-        if let Some(problem) = &found.problem {
-            bail!("{problem}");
-        }
-        let replace = if self.force { Replace::Anything } else { Replace::Earlier };
+    fn claim(&self, found: &Found, replace: Replace) -> Result<Job<'_>> {
         Job::claim(&found.files, self.settings, &self.out.join(&found.name), replace)
     }
 
-    /// An earlier run's result, if it can stay.
-    fn up_to_date(&self, found: &Found) -> Option<Manifest> {
-        let folder = self.out.join(&found.name);
-        let earlier = Manifest::read(&folder).ok()?;
-        if self.force || found.problem.is_some() || !self.is_up_to_date(&earlier, found, &folder) {
-            return None;
+    fn need(&self, found: &Found) -> Result<Need> {
+        if let Some(problem) = &found.problem {
+            bail!("{problem}");
         }
-        clear_up(&folder);
-        Some(earlier)
-    }
-
-    /// Only the inputs' names count and not their folders, so that a collection can be moved.
-    fn is_up_to_date(&self, earlier: &Manifest, found: &Found, folder: &Path) -> bool {
-        let same_inputs = earlier.inputs.len() == found.files.len()
-            && earlier.inputs.iter().zip(&found.files).all(|(input, file)| {
-                Path::new(&input.path).ends_with(&*file.file_name().unwrap_or_default().to_string_lossy())
-                    && Stamp::of(file).is_ok_and(|stamp| stamp == input.stamp)
-            });
-        same_inputs
-            && earlier.settings == *self.settings
-            && earlier.program == Manifest::PROGRAM
-            && earlier.files.iter().all(|name| folder.join(name).is_file())
+        if self.force {
+            return Ok(Need::Separating(Replace::Anything, None));
+        }
+        let folder = self.out.join(&found.name);
+        let Some(earlier) = Earlier::in_folder(&folder, &found.files)? else {
+            return Ok(Need::Separating(Replace::Nothing, None));
+        };
+        if let Some(manifest) = earlier.up_to_date(&found.files, self.settings) {
+            clear_up(&folder);
+            Ok(Need::Nothing(Box::new(manifest)))
+        } else if earlier.can_be_made_again() {
+            Ok(Need::Separating(Replace::Earlier, None))
+        } else {
+            let aside = aside_of(&folder, earlier.manifest());
+            let note = format!("the recording has changed; its earlier result is kept in {}", aside.display());
+            Ok(Need::Separating(Replace::EarlierOnceAside, Some(note)))
+        }
     }
 }

@@ -7,7 +7,7 @@ use crate::{
     metrics::{self, Scorer, Scores},
     recording::Recording,
 };
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use ndarray::{Array2, s};
 use rayon::prelude::*;
 
@@ -52,15 +52,11 @@ pub fn compare(
         None => Reader::open(&first.path)?.rate(),
     };
     let (mut reference_files, mut track_files) = (Group::open(references, rate)?, Group::open(tracks, rate)?);
-    if let [only] = &track_files.readers[..]
-        && only.channels() > 1
-        && references.len() > 1
-        && tracks[0].microphone.is_none()
-    {
-        bail!("{}: channels are taken for microphones; save each source as a file of its own", only.path().display());
-    }
     let length = reference_files.readers.iter().map(Reader::length).max().unwrap_or(0);
     let mut notes: Vec<_> = reference_files.misfits(length).chain(track_files.misfits(length)).collect();
+    if references.len() == 1 {
+        notes.push("with one reference, no other source is known, so SIR says nothing".to_owned());
+    }
 
     let microphone_of =
         |r: usize, t: usize| references[r].microphone.or(tracks[t].microphone).unwrap_or(default_microphone);

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::audio::Reader;
+use crate::audio::{self, Reader};
 use anyhow::{Context, Result, ensure};
 
 use super::references::microphone_in_name;
@@ -19,11 +19,27 @@ pub struct Sound {
     pub microphone: Option<usize>,
     /// The microphone of each channel, where `unmix.json` says; otherwise they are in order.
     channels: Option<Vec<usize>>,
+    /// Its channel from 0, in a file with one for each source.
+    pub own_channel: Option<usize>,
 }
 
 impl Sound {
     pub fn new(path: PathBuf) -> Self {
-        Self { microphone: microphone_in_name(&path), channels: None, path }
+        Self { microphone: microphone_in_name(&path), channels: None, own_channel: None, path }
+    }
+
+    /// The sources in a file that has a channel for each.
+    pub fn split(&self) -> Result<Vec<Self>> {
+        Ok(match audio::channels(&self.path)? {
+            1 => vec![self.clone()],
+            channels => (0..channels).map(|channel| Self { own_channel: Some(channel), ..self.clone() }).collect(),
+        })
+    }
+
+    /// The file's channels if nothing says whether they are microphones or sources, and else 1.
+    pub fn unexplained_channels(&self) -> Result<usize> {
+        let is_explained = self.microphone.is_some() || self.own_channel.is_some();
+        Ok(if is_explained { 1 } else { audio::channels(&self.path)? })
     }
 
     /// The tracks in a folder: those that `unmix.json` lists, or else all audio but a residual.
@@ -37,6 +53,7 @@ impl Sound {
             path: folder.join(track.file),
             microphone: Some(track.microphone),
             channels: Some(microphones.clone()),
+            own_channel: None,
         });
         Ok(sounds.collect())
     }
@@ -63,7 +80,8 @@ impl Sound {
     }
 
     pub fn name(&self) -> String {
-        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+        let file = self.path.file_name().unwrap_or_default().display();
+        self.own_channel.map_or_else(|| file.to_string(), |channel| format!("{file}:{}", channel + 1))
     }
 
     /// Opens the file, which must have the given rate.
@@ -77,6 +95,7 @@ impl Sound {
     /// Which of the open file's channels to take for `microphone`.
     pub fn channel(&self, reader: &Reader, microphone: usize) -> Result<usize> {
         let channel = match &self.channels {
+            _ if self.own_channel.is_some() => self.own_channel,
             _ if reader.channels() == 1 => Some(0),
             Some(microphones) => microphones.iter().position(|&other| other == microphone),
             None => microphone.checked_sub(1),

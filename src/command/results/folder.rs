@@ -8,7 +8,7 @@
 use std::{
     fs::{self, File, TryLockError},
     io::{self, ErrorKind, Write},
-    path::{self, Component, Path, PathBuf},
+    path::{self, Path, PathBuf},
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
@@ -18,13 +18,16 @@ use walkdir::WalkDir;
 
 use super::{
     MANIFEST, Manifest,
+    aside::set_aside,
     digest::{Digest, fingerprint},
+    listing::{Listing, inner_folders},
     tracks,
 };
 
 /// The contents of a work folder.
 const LOCK: &str = "lock";
 const STAGED: &str = "result";
+const ASIDE: &str = "aside";
 const LEAVING: &str = "leaving.json";
 const ARRIVING: &str = "arriving.json";
 
@@ -35,9 +38,11 @@ static AT_WORK: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 #[derive(Clone, Copy, PartialEq)]
 pub enum Replace {
     Nothing,
-    /// Those that an earlier run wrote.
+    /// Those that an earlier run wrote, unless they were edited since.
     Earlier,
-    /// Those too that only have the name of a new file.
+    /// The same, once the earlier result has been copied aside.
+    EarlierOnceAside,
+    /// Those too that were edited, or only have the name of a new file.
     Anything,
 }
 
@@ -111,6 +116,10 @@ impl Destination {
         manifest.digests = Some(manifest.files.par_iter().map(digest).collect::<Result<_>>()?);
         manifest.write(&self.staged())?;
         self.sync(&manifest)?;
+        if self.replace == Replace::EarlierOnceAside {
+            let kept = set_aside(&self.folder, &self.work.join(ASIDE));
+            kept.with_context(|| format!("{}: the earlier result could not be kept", self.folder.display()))?;
+        }
         let _uninterrupted = at_work();
         self.move_in(&manifest.files).with_context(|| self.folder.display().to_string())?;
         Ok(manifest)
@@ -122,7 +131,8 @@ impl Destination {
             return fs::rename(self.staged(), self.folder.components().as_path());
         }
         unless_missing(fs::rename(self.folder.join(MANIFEST), self.work.join(LEAVING)))?;
-        self.remove_listed(LEAVING)?;
+        // What was edited among them has been agreed to.
+        self.remove_listed(LEAVING, |_, _| false)?;
         fs::rename(self.staged().join(MANIFEST), self.work.join(ARRIVING))?;
         for name in names {
             let target = self.folder.join(name);
@@ -132,22 +142,29 @@ impl Destination {
         fs::rename(self.work.join(ARRIVING), self.folder.join(MANIFEST))
     }
 
-    /// Undoes the move of a run that was killed in the middle of it.
+    /// Clears up after a run that was killed.
     fn start_afresh(&self) -> io::Result<()> {
-        self.remove_listed(LEAVING)?;
-        self.remove_listed(ARRIVING)?;
+        self.undo_move()?;
+        unless_missing(fs::remove_dir_all(self.work.join(ASIDE)))?;
         unless_missing(fs::remove_dir_all(self.staged()))?;
         fs::create_dir(self.staged())
     }
 
-    /// Removes the files that a list in the work folder names, and then the list.
-    fn remove_listed(&self, list: &str) -> io::Result<()> {
+    /// Removes both halves of a move that stopped midway, but for what somebody has edited since.
+    fn undo_move(&self) -> io::Result<()> {
+        [LEAVING, ARRIVING].iter().try_for_each(|list| self.remove_listed(list, Listing::is_edited))
+    }
+
+    /// Removes the files that a list in the work folder names, unless they are to stay, and then the list.
+    fn remove_listed(&self, list: &str, stays: fn(&Listing, &str) -> bool) -> io::Result<()> {
         let list = self.work.join(list);
-        for name in listed(&list).into_iter().filter(|name| !self.is_input(name)) {
-            unless_missing(fs::remove_file(self.folder.join(&name)))?;
-            // A folder of the report goes with its last file; one that holds anything else stays.
-            for inner in Path::new(&name).ancestors().skip(1).filter(|inner| *inner != Path::new("")) {
-                let _ = fs::remove_dir(self.folder.join(inner));
+        if let Some(listing) = Listing::read(list.clone(), &self.folder) {
+            for name in listing.files().filter(|name| !self.is_input(name) && !stays(&listing, name)) {
+                unless_missing(fs::remove_file(self.folder.join(name)))?;
+                // A folder of the report goes with its last file; one that holds anything else stays.
+                for inner in inner_folders(name) {
+                    let _ = fs::remove_dir(self.folder.join(inner));
+                }
             }
         }
         unless_missing(fs::remove_file(list))
@@ -159,12 +176,24 @@ impl Destination {
 
     /// Refuses if writing `names` would cost a file that may not go. Committing asks this again.
     pub fn check(&self, names: &[String]) -> Result<()> {
-        let earlier = written_in(&self.folder);
+        let listing = Listing::of(&self.folder);
+        let earlier: Vec<_> = listing.iter().flat_map(Listing::files).cloned().collect();
+        let replaces_earlier = matches!(self.replace, Replace::Earlier | Replace::EarlierOnceAside);
         if let Some(input) = names.iter().chain(&earlier).find(|name| self.is_input(name)) {
             bail!(
                 "{}: this input would be overwritten; choose another folder with -o",
                 self.folder.join(input).display()
             );
+        }
+        if let Some(listing) = listing.as_ref().filter(|_| replaces_earlier)
+            && let Some(name) = earlier.par_iter().find_first(|name| listing.is_edited(name))
+        {
+            let path = self.folder.join(name);
+            bail!("{}: it has been changed since it was written; move it away, or --force replaces it", path.display());
+        }
+        for inner in names.iter().flat_map(|name| inner_folders(name)).map(|inner| self.folder.join(inner)) {
+            let is_free = inner.symlink_metadata().map_or(true, |found| found.is_dir());
+            ensure!(is_free, "{}: a link or a file is in the way of a folder", inner.display());
         }
         for name in [MANIFEST].into_iter().chain(names.iter().map(String::as_str)) {
             let path = self.folder.join(name);
@@ -174,7 +203,7 @@ impl Destination {
             ensure!(!found.is_dir(), "{shown}: a folder is in the way");
             match self.replace {
                 Replace::Anything => {}
-                Replace::Earlier if is_earlier || (name == MANIFEST && !earlier.is_empty()) => {}
+                _ if replaces_earlier && (is_earlier || (name == MANIFEST && listing.is_some())) => {}
                 _ if name == MANIFEST => {
                     bail!("{}: there is a result already; --force replaces it", self.folder.display())
                 }
@@ -190,7 +219,7 @@ impl Drop for Destination {
         let mut at_work = at_work();
         at_work.retain(|work| *work != self.work);
         // A move that failed midway is undone. What cannot be removed now is tried again by the next run.
-        if self.remove_listed(LEAVING).and_then(|()| self.remove_listed(ARRIVING)).is_ok() {
+        if self.undo_move().is_ok() {
             let _ = fs::remove_dir_all(&self.work);
         }
     }
@@ -217,11 +246,6 @@ pub fn abandon_all(exit: impl FnOnce()) {
     exit();
 }
 
-/// The files that the `unmix.json` in `folder` says were written with it.
-pub fn written_in(folder: &Path) -> Vec<String> {
-    listed(&folder.join(MANIFEST))
-}
-
 /// Replaces a small file in one step, so that no reader and no crash sees half of it.
 pub fn write_atomically(path: &Path, content: &[u8]) -> Result<()> {
     let write = || -> io::Result<()> {
@@ -233,13 +257,6 @@ pub fn write_atomically(path: &Path, content: &[u8]) -> Result<()> {
         Ok(())
     };
     write().with_context(|| path.display().to_string())
-}
-
-/// The files that a manifest lists inside its own folder; none if it cannot be read.
-fn listed(manifest: &Path) -> Vec<String> {
-    let mut names = Manifest::read_file(manifest).map_or_else(|_| Vec::new(), |manifest| manifest.files);
-    names.retain(|name| Path::new(name).components().all(|part| matches!(part, Component::Normal(_))));
-    names
 }
 
 /// Where the work on `folder` may lie: in it, or in a folder above, as far as those exist. The
@@ -255,7 +272,11 @@ fn work_folders(folder: &Path) -> impl Iterator<Item = PathBuf> {
 
 /// The lock on a work folder, or `None` if another run holds it.
 fn lock(work: &Path) -> io::Result<Option<File>> {
-    let file = File::create(work.join(LOCK))?;
+    let path = work.join(LOCK);
+    if work.is_symlink() || path.is_symlink() {
+        return Err(io::Error::other(format!("{} holds a link that unmix did not make", work.display())));
+    }
+    let file = File::create(path)?;
     // Some cluster file systems have no locks at all, which is no reason to stop.
     Ok((!matches!(file.try_lock(), Err(TryLockError::WouldBlock))).then_some(file))
 }
@@ -270,30 +291,54 @@ fn unless_missing(outcome: io::Result<()>) -> io::Result<()> {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use super::*;
 
-    fn list(path: PathBuf, files: &[&str]) {
-        let manifest = serde_json::json!({
-            "format_version": Manifest::FORMAT_VERSION, "program": "", "inputs": [], "rate": 1, "length": 1,
-            "settings": crate::command::settings::Settings::default(), "microphones": [], "sources": 0, "counted": false,
-            "window_ms": 0, "tracks": [], "warnings": [], "files": files,
-        });
-        fs::write(path, manifest.to_string()).unwrap();
+    /// Writes `files` into `folder`, and a manifest that lists them at `path`.
+    fn list(path: PathBuf, folder: &Path, files: &[&str]) {
+        let write = |name: &&str| {
+            fs::write(folder.join(name), name).unwrap();
+            (name.to_string(), Digest::of(&folder.join(name)).unwrap())
+        };
+        let digests = Some(files.iter().map(write).collect());
+        let manifest =
+            Manifest { files: files.iter().map(|&name| name.into()).collect(), digests, ..Manifest::blank() };
+        fs::write(path, serde_json::to_string(&manifest).unwrap()).unwrap();
+    }
+
+    fn names(folder: &Path) -> BTreeSet<String> {
+        fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
     }
 
     #[test]
-    fn a_move_that_was_killed_midway_is_undone_by_the_next_run() {
+    fn a_move_that_was_killed_midway_is_undone_by_the_next_run_but_for_what_was_edited() {
         let folder = tempfile::tempdir().unwrap();
         let work = work_folders(folder.path()).next().unwrap();
         fs::create_dir(&work).unwrap();
-        list(work.join(LEAVING), &["source-3.wav"]);
-        list(work.join(ARRIVING), &["source-1.wav", "source-2.wav"]);
-        for name in ["source-1.wav", "source-3.wav", "notes.txt"] {
-            fs::write(folder.path().join(name), "").unwrap();
+        list(work.join(LEAVING), folder.path(), &["source-3.wav", "turns.txt"]);
+        list(work.join(ARRIVING), folder.path(), &["source-1.wav", "source-2.wav"]);
+        fs::remove_file(folder.path().join("source-2.wav")).unwrap();
+        for name in ["turns.txt", "notes.txt"] {
+            fs::write(folder.path().join(name), "mine").unwrap();
         }
         drop(Destination::claim(folder.path(), &[], Replace::Nothing).unwrap());
-        let left: Vec<_> = fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().file_name()).collect();
-        assert_eq!(left, ["notes.txt"]);
+        assert_eq!(names(folder.path()), ["notes.txt".into(), "turns.txt".into()].into());
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn a_left_over_list_reaches_through_no_link_and_a_folder_in_it_stops_nothing() {
+        let [folder, outside] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let work = work_folders(folder.path()).next().unwrap();
+        fs::create_dir(&work).unwrap();
+        std::os::unix::fs::symlink(outside.path(), folder.path().join("link")).unwrap();
+        list(work.join(LEAVING), folder.path(), &["link/take.wav", "inner"]);
+        fs::remove_file(folder.path().join("inner")).unwrap();
+        fs::create_dir(folder.path().join("inner")).unwrap();
+        drop(Destination::claim(folder.path(), &[], Replace::Nothing).unwrap());
+        assert_eq!(names(folder.path()), ["inner".into(), "link".into()].into());
+        assert_eq!(names(outside.path()), ["take.wav".into()].into());
     }
 
     #[test]

@@ -14,7 +14,7 @@ use crate::command::{
     evaluation::{Sound, compare, references},
     microphones::Microphones,
     report::results_under,
-    results::{MANIFEST, Manifest},
+    results::{MANIFEST, Manifest, is_aside},
 };
 use sheet::{Entry, Sheet};
 
@@ -43,6 +43,9 @@ pub struct Args {
     /// The microphone to compare at, where neither unmix.json nor a file's name says
     #[arg(long, value_name = "K", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
     ref_mic: u16,
+    /// Take each channel of a lone file of tracks, or of references, as a source rather than a microphone
+    #[arg(long)]
+    split: bool,
     /// Print JSON instead of a table
     #[arg(long)]
     json: bool,
@@ -102,7 +105,8 @@ fn find_jobs(args: &Args) -> Result<Vec<Job>> {
         return Ok(jobs);
     }
     for root in args.tracks.iter().filter(|path| path.is_dir()) {
-        for folder in results_under(root)? {
+        // A result that was set aside is of a recording that is no longer there.
+        for folder in results_under(root)?.into_iter().filter(|folder| folder == root || !is_aside(folder)) {
             let within = folder.strip_prefix(root).ok().filter(|within| args.tracks.len() == 1 && *within != "");
             jobs.push(Job {
                 name: name(within.unwrap_or(&folder)),
@@ -138,16 +142,48 @@ fn score(job: &Job, args: &Args) -> Result<Option<Entry>> {
             bail!("{}: the recording is no longer there; say where it is with --mixture", gone.display());
         }
     }
-    let references =
+    let mut references =
         if args.references.is_empty() { references_beside(&mixture)? } else { sounds_in(&args.references)? };
     if references.is_empty() {
         return Ok(None);
     }
-    let tracks = sounds_in(&job.tracks)?;
+    let mut tracks = sounds_in(&job.tracks)?;
     let mut recording = (!mixture.is_empty()).then(|| picked.open(&mixture)).transpose()?;
+    if args.split {
+        for sounds in [&mut references, &mut tracks] {
+            if let [only] = &sounds[..] {
+                *sounds = only.split()?;
+            }
+        }
+    }
+    // The references beside a recording may have a channel for each of its microphones.
+    let microphones = recording.as_ref().filter(|_| args.references.is_empty()).map(Recording::channels);
+    refuse_unclear_channels(&references, &tracks, microphones)?;
     let recording = recording.as_mut().map(|files| files as &mut dyn Recording);
     let comparison = compare(&references, &tracks, recording, args.ref_mic.into())?;
     Ok(Some(Entry::new(&job.name, &references, &tracks, comparison)))
+}
+
+/// Refuses a lone file of several channels opposite several sources, which is likelier to hold a source in each
+/// channel than one source at several microphones.
+fn refuse_unclear_channels(references: &[Sound], tracks: &[Sound], microphones: Option<usize>) -> Result<()> {
+    let most_sources = |sounds: &[Sound]| match sounds {
+        [only] => only.unexplained_channels(),
+        several => Ok(several.len()),
+    };
+    let in_tracks = most_sources(tracks)?;
+    let in_references = most_sources(references)?;
+    let unclear = match (references, tracks) {
+        _ if in_tracks == 1 || in_references == 1 => return Ok(()),
+        (_, [only]) => only,
+        ([only], _) if Some(in_references) != microphones => only,
+        _ => return Ok(()),
+    };
+    bail!(
+        "{}: its channels may be sources or microphones; add --split if each is a source, or name the file NAME.micK \
+         to take microphone K of one source",
+        unclear.path.display()
+    )
 }
 
 /// The references of a recording's first file, or else of the folder that its several files are in.

@@ -9,9 +9,9 @@ use super::input::Input;
 use crate::audio;
 use crate::recording::swing::Swing;
 
-const FRAMES_A_SECOND: usize = 100;
-/// Files are matched by their first hour, which bounds the memory.
-const MAX_SECONDS: usize = 3600;
+pub const FRAMES_A_SECOND: usize = 100;
+/// Files are matched by their first hour, which bounds the time that it takes.
+const MATCHED: usize = 3600 * FRAMES_A_SECOND;
 /// Files are matched a minute at a time, in which the fastest clock slips by about one frame.
 const STRETCH: usize = 60 * FRAMES_A_SECOND;
 /// A sound is placed by the middle of a window of this many frames.
@@ -28,7 +28,7 @@ const SWING_FRAMES: usize = (Swing::SECONDS * FRAMES_A_SECOND as f32) as usize;
 
 pub struct Envelope {
     /// The step in log energy into each frame.
-    steps: Vec<f32>,
+    pub steps: Vec<f32>,
     /// The picked channel whose level varies most, and so is neither dead nor timecode.
     pub liveliest: usize,
     /// The mean power of all the picked channels; 0 if the whole file is silent.
@@ -52,10 +52,6 @@ impl Envelope {
         let mut powers = Vec::new();
         let mut total = 0.0;
         for second in 0..input.take.length().div_ceil(rate) {
-            // Past the first hour only a file that has been silent so far is read, to see whether it stays so.
-            if second >= MAX_SECONDS && total > 0.0 {
-                break;
-            }
             let samples = input.read((second * rate) as i64, rate)?.into_raw_vec_and_offset().0;
             for frame in 0..FRAMES_A_SECOND {
                 let span = frame * rate / FRAMES_A_SECOND..(frame + 1) * rate / FRAMES_A_SECOND;
@@ -74,7 +70,7 @@ impl Envelope {
                     swings.iter_mut().zip(&mut recent).for_each(|(swing, recent)| swing.add(std::mem::take(recent)));
                 }
                 total += f64::from(sum);
-                powers.extend((second < MAX_SECONDS).then_some(sum));
+                powers.push(sum);
             }
         }
         let power = (total / powers.len().max(1) as f64) as f32;
@@ -85,6 +81,10 @@ impl Envelope {
         Ok(Self { steps: steps.collect(), liveliest, power, is_steady: swings[liveliest].is_steady() })
     }
 
+    fn first_hour(&self) -> &[f32] {
+        &self.steps[..self.steps.len().min(MATCHED)]
+    }
+
     /// The guess that `other` starts with this file, placed where both are most lively.
     pub fn unshifted(&self, other: &Self) -> Candidate {
         self.candidate(other, 0..other.steps.len(), 0)
@@ -92,7 +92,7 @@ impl Envelope {
 
     /// The likeliest offsets of `other` against this file, best first.
     pub fn candidates(&self, other: &Self) -> Vec<Candidate> {
-        let size = (self.steps.len() + STRETCH.min(other.steps.len()) + 1).next_power_of_two();
+        let size = (self.first_hour().len() + STRETCH.min(other.first_hour().len()) + 1).next_power_of_two();
         let mut planner = RealFftPlanner::new();
         let (forward, inverse) = (planner.plan_fft_forward(size), planner.plan_fft_inverse(size));
         let transform = |steps: &[f32]| {
@@ -101,9 +101,9 @@ impl Envelope {
             forward.process(&mut padded, &mut spectrum).expect("the buffers are the plan's own");
             spectrum
         };
-        let own = transform(&self.steps);
+        let own = transform(self.first_hour());
         let mut peaks = Vec::new();
-        for (index, stretch) in other.steps.chunks(STRETCH).enumerate() {
+        for (index, stretch) in other.first_hour().chunks(STRETCH).enumerate() {
             // correlation[lag] = Σₜ self[t + lag] stretch[t], with the negative lags at the end.
             let mut product: Vec<_> = transform(stretch).iter().zip(&own).map(|(b, a)| a * b.conj()).collect();
             let mut correlation = inverse.make_output_vec();
@@ -111,7 +111,7 @@ impl Envelope {
             let scale = correlation.iter().map(|&value| f64::from(value).powi(2)).sum::<f64>().sqrt().max(1e-30);
             for _ in 0..CANDIDATES {
                 let at = (0..size).max_by(|&a, &b| correlation[a].total_cmp(&correlation[b])).unwrap_or(0);
-                let lag = if at < self.steps.len() { at as i64 } else { at as i64 - size as i64 };
+                let lag = if at < self.first_hour().len() { at as i64 } else { at as i64 - size as i64 };
                 let frames = index * STRETCH..index * STRETCH + stretch.len();
                 peaks.push((f64::from(correlation[at]) / scale, frames.start as i64 - lag, frames));
                 correlation[at.saturating_sub(PEAK_WIDTH)..(at + PEAK_WIDTH).min(size)].fill(0.0);

@@ -5,19 +5,16 @@
 //! piece is locked to snippets of the pieces before it, which keeps the delay between the
 //! microphones the same for a talker throughout.
 
-use std::ops::Range;
-
 use super::{
     clock::Clock,
     coherence::{CrossPhases, FRAME_SECONDS, best_delay, power},
-    envelope::{Candidate, Envelope},
-    input::Input,
+    dropouts::{self, Dropout},
+    envelope::Candidate,
+    pair::{Fix, PIECE_SECONDS, Pair, Piece, Side},
     snippets::{Heard, Snippets},
 };
 use crate::audio::Error;
 
-/// Long enough to give the drift to about 1 ppm, and short enough for it to be constant.
-const PIECE_SECONDS: f64 = 30.0;
 /// In less than this, chance gives as much coherence as a room does.
 const MIN_SECONDS: f64 = 4.0 * FRAME_SECONDS;
 /// Left unread between pieces, so that a compressed file never has to go back.
@@ -59,100 +56,65 @@ const STRANGERS: Tolerance = Tolerance { offset: 0.02, slip: 30e-6 };
 /// Separate recorders hardly ever stop on the same sample, so a wide stage or a swaying talker is likelier.
 const TWINS: Tolerance = Tolerance { offset: 0.05, slip: 120e-6 };
 
-/// A file with its envelope.
-pub struct Side<'a> {
-    pub input: &'a mut Input,
-    pub envelope: &'a Envelope,
+/// How two files that share sound lie against each other.
+pub enum Link {
+    /// The other's clock against the reference's.
+    Clock(Clock),
+    /// No clock fits until these are made up for.
+    Dropouts(Vec<Dropout>),
 }
 
-/// What one piece showed: what the reference holds at `time`, the other holds at `time + offset`.
-#[derive(Clone, Copy, Debug)]
-struct Fix {
-    time: f64,
-    offset: f64,
-    drift: f64,
-    slip: f64,
-}
-
-impl Fix {
-    fn offset_at(&self, time: f64) -> f64 {
-        self.offset + self.drift * (time - self.time)
-    }
-}
-
-/// The same stretch of both files, read `offset` apart, with its middle at the reference's `time`.
-struct Piece {
-    phases: CrossPhases,
-    time: f64,
-    offset: f64,
-}
-
-/// Whether two files have the same rate and length, as those of one recorder do.
-pub fn are_twins(a: &Input, b: &Input) -> bool {
-    (a.take.rate(), a.take.length()) == (b.take.rate(), b.take.length())
-}
-
-/// The clock of `other` against that of `reference`, or `None` if they share no sound.
-pub fn find(reference: Side, other: Side) -> Result<Option<Clock>, Error> {
-    let twins = are_twins(reference.input, other.input);
+/// The link between two files, or `None` if they share no sound.
+pub fn find(mut pair: Pair, seeks_dropouts: bool) -> Result<Option<Link>, Error> {
     let stamp = |side: &Side| side.input.take.time_reference().filter(|&stamp| stamp > 0);
-    let stamped_alike = twins && stamp(&reference).is_some() && stamp(&reference) == stamp(&other);
-    let too_short = reference.input.seconds().max(other.input.seconds()) < MIN_SECONDS;
-    let mut pair = Pair { reference, other, twins };
+    let first_stamp = stamp(&pair.reference);
+    let stamped_alike = pair.are_twins() && first_stamp.is_some() && first_stamp == stamp(&pair.other);
+    let too_short = pair.reference.input.seconds().max(pair.other.input.seconds()) < MIN_SECONDS;
     let Some(seed) = pair.seed()? else {
         // One recorder's line input shares no sound with its microphones, and a blip is refused as too short.
-        return Ok((stamped_alike || too_short).then(|| Clock::shifted(0.0)));
+        return Ok((stamped_alike || too_short).then(|| Link::Clock(Clock::shifted(0.0))));
     };
+    if seeks_dropouts && !pair.start_together(seed.offset) {
+        let dropouts = dropouts::find(&mut pair, seed)?;
+        if !dropouts.is_empty() {
+            return Ok(Some(Link::Dropouts(dropouts)));
+        }
+    }
+    Ok(Some(Link::Clock(clock(pair, seed)?)))
+}
+
+/// Whether nothing speaks against two files being one recorder's.
+pub fn seem_one_recorder(mut pair: Pair) -> Result<bool, Error> {
+    Ok(pair.are_twins() && pair.seed()?.is_none_or(|seed| pair.start_together(seed.offset)))
+}
+
+fn clock(mut pair: Pair, seed: Fix) -> Result<Clock, Error> {
     let tolerance = if pair.start_together(seed.offset) { TWINS } else { STRANGERS };
     let fixes = pair.follow(seed)?;
-    Ok(Some(if !drifts(&fixes, &tolerance) {
+    Ok(if !drifts(&fixes, &tolerance) {
         let rate = pair.other.input.rate();
         Clock::shifted(if seed.offset.abs() < tolerance.offset { 0.0 } else { (seed.offset * rate).round() / rate })
     } else if let [only] = fixes[..] {
         Clock::through([only.time, only.time + 1.0].map(|time| [time, time + only.offset_at(time)]).to_vec())
     } else {
         Clock::through(fixes.iter().map(|fix| [fix.time, fix.time + fix.offset]).collect())
-    }))
-}
-
-struct Pair<'a> {
-    reference: Side<'a>,
-    other: Side<'a>,
-    twins: bool,
+    })
 }
 
 impl Pair<'_> {
     /// Whether the files, `offset` apart, look like one recorder's.
     fn start_together(&self, offset: f64) -> bool {
-        self.twins && offset.abs() < TWINS.offset
+        self.are_twins() && offset.abs() < TWINS.offset
     }
 
     fn min_coherence(&self) -> f32 {
-        if self.twins { MIN_TWIN_COHERENCE } else { MIN_COHERENCE }
+        if self.are_twins() { MIN_TWIN_COHERENCE } else { MIN_COHERENCE }
     }
 
     /// A drift that was measured in a piece, or 0 where one clock is likelier and explains it as well.
     fn credible(&self, drift: f64, phases: &CrossPhases, offset: f64) -> f64 {
         let gains = || power(&phases.sum(drift)) > MIN_DRIFT_GAIN * power(&phases.sum(0.0));
         if !self.start_together(offset) || gains() { drift } else { 0.0 }
-    }
-
-    /// The reference's seconds during which both files run.
-    fn overlap(&self, offset: f64) -> Range<f64> {
-        (-offset).max(0.0)..self.reference.input.seconds().min(self.other.input.seconds() - offset)
-    }
-
-    fn piece(&mut self, start: f64, seconds: f64, offset: f64) -> Result<Piece, Error> {
-        let read = |side: &mut Side, start: f64| {
-            let rate = side.input.rate();
-            let first = (start * rate).round();
-            let samples = side.input.read_one(side.envelope.liveliest, first as i64, (seconds * rate) as usize)?;
-            Ok::<_, Error>((samples, rate, first / rate))
-        };
-        let (a, b) = rayon::join(|| read(&mut self.reference, start), || read(&mut self.other, start + offset));
-        let ((a, a_rate, a_start), (b, b_rate, b_start)) = (a?, b?);
-        let phases = CrossPhases::new((&a, a_rate), (&b, b_rate));
-        Ok(Piece { time: a_start + phases.middle(), offset: b_start - a_start, phases })
     }
 
     /// The first fix: the candidate offset at which the files are most coherent.

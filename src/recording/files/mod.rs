@@ -2,16 +2,18 @@
 //!
 //! `split` joins the parts of a `take`. Takes from separate recorders differ in rate, start and clock.
 //! `envelope` proposes offsets from how the level rises and falls, `coherence` tests them and measures the
-//! drift, which `snippets` refines, `link` follows the drift through two whole files, `sync` puts every file on
-//! the first one's `clock`, and `resample` reads it on that clock. Files that are in step already are read as
-//! they are.
+//! drift, which `snippets` refines, `link` follows the drift through a `pair` of whole files and has their
+//! `dropouts` found, `sync` puts every file on the first one's `clock`, and `resample` reads it on that clock.
+//! Files that are in step already are read as they are.
 
 mod clock;
 mod coherence;
+mod dropouts;
 mod envelope;
 mod error;
 mod input;
 mod link;
+mod pair;
 mod placement;
 mod resample;
 mod snippets;
@@ -90,7 +92,9 @@ impl Files {
 
     /// Whether every file starts with the recording and is read sample for sample.
     pub fn are_in_step(&self) -> bool {
-        self.placements.iter().all(|file| file.start_seconds == 0.0 && file.drift_ppm == 0.0 && file.rate == self.rate)
+        let is_unmoved =
+            |file: &Placement| file.start_seconds == 0.0 && file.drift_ppm == 0.0 && file.dropouts.is_empty();
+        self.placements.iter().all(|file| is_unmoved(file) && file.rate == self.rate)
     }
 
     /// The time of the recording's first sample in samples since midnight, if a file is a broadcast WAV.
@@ -133,8 +137,12 @@ impl Files {
             placements[input.take.first().index].is_assumed_in_step = is_assumed;
             for part in input.take.parts() {
                 let placement = &mut placements[part.index];
-                let own_start = clock.when(input.take.span_of(part).start as f64 / input.rate());
-                placement.start_seconds = (sample(own_start) - start) as f64 / f64::from(rate);
+                let own = input.take.span_of(part);
+                let seconds =
+                    |own: usize| (sample(clock.when(own as f64 / input.rate())) - start) as f64 / f64::from(rate);
+                placement.start_seconds = seconds(own.start);
+                let dropouts = input.take.dropouts().filter(|dropout| own.contains(&dropout.start));
+                placement.dropouts = dropouts.map(|dropout| seconds(dropout.start)..seconds(dropout.end)).collect();
                 if clock.drifts() {
                     placement.drift_ppm = (input.seconds() / (to - from) - 1.0) * 1e6;
                 }

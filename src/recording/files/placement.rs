@@ -1,6 +1,6 @@
 //! What a recording tells of its files and microphones.
 
-use std::path::PathBuf;
+use std::{ops::Range, path::PathBuf};
 
 use crate::audio::{Format, Metadata, Reader, Recovery};
 
@@ -22,6 +22,8 @@ pub struct Placement {
     pub start_seconds: f64,
     /// How much faster than the first file's its clock runs on average, in parts per million.
     pub drift_ppm: f64,
+    /// The seconds of the recording for which its recorder dropped the samples. They read as silence.
+    pub dropouts: Vec<Range<f64>>,
     /// The sample format that holds its samples without loss.
     pub format: Format,
     /// Its broadcast metadata.
@@ -55,6 +57,7 @@ impl Placement {
             recovery: reader.recovery(),
             start_seconds: 0.0,
             drift_ppm: 0.0,
+            dropouts: Vec::new(),
             format: reader.format(),
             metadata: reader.metadata().clone(),
             continues: None,

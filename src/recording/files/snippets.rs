@@ -56,21 +56,25 @@ impl Snippets {
     /// The delay at the middle, within `reach` of `guess`, at which the snippets agree most with those
     /// `heard` before, which they then join. It is `guess` if every talker is new.
     pub fn lock(&self, heard: &mut Heard, guess: f64, reach: f64, drift: f64) -> f64 {
-        let mut delay = guess;
-        if let Some(earlier) = &heard.0 {
-            let correlations = |delay| self.rows(delay, drift).dot(&earlier.t());
-            let best = peak(guess, reach, FINE_STEP, |delay| agreement(&correlations(delay)));
-            let highest = |correlations: Array2<f32>| correlations.fold(0.0, |a: f32, &b| a.max(b));
-            if highest(correlations(best)) > SAME_TALKER * highest(within(&self.rows(best, drift))) {
-                delay = best;
-            }
-        }
+        let delay = heard.0.as_ref().and_then(|earlier| self.matched(earlier, guess, reach, drift)).unwrap_or(guess);
         let mut rows = self.rows(delay, drift).slice_move(s![..;REMEMBER_EVERY, ..]);
         if let Some(earlier) = &heard.0 {
             rows = concatenate![Axis(0), rows, earlier.slice(s![..earlier.nrows().min(REMEMBERED), ..])];
         }
         heard.0 = Some(rows);
         delay
+    }
+
+    /// How much more delay than in an `earlier` piece there is, within `reach` of `guess`, if they share a talker.
+    pub fn delay_from(&self, earlier: &Self, guess: f64, reach: f64, drift: f64) -> Option<f64> {
+        self.matched(&earlier.rows(0.0, drift), guess, reach, drift)
+    }
+
+    fn matched(&self, earlier: &Array2<f32>, guess: f64, reach: f64, drift: f64) -> Option<f64> {
+        let correlations = |delay| self.rows(delay, drift).dot(&earlier.t());
+        let best = peak(guess, reach, FINE_STEP, |delay| agreement(&correlations(delay)));
+        let highest = |correlations: Array2<f32>| correlations.fold(0.0, |a: f32, &b| a.max(b));
+        (highest(correlations(best)) > SAME_TALKER * highest(within(&self.rows(best, drift)))).then_some(best)
     }
 
     /// The snippets with `delay + drift · time` taken out, so that the product of two rows is their correlation.

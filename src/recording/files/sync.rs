@@ -7,9 +7,11 @@ use rayon::prelude::*;
 use super::{
     Error,
     clock::Clock,
+    dropouts::Dropout,
     envelope::Envelope,
     input::Input,
-    link::{self, Side, are_twins},
+    link::{self, Link},
+    pair::{Pair, are_twins},
     split,
 };
 
@@ -37,14 +39,22 @@ pub fn timings(inputs: &mut [Input]) -> Result<Vec<Option<Timing>>, Error> {
     if inputs.len() == 1 {
         return Ok(vec![Some(Timing::in_step())]);
     }
-    let envelopes: Vec<_> = inputs.par_iter_mut().map(Envelope::measure).collect::<Result<_, _>>()?;
+    let mut envelopes: Vec<_> = inputs.par_iter_mut().map(Envelope::measure).collect::<Result<_, _>>()?;
     let loudest = envelopes.iter().map(|envelope| envelope.power).fold(0.0, f32::max);
     let sounds = |file: &Envelope| file.power > if file.is_steady { HISS * loudest } else { 0.0 };
     let (sounding, silent): (Vec<_>, Vec<_>) = (0..inputs.len()).partition(|&file| sounds(&envelopes[file]));
     if sounding.is_empty() {
         return Ok(vec![Some(Timing::in_step()); inputs.len()]);
     }
-    let placed = place(inputs, &envelopes, sounding)?;
+    // Mending a take moves all that was placed through it, so it starts over; but not for ever.
+    let mut mendings_left = 2 * inputs.len();
+    let placed = loop {
+        match place(inputs, &envelopes, sounding.clone(), mendings_left > 0)? {
+            Placing::Done(placed) => break placed,
+            Placing::Dropouts(pair, dropouts) => mend(inputs, &mut envelopes, pair, &dropouts)?,
+        }
+        mendings_left -= 1;
+    };
     let mut timings = vec![None; inputs.len()];
     for file in silent {
         timings[file] = clock_of_twin(inputs, &placed, file).map(|clock| Timing { clock, is_assumed: false });
@@ -55,8 +65,19 @@ pub fn timings(inputs: &mut [Input]) -> Result<Vec<Option<Timing>>, Error> {
     Ok(timings)
 }
 
+enum Placing {
+    Done(Vec<(usize, Timing)>),
+    /// It stopped at a reference and another take, of which one or both have dropped samples.
+    Dropouts([usize; 2], Vec<Dropout>),
+}
+
 /// The timings of the takes that are `waiting`, against the first of them.
-fn place(inputs: &mut [Input], envelopes: &[Envelope], mut waiting: Vec<usize>) -> Result<Vec<(usize, Timing)>, Error> {
+fn place(
+    inputs: &mut [Input],
+    envelopes: &[Envelope],
+    mut waiting: Vec<usize>,
+    seeks_dropouts: bool,
+) -> Result<Placing, Error> {
     let first = waiting.remove(0);
     let mut placed = vec![(first, Timing::in_step())];
     // A file may share sound only with one that comes after it, so those that fail get another turn.
@@ -75,15 +96,39 @@ fn place(inputs: &mut [Input], envelopes: &[Envelope], mut waiting: Vec<usize>) 
         tried[file] = placed.len();
         for partner in partners {
             let (known, timing) = &placed[partner];
-            let [reference, other] = inputs.get_disjoint_mut([*known, file]).expect("a waiting file is not placed");
-            let reference = Side { input: reference, envelope: &envelopes[*known] };
-            if let Some(link) = link::find(reference, Side { input: other, envelope: &envelopes[file] })? {
-                placed.push((waiting.remove(turn), Timing { clock: timing.clock.then(&link), is_assumed: false }));
-                break;
+            match link::find(Pair::of(inputs, envelopes, [*known, file]), seeks_dropouts)? {
+                Some(Link::Clock(link)) => {
+                    placed.push((waiting.remove(turn), Timing { clock: timing.clock.then(&link), is_assumed: false }));
+                    break;
+                }
+                Some(Link::Dropouts(dropouts)) => return Ok(Placing::Dropouts([*known, file], dropouts)),
+                None => {}
             }
         }
     }
-    Ok(placed)
+    Ok(Placing::Done(placed))
+}
+
+/// Makes up for the dropouts of a `pair`, in every file of the recorder that had them.
+fn mend(inputs: &mut [Input], envelopes: &mut [Envelope], pair: [usize; 2], dropouts: &[Dropout]) -> Result<(), Error> {
+    for (file, in_reference) in pair.into_iter().zip([true, false]) {
+        let own: Vec<_> = dropouts.iter().filter(|dropout| dropout.in_reference == in_reference).collect();
+        if own.is_empty() {
+            continue;
+        }
+        let mut recorder = vec![file];
+        for other in (0..inputs.len()).filter(|other| !pair.contains(other)) {
+            if link::seem_one_recorder(Pair::of(inputs, envelopes, [file, other]))? {
+                recorder.push(other);
+            }
+        }
+        for file in recorder {
+            // The last first, so that the others stay where they were found.
+            own.iter().rev().for_each(|dropout| inputs[file].take.mend(dropout.at, dropout.length));
+            envelopes[file] = Envelope::measure(&mut inputs[file])?;
+        }
+    }
+    Ok(())
 }
 
 /// Of the `strays`, which share no sound with a placed take, the first that has a twin there, and that twin's

@@ -72,6 +72,16 @@ impl Take {
         time(part.start)..time(part.start + part.reader.length())
     }
 
+    /// Makes up with silence for `length` samples that the recorder dropped before the sample `at`.
+    pub fn mend(&mut self, at: usize, length: usize) {
+        self.timeline.insert_silence(at, length);
+    }
+
+    /// The silences that it was mended with.
+    pub fn dropouts(&self) -> impl Iterator<Item = Range<usize>> {
+        self.timeline.silences()
+    }
+
     /// (`channels`, `length`) from sample `from` on, with zeros where nothing was recorded.
     pub fn read(&mut self, channels: &[usize], from: i64, length: usize) -> Result<Array2<f32>, audio::Error> {
         let takes_all = channels.iter().copied().eq(0..self.channels());

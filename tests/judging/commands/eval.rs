@@ -48,6 +48,26 @@ fn references_with_every_microphone_are_taken_at_the_tracks() {
 }
 
 #[test]
+fn a_file_with_a_channel_for_each_source_is_refused_until_split() {
+    let shell = Shell::with_take(RATE, 10);
+    for (name, a, b) in [
+        ("sources", "takes/take.references/anna", "takes/take.references/ben"),
+        ("tracks", "good/take/1", "good/take/2"),
+    ] {
+        let [a, b] = [a, b].map(|name| shell.samples(&format!("{name}.wav")));
+        shell.put_audio(&format!("{name}.wav"), ndarray::concatenate![ndarray::Axis(0), a, b].view(), RATE);
+    }
+    for arguments in ["tracks.wav -r sources.wav", "good/take -r sources.wav", "tracks.wav -m takes/take.wav"] {
+        shell.run(&format!("eval {arguments}"), 1).says("--split");
+        let sheet = eval(&shell, &format!("{arguments} --split"), 0);
+        assert_eq!(sheet["recordings"][0]["sources"].as_array().unwrap().len(), 2);
+        assert_near(&sheet["mean"]["sir"], 20.0);
+    }
+    let first = eval(&shell, "tracks.wav -r sources.wav --split", 0)["recordings"][0]["sources"][0].take();
+    assert_eq!((&first["reference"], &first["track"]), (&"sources.wav:1".into(), &"tracks.wav:2".into()));
+}
+
+#[test]
 fn a_silent_a_missing_and_a_short_track_are_named() {
     let shell = Shell::with_take(RATE, 10);
     let anna = shell.samples("takes/take.references/anna.wav");
@@ -71,7 +91,7 @@ fn what_cannot_be_scored_names_its_file() {
     shell.run("eval fast.wav -m takes/take.wav", 1).says("fast.wav: its rate is 32000 Hz");
     shell.run("eval nan.wav -m takes/take.wav", 1).says("nan.wav: a sample is not a finite number");
     shell.run("eval good/take -r silent.wav", 1).says("silent.wav: is silent");
-    shell.run("eval takes/take.wav -m takes/take.wav", 1).says("take.wav: channels are taken for microphones");
+    shell.run("eval takes/take.wav -m takes/take.wav", 1).says("take.wav: its channels may be sources or microphones");
     shell.run("eval good/take", 1).says("no references were found");
     shell.run("eval nowhere", 1).says("nowhere");
 }

@@ -1,0 +1,118 @@
+//! FLAC, AIFF, MP3, Vorbis, AAC, ALAC and PCM in a movie, through Symphonia, with the timing kept: the encoder's
+//! delay and padding are dropped, an edit list is followed, and a damaged stretch reads as silence.
+
+mod frames;
+mod mp4;
+mod stream;
+
+use std::{
+    ops::Range,
+    path::{Path, PathBuf},
+};
+
+use ndarray::{ArrayView1, ArrayViewMut2, s};
+
+use self::{mp4::Edit, stream::Stream};
+use super::{
+    Cause, Metadata, Recovery, check_limits,
+    facts::{Decoder, Facts, Track},
+    kind::Kind,
+    timeline::Timeline,
+};
+
+/// A file may be this many seconds shorter than its header says without being called cut off.
+const LENGTH_SLACK_SECONDS: f64 = 0.1;
+
+struct Coded {
+    path: PathBuf,
+    stream: Stream,
+}
+
+/// Decodes the file once, to learn its true length and its flaws.
+pub(super) fn open(path: &Path, kind: Kind) -> Result<Facts, Cause> {
+    let mut stream = Stream::open(path, kind)?;
+    let mut length = 0;
+    let mut gaps = Vec::new();
+    while stream.advance()? {
+        gaps.extend((stream.silence > 0).then_some(length..length + stream.silence));
+        length += stream.silence + stream.packet_length();
+        check_limits(stream.channels(), stream.rate, length as u64)?;
+    }
+    if length == 0 && (stream.broke_off || kind == Kind::Movie) {
+        return Err(Cause::Damaged("none of its audio can be decoded"));
+    }
+    let timeline = if stream.is_bare() { without_delay(&stream, length, &gaps) } else { edited(&stream, length)? };
+    let rate = f64::from(stream.rate);
+    let is_short = stream.claimed.is_some_and(|claimed| claimed as f64 > length as f64 + LENGTH_SLACK_SECONDS * rate);
+    // With no edit list, a late start is written as a pause after the first packet.
+    let is_late_start = |gap: &Range<usize>| kind == Kind::Movie && gap.start <= frames::MAX_SAMPLES;
+    let recovery = match gaps.iter().filter(|gap| !is_late_start(gap)).count() {
+        0 => (stream.broke_off || is_short).then_some(Recovery::CutOff),
+        gaps => Some(Recovery::Gaps(gaps)),
+    };
+    let decoder = Box::new(Coded { path: path.to_owned(), stream: Stream::open(path, kind)? });
+    let tracks = vec![Track::new(decoder, stream.channels(), timeline)];
+    Ok(Facts { rate: stream.rate, format: stream.sample_format, metadata: Metadata::default(), recovery, tracks })
+}
+
+pub(super) fn channels(path: &Path, kind: Kind) -> Result<usize, Cause> {
+    let mut stream = Stream::open(path, kind)?;
+    if stream.advance()? { Ok(stream.channels()) } else { Err(Cause::NoAudio) }
+}
+
+/// What is to be heard of the `length` samples of a bare stream, by its encoder's tag.
+fn without_delay(stream: &Stream, length: usize, gaps: &[Range<usize>]) -> Timeline {
+    let mut whole = Timeline::whole(length);
+    let encoded = stream.claimed.map(|claimed| stream.delay + claimed as usize + stream.padding);
+    // The length of a hole is only estimated from its bytes, but the tag's count of frames settles a single one.
+    if let (Some(encoded), [gap]) = (encoded, gaps)
+        && let Some(true_length) = (encoded + gap.len()).checked_sub(length)
+        && !stream.broke_off
+        && true_length as f64 <= stream::MAX_GAP_SECONDS * f64::from(stream.rate)
+    {
+        whole = Timeline::whole(gap.start);
+        whole.push_silence(true_length);
+        whole.push(gap.end..length);
+    }
+    // Files that were joined byte by byte hold more than the first one's tag says.
+    let is_joined = encoded.is_some_and(|encoded| whole.length() > encoded + frames::MAX_SAMPLES);
+    let end = encoded.filter(|_| !is_joined).map_or(usize::MAX, |encoded| encoded - stream.padding);
+    whole.cut(stream.delay..end)
+}
+
+/// What is to be heard of the `length` samples of a container, by its edit list.
+fn edited(stream: &Stream, length: usize) -> Result<Timeline, Cause> {
+    if stream.edits.is_empty() {
+        return Ok(Timeline::whole(length));
+    }
+    let rate = f64::from(stream.rate);
+    let mut timeline = Timeline::default();
+    for (index, &Edit { start_ticks, seconds, resolution }) in stream.edits.iter().enumerate() {
+        let Some(start_ticks) = start_ticks else {
+            timeline.push_pause(seconds, stream.rate)?;
+            continue;
+        };
+        let start = ((start_ticks as f64 * stream.samples_a_tick()).round() as usize).min(length);
+        // A fragmented file gives no duration, and a coarse one must not cut what was recorded.
+        let is_last = index + 1 == stream.edits.len();
+        let runs_out = (seconds == 0.0 && is_last) || (seconds + resolution) * rate >= (length - start) as f64;
+        timeline.push(start..if runs_out { length } else { start + (seconds * rate).round() as usize });
+    }
+    Ok(timeline)
+}
+
+impl Decoder for Coded {
+    fn seek(&mut self, mut from: usize, to: usize) -> Result<(), Cause> {
+        if to < from {
+            self.stream = Stream::open(&self.path, self.stream.kind)?;
+            from = 0;
+        }
+        self.stream.take(to - from, |_, _, _| {})
+    }
+
+    fn fill(&mut self, mut block: ArrayViewMut2<f32>) -> Result<(), Cause> {
+        self.stream.take(block.ncols(), |channel, at, samples| {
+            block.slice_mut(s![channel, at..at + samples.len()]).assign(&ArrayView1::from(samples));
+        })
+    }
+}

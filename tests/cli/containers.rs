@@ -1,0 +1,174 @@
+//! Videos and the kinds of file that ffmpeg reads. It makes them too, so without it most of these tests have
+//! nothing to try, and say so; `.ci/run` installs it.
+
+use std::{fs, process::Command};
+
+use ndarray::{Array2, ArrayView2, s};
+use unmix::audio::{self, Reader, Recovery};
+
+use crate::{
+    audio::fixture,
+    scenes::{RATE, likeness, mixture, save},
+    shell::{Ran, Shell},
+    wav::{chunk, format, riff},
+};
+
+const SECOND: usize = RATE as usize;
+const PICTURE: &str = "-f lavfi -i color=s=16x16:r=10:d=4";
+
+/// A shell with `two.wav` and `four.wav`, whose channels have nothing in common, and their samples.
+fn with_ffmpeg() -> Option<(Shell, Array2<f32>)> {
+    if Command::new("ffmpeg").arg("-version").output().is_err() {
+        eprintln!("not tried: ffmpeg is not installed");
+        return None;
+    }
+    let shell = Shell::new();
+    let four = Array2::from_shape_fn((4, 4 * SECOND), |(channel, n)| {
+        let seconds = n as f64 / f64::from(RATE);
+        (0.3 * (std::f64::consts::TAU * (200.0 + 300.0 * channel as f64 + 20.0 * seconds) * seconds).sin()) as f32
+    });
+    save(shell.path("four.wav"), four.view());
+    save(shell.path("two.wav"), four.slice(s![..2, ..]));
+    Some((shell, four))
+}
+
+/// Runs ffmpeg, and opens the file that its last argument names.
+#[track_caller]
+fn make(shell: &Shell, arguments: &str) -> Reader {
+    let mut command = Command::new("ffmpeg");
+    command.args(["-nostdin", "-v", "error"]).args(arguments.split_whitespace()).current_dir(shell.path(""));
+    assert!(command.status().unwrap().success(), "ffmpeg {arguments}");
+    Reader::open(shell.path(arguments.rsplit(' ').next().unwrap())).unwrap()
+}
+
+/// Holds every channel to being `wanted`, sample for sample, from the sample `start` on.
+#[track_caller]
+fn assert_holds(reader: &mut Reader, start: usize, wanted: ArrayView2<f32>, floor: f32) {
+    reader.seek(start).unwrap();
+    let read = reader.read(wanted.ncols()).unwrap();
+    assert_eq!(read.dim(), wanted.dim(), "{}", reader.path().display());
+    for (wanted, got) in wanted.rows().into_iter().zip(read.rows()) {
+        assert!(likeness(wanted, got) > floor, "{}: {} dB", reader.path().display(), likeness(wanted, got));
+    }
+}
+
+#[test]
+fn every_channel_of_each_kind_is_read_in_its_place() {
+    let Some((shell, four)) = with_ffmpeg() else { return };
+    for (arguments, floor) in [
+        ("-i four.wav -c:a libvorbis -q:a 6 four.ogg", 20.0),
+        ("-i four.wav -c:a aac four.m4a", 15.0),
+        ("-i four.wav -c:a pcm_s24le four.mov", 80.0),
+        ("-i four.wav -c:a alac four-alac.mov", 80.0),
+        ("-i four.wav -af channelmap=0|1|2|3:quad -c:a flac quad.mkv", 80.0),
+        ("-i two.wav -c:a pcm_s24le little.mov", 80.0),
+        ("-i two.wav -c:a pcm_s24be big-24.mov", 80.0),
+        ("-i two.wav -c:a pcm_s32be big-32.mov", 80.0),
+        ("-i two.wav -c:a pcm_f32be big-float.mov", 80.0),
+        ("-i two.wav -c:a pcm_alaw alaw.wav", 30.0),
+        ("-i two.wav -c:a adpcm_ima_wav adpcm.wav", 15.0),
+        ("-i two.wav plain.caf", 70.0),
+        ("-i two.wav plain.w64", 70.0),
+        ("-i two.wav plain.wv", 80.0),
+    ] {
+        let mut reader = make(&shell, arguments);
+        let channels = if arguments.contains("four.wav") { 4 } else { 2 };
+        assert_eq!((reader.recovery(), audio::channels(reader.path()).unwrap()), (None, channels), "{arguments}");
+        // Going back starts the decoder again.
+        for start in [2 * SECOND, 0] {
+            assert_holds(&mut reader, start, four.slice(s![..channels, start..start + 2 * SECOND]), floor);
+        }
+    }
+}
+
+#[test]
+fn opus_and_aac_at_96_khz_keep_their_timing() {
+    let Some((shell, _)) = with_ffmpeg() else { return };
+    for (rate, codec, name) in [(48_000, "libopus", "a.opus"), (48_000, "libopus", "a.webm"), (96_000, "aac", "a.m4a")]
+    {
+        let wanted = make(&shell, &format!("-i two.wav -ar {rate} -y plain.wav")).read(3 * rate).unwrap();
+        assert_holds(&mut make(&shell, &format!("-i plain.wav -c:a {codec} {name}")), 0, wanted.view(), 18.0);
+    }
+}
+
+#[test]
+fn all_tracks_of_a_video_are_microphones_and_line_up_with_the_picture() {
+    let Some((shell, four)) = with_ffmpeg() else { return };
+    save(shell.path("late.wav"), four.slice(s![2.., SECOND / 2..3 * SECOND]));
+    let mut wanted = four.clone();
+    wanted.slice_mut(s![2.., ..SECOND / 2]).fill(0.0);
+    wanted.slice_mut(s![2.., 3 * SECOND..]).fill(0.0);
+    let inputs = format!("{PICTURE} -i two.wav -itsoffset 0.5 -i late.wav -c:v mpeg4 -map 0");
+    for (codec, name) in [("alac", "film.mov"), ("flac", "film.mkv")] {
+        let mut reader = make(&shell, &format!("{inputs} -map 1 -map 2 -c:a {codec} {name}"));
+        assert_holds(&mut reader, 0, wanted.view(), 80.0);
+        let mut reader = make(&shell, &format!("{inputs} -map 2 -c:a {codec} late-{name}"));
+        assert_holds(&mut reader, 0, wanted.slice(s![2.., ..3 * SECOND]), 80.0);
+    }
+    shell.run("separate film.mkv --channels 2-3 --ref-mic 3 -n 1 --method ica -o out", 0);
+    let sum = shell.samples("out/source-1.wav") + shell.samples("out/residual.wav");
+    assert!(likeness(wanted.slice(s![2, SECOND..2 * SECOND]), sum.slice(s![0, SECOND..2 * SECOND])) > 70.0);
+
+    let mut fragments = make(&shell, &format!("{inputs} -map 2 -c:a alac -movflags frag_keyframe+empty_moov obs.mp4"));
+    assert_holds(&mut fragments, 2 * SECOND, wanted.slice(s![2.., 2 * SECOND..3 * SECOND]), 80.0);
+
+    let mut camera = make(&shell, &format!("{inputs} -map 2 -ar 48000 -c:a ac3 camera.mts"));
+    let onset = camera.read(48_000).unwrap().row(0).iter().position(|sample| sample.abs() > 0.1).unwrap();
+    assert!(onset.abs_diff(24_000) < 48, "the sound starts at sample {onset}");
+}
+
+#[test]
+fn a_stream_whose_format_changes_is_read_to_its_end() {
+    let Some((shell, four)) = with_ffmpeg() else { return };
+    for (kind, codec) in [("mp3", "libmp3lame"), ("aac", "aac"), ("ogg", "libvorbis")] {
+        let second_rate = if kind == "ogg" { RATE } else { 2 * RATE };
+        make(&shell, &format!("-i two.wav -c:a {codec} first.{kind}"));
+        make(&shell, &format!("-i two.wav -af volume=0.5 -ar {second_rate} -c:a {codec} second.{kind}"));
+        shell.put(
+            "both",
+            ["first", "second"].map(|part| fs::read(shell.path(format!("{part}.{kind}"))).unwrap()).concat(),
+        );
+        let both = audio::read(shell.path("both")).unwrap();
+        let rate = both.rate as usize;
+        assert!(both.samples.ncols().abs_diff(8 * rate) < rate / 2, "{kind}: {} at {rate} Hz", both.samples.ncols());
+        let level = both.samples.slice(s![.., 5 * rate..7 * rate]).std(0.0) / four.std(0.0);
+        assert!((level - 0.5).abs() < 0.05, "{kind}: {level}");
+    }
+}
+
+#[test]
+fn a_cut_off_movie_gives_what_it_holds() {
+    let Some((shell, four)) = with_ffmpeg() else { return };
+    make(&shell, "-i two.wav -c:a aac -movflags faststart whole.mp4");
+    let whole = fs::read(shell.path("whole.mp4")).unwrap();
+    shell.put("cut.mp4", &whole[..whole.len() * 3 / 4]);
+    let mut reader = Reader::open(shell.path("cut.mp4")).unwrap();
+    assert_eq!(reader.recovery(), Some(Recovery::CutOff));
+    assert_holds(&mut reader, 0, four.slice(s![..2, ..2 * SECOND]), 15.0);
+}
+
+#[test]
+fn every_media_file_of_a_card_gets_a_row_whatever_its_name() {
+    let Some((shell, _)) = with_ffmpeg() else { return };
+    save(shell.path("card/a.amb"), mixture(1, 2).view());
+    make(&shell, "-i card/a.amb -c:a flac card/b.mkv");
+    let odd = if cfg!(unix) { "-concat:x|y.MKV" } else { "-x.MKV" };
+    fs::rename(shell.path("card/b.mkv"), shell.path("card").join(odd)).unwrap();
+    shell.put("card/list.mts", "#EXTM3U\n#EXT-X-TARGETDURATION:4\n#EXTINF:4,\na.amb\n#EXT-X-ENDLIST\n");
+    shell.run("batch card -o out -n 2", 1).says("2 done, 0 unchanged and 1 failed").says("list.mts: not an audio file");
+}
+
+#[test]
+fn without_ffmpeg_a_file_that_needs_it_says_so_and_the_others_are_read() {
+    let shell = Shell::new();
+    shell.put("call.webm", b"\x1A\x45\xDF\xA3 and so on");
+    shell.put("phone.wav", riff(&[&format(7, 2, 8, None), &chunk(b"data", &[0; 800])]));
+    let inspect = |file: &str| Ran::of(shell.command("inspect").arg(file).env("PATH", shell.path("")));
+    for (name, what) in [("call.webm", "Matroska or WebM"), ("phone.wav", "compressed WAV")] {
+        let ran = inspect(name);
+        assert_eq!(ran.says(&format!("{name}: {what}")).says("apt install ffmpeg").status, 1);
+    }
+    for name in ["chirps.m4a", "chirps.mp3", "chirps.aac", "chirps.ogg"] {
+        assert_eq!(inspect(fixture(name).to_str().unwrap()).status, 0, "{name}");
+    }
+}
