@@ -52,6 +52,9 @@ pub enum Cause {
     /// The format is known, and this variant of it is not.
     #[error("{0} cannot be read; convert the file to PCM WAV or FLAC")]
     Unsupported(String),
+    /// The rate or the channels change midway, which only ffmpeg reads.
+    #[error("a stream whose rate or channels change")]
+    FormatChanges,
     /// The file, which this describes, is read with ffmpeg, and that is not on the `PATH`.
     #[error(
         "{0} is read with ffmpeg, which was not found; install it (apt install ffmpeg, brew install ffmpeg or \

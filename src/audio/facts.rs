@@ -53,6 +53,8 @@ pub enum Recovery {
     StrayBytes,
     /// ffmpeg met errors, and went on past them.
     Concealed,
+    /// The rate or the channels change midway, and all was converted to one format.
+    Converted,
     /// This many of the file's sound tracks cannot be decoded, and were left out.
     TracksLeftOut(usize),
 }
@@ -63,6 +65,7 @@ impl fmt::Display for Recovery {
             Self::CutOff => write!(f, "the file is cut off; the audio was recovered up to where it ends"),
             Self::Unfinished => write!(f, "the header was never finished; the audio was recovered to the file's end"),
             Self::StrayBytes => write!(f, "stray bytes after the end of the audio were left out"),
+            Self::Converted => write!(f, "its rate or channels change midway; all was converted to one format"),
             Self::Concealed => write!(f, "the file is damaged or cut off; what ffmpeg could decode was recovered"),
             Self::TracksLeftOut(count) => {
                 write!(f, "ffmpeg cannot decode {count} of its sound tracks; the rest is used")

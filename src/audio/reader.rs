@@ -115,7 +115,7 @@ impl Reader {
 
 pub(super) fn channels(path: &Path) -> Result<usize, Cause> {
     let of_wav = |path: &Path, start| Ok(wav::open(path, start)?.tracks[0].channels);
-    by_kind(path, of_wav, coded::channels, ffmpeg::channels)
+    by_kind(path, of_wav, coded::channels, |path, _| ffmpeg::channels(path))
 }
 
 /// Asks the built-in reader for the file's kind, and ffmpeg where there is none or it gives up.
@@ -123,7 +123,7 @@ fn by_kind<T>(
     path: &Path,
     wav: fn(&Path, u64) -> Result<T, Cause>,
     coded: fn(&Path, Kind) -> Result<T, Cause>,
-    ffmpeg: fn(&Path) -> Result<T, Cause>,
+    ffmpeg: fn(&Path, Option<Recovery>) -> Result<T, Cause>,
 ) -> Result<T, Cause> {
     let (kind, start) = kind::recognise(path)?;
     let built_in = match kind {
@@ -131,18 +131,19 @@ fn by_kind<T>(
         Kind::Foreign(name) => Err(Cause::Unsupported(name.into())),
         Kind::Movie | Kind::Container | Kind::Bare => coded(path, kind),
     };
-    match built_in {
-        Err(Cause::Unsupported(what)) => ffmpeg(path).map_err(|cause| match cause {
-            Cause::NeedsFfmpeg(_) => Cause::NeedsFfmpeg(what),
-            other => other,
-        }),
+    let Err(refusal) = built_in else { return built_in };
+    let (what, flaw) = match &refusal {
+        Cause::Unsupported(what) => (what.clone(), None),
+        Cause::FormatChanges => (refusal.to_string(), Some(Recovery::Converted)),
         // Symphonia also calls damaged what it merely does not know, and ffmpeg recovers more.
-        Err(Cause::Damaged(why)) if kind != Kind::Wav => ffmpeg(path).map_err(|cause| match cause {
-            Cause::NeedsFfmpeg(_) => Cause::NeedsFfmpeg(format!("a damaged or unusual file ({why})")),
-            _ => Cause::Damaged(why),
-        }),
-        other => other,
-    }
+        Cause::Damaged(why) if kind != Kind::Wav => (format!("a damaged or unusual file ({why})"), None),
+        _ => return Err(refusal),
+    };
+    ffmpeg(path, flaw).map_err(|cause| match (cause, refusal) {
+        (Cause::NeedsFfmpeg(_), _) => Cause::NeedsFfmpeg(what),
+        (_, damage @ Cause::Damaged(_)) => damage,
+        (cause, _) => cause,
+    })
 }
 
 fn stamp(path: &Path) -> io::Result<Stamp> {

@@ -128,6 +128,8 @@ fn a_stream_whose_format_changes_is_read_to_its_end() {
             "both",
             ["first", "second"].map(|part| fs::read(shell.path(format!("{part}.{kind}"))).unwrap()).concat(),
         );
+        let recovery = Reader::open(shell.path("both")).unwrap().recovery();
+        assert_eq!(recovery, (second_rate != RATE).then_some(Recovery::Converted), "{kind}");
         let both = audio::read(shell.path("both")).unwrap();
         let rate = both.rate as usize;
         assert!(both.samples.ncols().abs_diff(8 * rate) < rate / 2, "{kind}: {} at {rate} Hz", both.samples.ncols());

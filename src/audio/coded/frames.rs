@@ -102,7 +102,7 @@ impl Frames {
                 }
             };
             if *self.format.get_or_insert(header.format) != header.format {
-                return Err(Cause::Unsupported("a stream whose rate or channels change".into()));
+                return Err(Cause::FormatChanges);
             }
             if self.position + header.bytes > self.end {
                 self.is_cut_off = true;

@@ -197,7 +197,7 @@ impl Stream {
                 Err(error) => return Err(cause(error)),
             };
             if decoded.spec().rate() != self.rate || ![0, decoded.num_planes()].contains(&self.planes.len()) {
-                return Err(Cause::Unsupported("a stream whose rate or channels change".into()));
+                return Err(Cause::FormatChanges);
             }
             decoded.copy_to_vecs_planar(&mut self.planes);
             let gap = (start - expected) * samples_a_tick;

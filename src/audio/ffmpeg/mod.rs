@@ -26,8 +26,8 @@ const MAX_RUN_UP_SECONDS: f64 = 0.25;
 /// A track may be this many seconds shorter than its header says without being called cut off.
 const LENGTH_SLACK_SECONDS: f64 = 0.25;
 
-/// Decodes the file once, to learn its true length and its flaws.
-pub(super) fn open(path: &Path) -> Result<Facts, Cause> {
+/// Decodes the file once, to learn its true length and its flaws, unless one is `known`.
+pub(super) fn open(path: &Path, known: Option<Recovery>) -> Result<Facts, Cause> {
     let probe = Probe::of(path)?;
     let streams = starts(path, &probe)?;
     let rate = streams.iter().map(|(stream, _)| stream.rate()).max().ok_or(Cause::NoAudio)?;
@@ -36,7 +36,7 @@ pub(super) fn open(path: &Path) -> Result<Facts, Cause> {
     check_limits(channels, rate, (longest * f64::from(rate)) as u64)?;
     let has_time_stamps = probe.has_time_stamps();
     let left_out = probe.sound().count() - streams.len();
-    let mut recovery = (left_out > 0).then_some(Recovery::TracksLeftOut(left_out));
+    let mut recovery = known.or((left_out > 0).then_some(Recovery::TracksLeftOut(left_out)));
     let mut tracks = Vec::new();
     for &(stream, start) in &streams {
         let pipe = Pipe { path: path.to_owned(), stream: stream.index, rate, has_time_stamps, running: None };
