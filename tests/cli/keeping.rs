@@ -148,6 +148,6 @@ fn a_result_of_a_later_format_version_is_left_alone() {
     let mut manifest = shell.manifest("out/take.wav");
     manifest["format_version"] = json!(99);
     shell.put("out/take.wav/unmix.json", manifest.to_string());
-    shell.run("batch mon -o out -n 2", 1).says("there is a result already");
+    shell.run("batch mon -o out -n 2", 1).says("there is a result already").says("its format version is 99");
     assert_eq!(shell.manifest("out/take.wav"), manifest);
 }

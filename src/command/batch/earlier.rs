@@ -2,10 +2,10 @@
 
 use std::path::{self, Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use crate::command::{
-    results::{Input, Listing, Manifest, Stamp, sample_digest},
+    results::{Input, Listing, MANIFEST, Manifest, Stamp, sample_digest},
     settings::Settings,
 };
 
@@ -17,9 +17,12 @@ pub struct Earlier {
 }
 
 impl Earlier {
-    /// The result in `folder`, if there is one. That of another recording than `files` is an error.
+    /// The result in `folder`, if there is one. One that cannot be read, or is not that of `files`, is an error.
     pub fn in_folder(folder: &Path, files: &[PathBuf]) -> Result<Option<Self>> {
-        let Some(listing) = Listing::of(folder) else { return Ok(None) };
+        if !folder.join(MANIFEST).is_file() {
+            return Ok(None);
+        }
+        let listing = Listing::open(folder).context("there is a result already, which only --force replaces")?;
         let known: Vec<_> =
             files.iter().map(|file| Ok((Stamp::of(file)?, sample_digest(file)?))).collect::<Result<_>>()?;
         let inputs = &listing.manifest.inputs;

@@ -10,13 +10,11 @@ use super::{MANIFEST, Manifest, digest::fingerprint, listing::Listing};
 
 const MARK: &str = "earlier-";
 
-/// Where the result in `folder` is kept. The name follows from its inputs, so a second try makes no second copy.
+/// Where the result in `folder` is kept. The name follows from its manifest, so a second try makes no second copy.
 pub fn aside_of(folder: &Path, earlier: &Manifest) -> PathBuf {
-    let inputs = earlier.inputs.iter().map(|input| {
-        format!("{} {} {}", input.stamp.bytes, input.stamp.modified.0, input.fingerprint.as_deref().unwrap_or_default())
-    });
+    let content = serde_json::to_string(earlier).unwrap_or_default();
     let mut name = folder.file_name().unwrap_or_default().to_owned();
-    name.push(format!(".{MARK}{:08x}", fingerprint(Path::new(&inputs.collect::<String>())) >> 32));
+    name.push(format!(".{MARK}{:08x}", fingerprint(Path::new(&content)) >> 32));
     folder.with_file_name(name)
 }
 

@@ -158,7 +158,7 @@ impl Destination {
     /// Removes the files that a list in the work folder names, unless they are to stay, and then the list.
     fn remove_listed(&self, list: &str, stays: fn(&Listing, &str) -> bool) -> io::Result<()> {
         let list = self.work.join(list);
-        if let Some(listing) = Listing::read(list.clone(), &self.folder) {
+        if let Ok(listing) = Listing::read(list.clone(), &self.folder) {
             for name in listing.files().filter(|name| !self.is_input(name) && !stays(&listing, name)) {
                 unless_missing(fs::remove_file(self.folder.join(name)))?;
                 // A folder of the report goes with its last file; one that holds anything else stays.

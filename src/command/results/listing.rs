@@ -5,6 +5,8 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
+use anyhow::Result;
+
 use super::{MANIFEST, Manifest, digest::Digest};
 
 /// A manifest, and the folder whose files it lists.
@@ -15,13 +17,18 @@ pub struct Listing {
 }
 
 impl Listing {
-    /// That of the result in `folder`, if there is one that can be read.
-    pub fn of(folder: &Path) -> Option<Self> {
+    /// That of the result in `folder`.
+    pub fn open(folder: &Path) -> Result<Self> {
         Self::read(folder.join(MANIFEST), folder)
     }
 
-    pub(super) fn read(path: PathBuf, folder: &Path) -> Option<Self> {
-        Some(Self { manifest: Manifest::read_file(&path).ok()?, path, folder: folder.to_owned() })
+    /// The same, if there is one that can be read.
+    pub fn of(folder: &Path) -> Option<Self> {
+        Self::open(folder).ok()
+    }
+
+    pub(super) fn read(path: PathBuf, folder: &Path) -> Result<Self> {
+        Ok(Self { manifest: Manifest::read_file(&path)?, path, folder: folder.to_owned() })
     }
 
     /// The names under which unmix wrote a file, and where a plain file still lies inside the folder.
