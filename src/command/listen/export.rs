@@ -8,8 +8,9 @@ use minijinja::{Value, context};
 use super::{
     FORMAT_VERSION,
     listener::Listener,
-    plan::Kind,
-    results::{Estimate, MOST_MISSES_PERCENT, REFERENCE_FLOOR, Table, is_reliable, misses, tables},
+    plan::{Kind, Plan},
+    results::{Estimate, Table, tables},
+    screening::Screening,
 };
 use crate::command::{
     present::{self, columns},
@@ -22,17 +23,23 @@ pub const RESULT_FILES: [&str; 3] = ["results.html", "results.csv", "ratings.csv
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 /// Writes [`RESULT_FILES`] into `folder`, and returns the results as text for a terminal.
-pub fn export(folder: &Path, listeners: &BTreeMap<String, Listener>) -> Result<String> {
+pub fn export(folder: &Path, plan: &Plan, listeners: &BTreeMap<String, Listener>) -> Result<String> {
     let mut listeners: Vec<_> = listeners.values().filter(|listener| listener.counted_answers().count() > 0).collect();
     listeners.sort_by_key(|listener| &listener.name);
-    let (tables, remarks) = (tables(&listeners), remarks(&listeners));
-    let reliable = listeners.iter().filter(|listener| is_reliable(listener)).count();
+    let screening = Screening::new(&listeners);
+    let reliable: Vec<_> = listeners.iter().copied().filter(|listener| screening.counts(listener)).collect();
+    let tables = tables(reliable.iter().copied());
+    let remarks: Vec<_> = listeners.iter().filter_map(|listener| remark(listener, &screening)).collect();
     let headline = match listeners.len() {
         0 => "Nobody has rated a trial yet.".to_owned(),
-        all => format!("The results count {reliable} of {}.", counted(all, "listener")),
+        all => format!("The results count {} of {}.", reliable.len(), counted(all, "listener")),
     };
 
-    let contents = [page(&headline, &remarks, &tables, &listeners)?, results_csv(&tables)?, ratings_csv(&listeners)?];
+    let contents = [
+        page(&headline, &remarks, &tables, comments(plan, &listeners))?,
+        results_csv(&tables)?,
+        ratings_csv(plan, &listeners, &screening)?,
+    ];
     for (name, content) in RESULT_FILES.iter().zip(contents) {
         write_atomically(&folder.join(name), &content)?;
     }
@@ -40,21 +47,31 @@ pub fn export(folder: &Path, listeners: &BTreeMap<String, Listener>) -> Result<S
     Ok(lines.chain(tables.iter().map(table_text)).collect())
 }
 
-/// Who is left out and why, and who has not finished.
-fn remarks(listeners: &[&Listener]) -> Vec<String> {
-    let remark = |listener: &&Listener| {
-        let (name, (missed, trials)) = (&listener.name, misses(listener));
-        if !is_reliable(listener) {
-            return Some(format!(
-                "{name} is left out for rating the hidden reference under {REFERENCE_FLOOR} in {missed} of {}, \
-                 which is more than {MOST_MISSES_PERCENT}%.",
-                counted(trials, "trial")
-            ));
+/// Why a listener is left out, or that they have not finished.
+fn remark(listener: &Listener, screening: &Screening) -> Option<String> {
+    let name = &listener.name;
+    if let Some(fault) = screening.fault(listener) {
+        return Some(format!("{name} is left out for {fault}."));
+    }
+    let done = counted(listener.counted_answers().count(), "trial");
+    listener.next_step().map(|_| format!("{name} has not finished, and is counted with {done}."))
+}
+
+/// Each comment, with what its listener's items were.
+fn comments(plan: &Plan, listeners: &[&Listener]) -> Vec<Value> {
+    let mut comments = Vec::new();
+    for listener in listeners {
+        for (step, answer) in listener.counted_answers().filter(|(_, answer)| !answer.comment.trim().is_empty()) {
+            let legend = step.legend(plan).into_iter().map(|(label, condition)| context! { label, condition });
+            comments.push(context! {
+                name => listener.name.as_str(),
+                trial => format!("{}, {}", answer.recording, answer.source),
+                text => answer.comment.as_str(),
+                legend => legend.collect::<Vec<_>>(),
+            });
         }
-        let done = counted(listener.counted_answers().count(), "trial");
-        listener.next_step().map(|_| format!("{name} has not finished, and is counted with {done}."))
-    };
-    listeners.iter().filter_map(remark).collect()
+    }
+    comments
 }
 
 fn interval_text(estimate: &Estimate) -> String {
@@ -67,10 +84,11 @@ fn table_text(table: &Table) -> String {
     };
     let headings = ["condition", "mean", "95% interval", "n"].map(String::from).to_vec();
     let lines: Vec<_> = [headings].into_iter().chain(table.rows.iter().map(line)).collect();
-    format!("\n{}\n{}", table.title, columns(&lines, 1))
+    let caution = table.caution.map_or(String::new(), |caution| format!("warning: {caution}\n"));
+    format!("\n{}\n{caution}{}", table.title, columns(&lines, 1))
 }
 
-fn page(headline: &str, remarks: &[String], tables: &[Table], listeners: &[&Listener]) -> Result<Vec<u8>> {
+fn page(headline: &str, remarks: &[String], tables: &[Table], comments: Vec<Value>) -> Result<Vec<u8>> {
     let row = |row: &Estimate| {
         let (low, high) = row.interval.unwrap_or((row.mean, row.mean));
         context! {
@@ -85,15 +103,8 @@ fn page(headline: &str, remarks: &[String], tables: &[Table], listeners: &[&List
     };
     let chart = |table: &Table| {
         let is_rating = table.key != "preference";
-        context! { title => table.title, is_rating, rows => table.rows.iter().map(row).collect::<Vec<_>>() }
+        context! { title => table.title, caution => table.caution, is_rating, rows => table.rows.iter().map(row).collect::<Vec<_>>() }
     };
-    let mut comments: Vec<Value> = Vec::new();
-    for listener in listeners {
-        comments.extend(listener.counted_answers().filter(|answer| !answer.comment.trim().is_empty()).map(|answer| {
-            let trial = format!("{}, {}", answer.recording, answer.source);
-            context! { name => listener.name.as_str(), trial, text => answer.comment.as_str() }
-        }));
-    }
     let values = context! { headline, remarks => remarks.to_vec(), charts => tables.iter().map(chart).collect::<Vec<_>>(), comments };
     Ok(present::page(include_str!("assets/results.html"), include_str!("assets/results.css"), values)?.into())
 }
@@ -120,29 +131,32 @@ fn results_csv(tables: &[Table]) -> Result<Vec<u8>> {
     csv(["table", "condition", "n", "mean", "low", "high"], lines)
 }
 
-fn ratings_csv(listeners: &[&Listener]) -> Result<Vec<u8>> {
+fn ratings_csv(plan: &Plan, listeners: &[&Listener], screening: &Screening) -> Result<Vec<u8>> {
     let mut lines = Vec::new();
     for listener in listeners {
-        let is_counted = if is_reliable(listener) { "yes" } else { "no" };
-        for (number, answer) in (1_usize..).zip(listener.counted_answers()) {
+        let is_counted = if screening.counts(listener) { "yes" } else { "no" };
+        for (number, (step, answer)) in (1_usize..).zip(listener.counted_answers()) {
+            let legend = step.legend(plan);
             let kind = if answer.kind == Kind::Mushra { "mushra" } else { "preference" };
             lines.extend(answer.ratings.iter().map(|(condition, rating)| {
-                let (number, rating) = (number.to_string(), rating.to_string());
+                let position = legend.iter().find(|(_, shown)| shown == condition).map_or("", |(label, _)| label);
                 [
                     &listener.name,
                     is_counted,
-                    &number,
+                    &number.to_string(),
                     kind,
                     &answer.recording,
                     &answer.source,
                     condition,
-                    &rating,
+                    &rating.to_string(),
                     &answer.comment,
+                    position,
                 ]
                 .map(csv_text)
             }));
         }
     }
-    let headings = ["listener", "counted", "trial", "test", "recording", "source", "condition", "rating", "comment"];
+    let headings =
+        ["listener", "counted", "trial", "test", "recording", "source", "condition", "rating", "comment", "position"];
     csv(headings, lines.into_iter())
 }

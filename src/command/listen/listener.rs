@@ -30,7 +30,7 @@ pub struct Step {
     pub training: bool,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Answer {
     pub recording: String,
     pub source: String,
@@ -75,9 +75,9 @@ impl Listener {
         self.steps.get(self.answers.len())
     }
 
-    /// The answers that count, which those in training do not.
-    pub fn counted_answers(&self) -> impl Iterator<Item = &Answer> {
-        self.answers.iter().filter(|answer| !answer.training)
+    /// The answers that count, which those in training do not, each with its step.
+    pub fn counted_answers(&self) -> impl Iterator<Item = (&Step, &Answer)> {
+        self.steps.iter().zip(&self.answers).filter(|(_, answer)| !answer.training)
     }
 
     /// Whether every step is a trial of `plan`, with each of its items once.
@@ -86,6 +86,22 @@ impl Listener {
             let items = plan.trials.get(step.trial).map(|trial| trial.items.len());
             items == Some(step.order.len()) && (0..step.order.len()).all(|item| step.order.contains(&item))
         })
+    }
+}
+
+impl Step {
+    /// What the page calls each item, from left to right, and its condition. The step must fit `plan`.
+    pub fn legend<'a>(&self, plan: &'a Plan) -> Vec<(String, &'a str)> {
+        let trial = &plan.trials[self.trial];
+        let label = |place: usize| match trial.kind {
+            Kind::Mushra => (place + 1).to_string(),
+            Kind::Preference => if place == 0 { "A" } else { "B" }.to_owned(),
+        };
+        self.order
+            .iter()
+            .enumerate()
+            .map(|(place, &item)| (label(place), trial.items[item].condition.as_str()))
+            .collect()
     }
 }
 

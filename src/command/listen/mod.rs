@@ -11,12 +11,15 @@
 //! results.html, results.csv, ratings.csv
 //! ```
 
+mod align;
 mod conditions;
 mod export;
 mod guard;
+mod http;
 mod listener;
 mod plan;
 mod results;
+mod screening;
 mod server;
 mod stimulus;
 mod store;
@@ -26,7 +29,7 @@ pub use conditions::{Conditions, Tool};
 pub use export::{RESULT_FILES, export};
 pub use plan::Plan;
 pub use server::Server;
-pub use store::{Store, read_listeners};
+pub use store::{Store, read_test};
 pub use trials::Design;
 
 use std::{fs, path::Path};

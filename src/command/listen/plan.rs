@@ -9,7 +9,7 @@ const FILE: &str = "test.json";
 
 pub const HIDDEN_REFERENCE: &str = "hidden reference";
 pub const MIXTURE: &str = "mixture";
-/// The low-passed anchors of ITU-R BS.1534, with their cut-offs in hertz.
+/// The low-passed anchors of ITU-R BS.1534, the mid one first, with their cut-offs in hertz.
 pub const ANCHORS: [(&str, u32); 2] = [("anchor 7 kHz", 7000), ("anchor 3.5 kHz", 3500)];
 
 /// Whether a condition is one that the test adds, rather than a system under test.

@@ -1,4 +1,4 @@
-//! The statistics of a test: who counts, and each condition's mean with its 95% interval.
+//! The statistics of a test: each condition's mean with its 95% interval.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,13 +9,9 @@ use statrs::{
 
 use super::{
     listener::{Answer, Listener},
-    plan::{HIDDEN_REFERENCE, Kind, is_control},
+    plan::{Kind, is_control},
 };
 
-/// BS.1534 leaves out a listener who rates the hidden reference under this ...
-pub const REFERENCE_FLOOR: u8 = 90;
-/// ... in more than this many per cent of the trials.
-pub const MOST_MISSES_PERCENT: usize = 15;
 /// The normal distribution's two-sided 95% point.
 const Z_95: f64 = 1.959_964;
 
@@ -24,6 +20,8 @@ pub struct Table {
     /// Its name in the CSV file.
     pub key: &'static str,
     pub title: &'static str,
+    /// Why its rows must not be taken for a ranking.
+    pub caution: Option<&'static str>,
     pub rows: Vec<Estimate>,
 }
 
@@ -36,35 +34,37 @@ pub struct Estimate {
     pub interval: Option<(f64, f64)>,
 }
 
-/// In how many of their MUSHRA trials a listener missed the hidden reference, and how many they took.
-pub fn misses(listener: &Listener) -> (usize, usize) {
-    let ratings = || listener.counted_answers().filter_map(|answer| answer.ratings.get(HIDDEN_REFERENCE));
-    (ratings().filter(|&&rating| rating < REFERENCE_FLOOR).count(), ratings().count())
-}
-
-pub fn is_reliable(listener: &Listener) -> bool {
-    let (missed, trials) = misses(listener);
-    100 * missed <= MOST_MISSES_PERCENT * trials
-}
-
-/// What the reliable listeners found.
-pub fn tables(listeners: &[&Listener]) -> Vec<Table> {
-    let answers =
-        listeners.iter().filter(|listener| is_reliable(listener)).flat_map(|listener| listener.counted_answers());
+/// What these listeners found.
+pub fn tables<'a>(listeners: impl Iterator<Item = &'a Listener>) -> Vec<Table> {
+    let answers = listeners.flat_map(Listener::counted_answers).map(|(_, answer)| answer);
     let (rated, chosen): (Vec<_>, Vec<_>) = answers.partition(|answer| answer.kind == Kind::Mushra);
 
     // A system that was spared the hardest scenes would look better than it is beside the others.
     let systems: BTreeSet<_> =
         rated.iter().flat_map(|answer| answer.ratings.keys()).filter(|name| !is_control(name)).collect();
     let has_all = |answer: &&Answer| systems.iter().all(|&system| answer.ratings.contains_key(system));
-    let mut shared: Vec<_> = rated.iter().copied().filter(has_all).collect();
-    if shared.len() == rated.len() {
-        shared.clear();
-    }
+    let shared: Vec<_> = rated.iter().copied().filter(has_all).collect();
+    let caution = match shared.len() {
+        count if count == rated.len() => None,
+        0 => Some("No trial has every system. These means are over different sounds, and do not rank the systems."),
+        _ => Some(
+            "Some trials lack a system, so these means are over different sounds. Compare the systems in the next table.",
+        ),
+    };
     let tables = [
-        Table { key: "mushra", title: "Mean rating, over all trials", rows: means(&rated) },
-        Table { key: "mushra-shared", title: "Mean rating, over the trials with every system", rows: means(&shared) },
-        Table { key: "preference", title: "Preference, in per cent of the choices", rows: preferences(&chosen) },
+        Table { key: "mushra", title: "Mean rating, over all trials", caution, rows: means(&rated) },
+        Table {
+            key: "mushra-shared",
+            title: "Mean rating, over the trials with every system",
+            caution: None,
+            rows: if caution.is_some() { means(&shared) } else { Vec::new() },
+        },
+        Table {
+            key: "preference",
+            title: "Preference, in per cent of the choices",
+            caution: None,
+            rows: preferences(&chosen),
+        },
     ];
     tables.into_iter().filter(|table| !table.rows.is_empty()).collect()
 }

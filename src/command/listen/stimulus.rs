@@ -52,6 +52,11 @@ impl Excerpt {
         Ok(Self { rate, microphone, samples: start..start + length })
     }
 
+    /// The same stretch at another microphone.
+    pub fn at(&self, microphone: usize) -> Self {
+        Self { rate: self.rate, microphone, samples: self.samples.clone() }
+    }
+
     /// This stretch of `sound`, with silence where that ends early.
     pub fn cut(&self, sound: &Sound) -> Result<Array1<f32>> {
         let mut reader = sound.open(self.rate)?;
@@ -104,7 +109,7 @@ pub fn write_all(mut signals: Vec<Array1<f32>>, rate: u32, test: &Path) -> Resul
     signals.into_iter().map(write).collect()
 }
 
-fn fade(signal: &mut Array1<f32>, rate: u32) {
+pub fn fade(signal: &mut Array1<f32>, rate: u32) {
     let length = signal.len();
     for (t, sample) in signal.indexed_iter_mut() {
         *sample *= (t.min(length - 1 - t) as f32 / (FADE * rate as f32)).min(1.0);

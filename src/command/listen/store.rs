@@ -53,9 +53,7 @@ impl Store {
             }
             plan.write(folder)?;
         }
-        if let Some((id, _)) = listeners.iter().find(|(_, listener)| !listener.fits(&plan)) {
-            bail!("{}: is not from this test", path_of(folder, id).display());
-        }
+        check_fit(folder, &plan, &listeners)?;
         fs::create_dir_all(folder.join(LISTENERS)).with_context(|| shown.to_string())?;
         Ok(Self { folder: folder.to_owned(), plan, listeners, _lock: lock })
     }
@@ -99,8 +97,23 @@ impl Store {
     }
 }
 
+/// The test in `folder` as it stands, which another process may be serving.
+pub fn read_test(folder: &Path) -> Result<(Plan, BTreeMap<String, Listener>)> {
+    let plan = Plan::read(folder)?;
+    let listeners = read_listeners(folder)?;
+    check_fit(folder, &plan, &listeners)?;
+    Ok((plan, listeners))
+}
+
+fn check_fit(folder: &Path, plan: &Plan, listeners: &BTreeMap<String, Listener>) -> Result<()> {
+    for (id, listener) in listeners {
+        ensure!(listener.fits(plan), "{}: is not from this test", path_of(folder, id).display());
+    }
+    Ok(())
+}
+
 /// Everyone who has begun the test in `folder`, by id.
-pub fn read_listeners(folder: &Path) -> Result<BTreeMap<String, Listener>> {
+fn read_listeners(folder: &Path) -> Result<BTreeMap<String, Listener>> {
     let mut listeners = BTreeMap::new();
     let folder = folder.join(LISTENERS);
     if folder.exists() {

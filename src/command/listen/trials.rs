@@ -5,8 +5,10 @@ use std::path::Path;
 use crate::{Options, audio::Reader};
 use anyhow::{Context, Result, bail, ensure};
 use ndarray::Array1;
+use tempfile::TempDir;
 
 use super::{
+    align,
     conditions::{Conditions, System},
     plan::{ANCHORS, HIDDEN_REFERENCE, Item, Kind, MIXTURE, Plan, Trial},
     stimulus::{self, Excerpt, low_pass},
@@ -74,15 +76,41 @@ impl Design<'_> {
         let references: Vec<_> = references::files_of(path)?.into_iter().map(Sound::new).collect();
         let count = Some(references.len()).filter(|&count| count > 0);
         let mut systems = self.conditions.separated(found, count, &self.folder.join("separated"), note)?;
-        systems.extend(self.conditions.brought(found, is_only, note)?);
+        let mixture = Sound::new(path.clone());
+        let mut brought = self.conditions.brought(found, is_only, note)?;
+        let _copies = self.bring_into_step(&mut brought, &mixture, rate, note)?;
+        systems.extend(brought);
 
         let name = found.name.to_string_lossy().into_owned();
-        let scene = Scene { design: self, name, rate, mixture: Sound::new(path.clone()), systems, note };
+        let scene = Scene { design: self, name, rate, mixture, systems, note };
         let trials = if references.is_empty() { scene.preferences()? } else { scene.ratings(references)? };
         if trials.is_empty() {
             note("the recording is left out: there is nothing to compare".into());
         }
         Ok(trials)
+    }
+
+    /// Replaces each track that is late or early by a copy that is not, and returns the copies' folders.
+    fn bring_into_step(
+        &self,
+        systems: &mut [System],
+        mixture: &Sound,
+        rate: u32,
+        note: &dyn Fn(String),
+    ) -> Result<Vec<TempDir>> {
+        let mut folders = Vec::new();
+        for System { name, tracks } in systems {
+            for track in tracks {
+                let Some(delay) = align::delay(track, mixture, rate)? else { continue };
+                let ms = 1000.0 * delay.abs() as f32 / rate as f32;
+                let way = if delay > 0 { "late" } else { "early" };
+                note(format!("{name}: {} is {ms:.0} ms {way}, and was brought into step", track.name()));
+                let folder = tempfile::tempdir_in(self.folder)?;
+                *track = align::advanced(track, delay, rate, folder.path())?;
+                folders.push(folder);
+            }
+        }
+        Ok(folders)
     }
 }
 

@@ -14,7 +14,7 @@ use crate::command::{
     arguments::{WrongCall, one_of, within},
     batch,
     interrupt::OwnEnding,
-    listen::{Conditions, Design, Plan, RESULT_FILES, Server, Store, Tool, export, read_listeners},
+    listen::{Conditions, Design, Plan, RESULT_FILES, Server, Store, Tool, export, read_test},
     text::{counted, one_line},
 };
 
@@ -89,7 +89,7 @@ pub fn run(args: &Args) -> Result<()> {
     let store = if args.recordings.is_empty() { Store::open(folder, || Plan::read(folder))? } else { prepare(args)? };
     let trials = counted(store.plan.trials.len(), "trial");
     let listeners = counted(store.listeners.len(), "listener");
-    let server = Arc::new(Server::new(socket, host, store)?);
+    let server = Arc::new(Server::new(host, store, |event| say!("{}", one_line(&event)))?);
 
     let stopping = Arc::clone(&server);
     let results_folder = folder.clone();
@@ -101,15 +101,14 @@ pub fn run(args: &Args) -> Result<()> {
     }));
 
     say!("{trials}, and {listeners} so far. Every answer is saved in {}.", one_line(&folder.to_string_lossy()));
-    let address = server.address();
+    let address = socket.local_addr()?;
     if address.ip().is_unspecified() {
         say!("Others open http://ADDRESS:{}/, with this machine's IP address.", address.port());
     }
     let local =
         if address.ip().is_unspecified() { format!("localhost:{}", address.port()) } else { address.to_string() };
     say!("Open http://{local}/ in a browser. Ctrl-C stops the test and shows the results.");
-    server.run(&|event| say!("{}", one_line(&event)));
-    bail!("the server can take no more connections; the same command goes on with the test")
+    server.run(socket)
 }
 
 /// Separates what is missing, and opens the test.
@@ -132,9 +131,8 @@ fn prepare(args: &Args) -> Result<Store> {
 }
 
 fn show_results(folder: &Path) -> Result<()> {
-    // Proves that the folder is a test's before anything in it is replaced.
-    Plan::read(folder)?;
-    print(&export(folder, &read_listeners(folder)?)?)?;
+    let (plan, listeners) = read_test(folder)?;
+    print(&export(folder, &plan, &listeners)?)?;
     say!("\nWrote {} in {}.", RESULT_FILES.join(", "), one_line(&folder.to_string_lossy()));
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::{
     fs,
     io::{BufRead, BufReader, Read, Write},
     net::TcpStream,
-    process::{Child, Stdio},
+    process::{Child, Command, Stdio},
 };
 
 use serde_json::{Value, json};
@@ -30,7 +30,11 @@ pub struct Response {
 
 impl<'a> Test<'a> {
     pub fn start(shell: &'a Shell, arguments: &str) -> Self {
-        let server = shell.command(&format!("listen --port 0 {arguments}")).stderr(Stdio::piped()).spawn().unwrap();
+        Self::start_by(shell, &mut shell.command(&format!("listen --port 0 {arguments}")))
+    }
+
+    pub fn start_by(shell: &'a Shell, command: &mut Command) -> Self {
+        let server = command.stderr(Stdio::piped()).spawn().unwrap();
         let mut test = Self { shell, server, address: String::new(), messages: String::new() };
         for line in BufReader::new(test.server.stderr.take().unwrap()).lines() {
             let line = line.unwrap();

@@ -58,6 +58,44 @@ fn the_excerpt_of_a_long_recording_is_where_the_source_sounds() {
 }
 
 #[test]
+fn another_tools_tracks_are_brought_into_step() {
+    let shell = Shell::with_take(RATE, 3);
+    for (track, shift) in [("1", 1024), ("2", -700_isize)] {
+        let name = format!("good/take/{track}.wav");
+        let samples = shell.samples(&name);
+        let at = |(_, t): (usize, usize)| t.checked_add_signed(-shift).and_then(|t| samples.get((0, t))).copied();
+        shell.put_audio(&name, Array2::from_shape_fn(samples.dim(), |index| at(index).unwrap_or(0.0)).view(), RATE);
+    }
+    let test = Test::start(&shell, TWO_TOOLS);
+    let notes = ["good: 1.wav is 64 ms late", "good: 2.wav is 44 ms early"];
+    assert!(
+        notes.iter().all(|note| test.messages.contains(note)) && !test.messages.contains("poor"),
+        "{}",
+        test.messages
+    );
+    for trial in test.stored("test")["trials"].as_array().unwrap() {
+        let (open, track) = (stimulus(&shell, &trial["open"]), stimulus(&shell, &trial["items"][0]["stimulus"]));
+        let middle = s![.., 2000..46_000];
+        assert!((evaluate(open.slice(middle), track.slice(middle)).unwrap()[[0, 0]].si_sdr - 20.0).abs() < 0.3);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn idle_connections_neither_end_the_server_nor_keep_an_answer_from_being_saved() {
+    let shell = Shell::with_take(RATE, 1);
+    let script = format!("ulimit -n 256; exec \"$0\" listen --port 0 {TWO_TOOLS}");
+    let mut command = std::process::Command::new("sh");
+    let test =
+        Test::start_by(&shell, command.args(["-c", &script, env!("CARGO_BIN_EXE_unmix")]).current_dir(shell.path("")));
+    // More than it takes at once, and few enough for this process under the same limit.
+    let _idle: Vec<_> = (0..200).map(|_| std::net::TcpStream::connect(&test.address).unwrap()).collect();
+    let listener = test.enrol("a");
+    test.answer(&listener, 1, "", |_, _| 7);
+    assert_eq!(test.stored(&listener)["answers"][0]["ratings"]["good"], 7);
+}
+
+#[test]
 fn it_separates_what_is_missing_and_leaves_out_a_method_that_cannot() {
     let shell = Shell::new();
     shell.put_sample("three-on-two", true);
@@ -105,7 +143,7 @@ fn nothing_that_is_served_names_a_condition_and_the_order_is_random() {
     }
     let head = |slot: usize| {
         let head = test.get(&format!("{}/1/{slot}", listeners[0])).head;
-        head.lines().filter(|line| !line.starts_with("Date")).collect::<String>()
+        head.lines().filter(|line| !line.to_lowercase().starts_with("date")).collect::<String>()
     };
     assert!((1..=5).all(|slot| head(slot) == head(0)));
 
@@ -116,7 +154,7 @@ fn nothing_that_is_served_names_a_condition_and_the_order_is_random() {
 }
 
 #[test]
-fn an_incomplete_answer_is_refused_and_a_repeated_one_changes_nothing() {
+fn an_incomplete_answer_is_refused_and_a_second_one_changes_nothing() {
     let shell = Shell::with_take(RATE, 1);
     let test = Test::start(&shell, TWO_TOOLS);
     let listener = test.enrol("a");
@@ -131,12 +169,13 @@ fn an_incomplete_answer_is_refused_and_a_repeated_one_changes_nothing() {
     assert_eq!(with("ratings", json!([1, 2, 3, 4, 101])), 400);
     assert_eq!(with("seconds_played", json!([1, 1, 0, 1, 1])), 400);
     assert_eq!(with("comment", "x".repeat(2001).into()), 400);
-    assert_eq!(with("step", 1.into()), 409);
+    assert_eq!(with("step", 1.into()), 400);
     assert_eq!(test.stored(&listener)["answers"], json!([]));
 
     assert_eq!(with("step", 0.into()), 200);
     let saved = test.stored(&listener);
-    assert_eq!(with("ratings", json!([9, 9, 9, 9, 9])), 200);
+    assert_eq!(with("step", 0.into()), 200, "a retry");
+    assert_eq!(with("ratings", json!([9, 9, 9, 9, 9])), 409);
     assert_eq!(test.stored(&listener), saved);
 }
 
@@ -188,7 +227,10 @@ fn only_the_tests_own_page_is_served_and_only_its_own_files() {
         format!("{host}\r\nSec-Fetch-Site: same-site"),
         format!("{host}\r\nReferer: http://{}.other.example/", test.address),
     ] {
-        assert_eq!(test.send("GET /", &headers, "").status, 403, "{headers}");
+        // A link from another site leads to the page, and to nothing else.
+        let page_status = if headers.starts_with(&host) { 200 } else { 403 };
+        assert_eq!(test.send("GET /", &headers, "").status, page_status, "{headers}");
+        assert_eq!(test.send(&format!("GET {listener}"), &headers, "").status, 403, "{headers}");
         let as_json = format!("{headers}\r\nContent-Type: application/json");
         assert_eq!(test.send("POST /listeners", &as_json, r#"{"name": "b"}"#).status, 403, "{headers}");
     }

@@ -1,7 +1,8 @@
 // The way through a test: the welcome, each trial, the thanks. The server knows where a listener
 // is; the address keeps who they are through a reload, and the browser's storage through a closed tab.
 
-import { find } from "./dom.js";
+import { find, releaseAfterPointer } from "./dom.js";
+import { keep, recall } from "./storage.js";
 import { Trial } from "./trial.js";
 
 /**
@@ -12,14 +13,15 @@ import { Trial } from "./trial.js";
 const LAST_LISTENER = "unmix/listener";
 const NOT_FOUND = 404;
 const NAME_TAKEN = 409;
+const ANSWERED = 409;
+/** In milliseconds: how long a silent server is waited for. */
+const PATIENCE = 30_000;
 
 const problem = find("#problem", HTMLElement);
 const nameField = find("#name", HTMLInputElement);
 const context = new AudioContext();
 /** @type {Trial | undefined} */
 let trial;
-/** @type {() => void} */
-let retry = () => {};
 
 class Refusal extends Error {
   /**
@@ -39,9 +41,12 @@ class Refusal extends Error {
  */
 async function ask(path, body) {
   const post = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(path, post).catch(() => {
-    throw new Error("The server cannot be reached. Nothing is lost: try again once it is back.");
+  const giveUp = new AbortController();
+  const timer = setTimeout(() => giveUp.abort(), PATIENCE);
+  const response = await fetch(path, { ...post, signal: giveUp.signal }).catch(() => {
+    throw new Error("The server cannot be reached. Keep this page open, and try again once it is back.");
   });
+  clearTimeout(timer);
   if (!response.ok) throw new Refusal(response.status, await response.text());
   return response;
 }
@@ -73,11 +78,20 @@ async function attempt(task) {
   try {
     await task();
   } catch (error) {
-    find("#problem-text", HTMLElement).textContent = error instanceof Error ? error.message : String(error);
-    retry = () => attempt(task);
-    problem.hidden = false;
+    showProblem(error instanceof Error ? error.message : String(error), "Try again", task);
   }
   document.body.ariaBusy = "false";
+}
+
+/**
+ * @param {string} text
+ * @param {string} label
+ * @param {() => Promise<void>} remedy
+ */
+function showProblem(text, label, remedy) {
+  find("#problem-text", HTMLElement).textContent = text;
+  problem.hidden = false;
+  Object.assign(find("#remedy", HTMLElement), { textContent: label, onclick: () => attempt(remedy) }).focus();
 }
 
 /** @param {string} id */
@@ -109,23 +123,46 @@ async function show({ id, name, done, trials, step }) {
 
   trial?.close();
   history.replaceState(null, "", `#${id}`);
-  localStorage.setItem(LAST_LISTENER, id);
+  find("#forgetful", HTMLElement).hidden = keep(LAST_LISTENER, id);
   for (const place of ["#listener", "#thanked"]) find(place, HTMLElement).textContent = name;
   if (!step) return showSection("thanks");
 
-  const draftKey = `unmix/draft/${id}/${step.index}`;
-  const submit = (/** @type {Answer} */ answer) =>
-    attempt(async () => {
-      await show(await (await ask(`/listeners/${id}`, answer)).json());
-      localStorage.removeItem(draftKey);
-    }).then(() => {
-      // The listener may change their ratings before trying again.
-      retry = () => find("#next", HTMLElement).click();
-    });
-  trial = new Trial(step, context, sounds, draftKey, submit);
+  const submit = (/** @type {Answer} */ answer) => attempt(() => save(id, answer));
+  trial = new Trial(step, context, sounds, draftKey(id, step.index), submit);
   find("#heading", HTMLElement).textContent = step.training ? "Training" : `Trial ${done + 1} of ${trials}`;
   Object.assign(find("#progress", HTMLProgressElement), { max: trials, value: done });
   showSection("trial");
+}
+
+/**
+ * @param {string} id
+ * @param {number} step
+ */
+const draftKey = (id, step) => `unmix/draft/${id}/${step}`;
+
+/**
+ * Sending the same answer again does no harm, so this can be tried until the next trial is there.
+ * @param {string} id
+ * @param {Answer} answer
+ */
+async function save(id, answer) {
+  const path = `/listeners/${id}`;
+  trial?.lock("Saving…");
+  /** @type {State} */
+  let state;
+  try {
+    state = await (await ask(path, answer)).json();
+  } catch (error) {
+    if (error instanceof Refusal && error.status === ANSWERED) {
+      trial?.lock("Not saved.");
+      return showProblem(error.message, "Go on", async () => show(await (await ask(path)).json()));
+    }
+    trial?.lock("Waiting to be saved.");
+    throw error;
+  }
+  trial?.lock("Saved.");
+  keep(draftKey(id, answer.step), null);
+  await show(state);
 }
 
 /**
@@ -140,7 +177,7 @@ async function enrol(name, resume) {
 
 async function start() {
   const inAddress = location.hash.slice(1);
-  const id = inAddress || localStorage.getItem(LAST_LISTENER);
+  const id = inAddress || recall(LAST_LISTENER);
   const state = id ? await stateUnless(NOT_FOUND, `/listeners/${encodeURIComponent(id)}`) : null;
   if (state && inAddress) return show(state);
   showSection("welcome");
@@ -153,9 +190,6 @@ find("#enrol", HTMLFormElement).addEventListener("submit", (event) => {
   event.preventDefault();
   void attempt(() => enrol(nameField.value, false));
 });
-find("#retry", HTMLElement).addEventListener("click", () => retry());
-// In a trial Space plays; without this, letting it go would also press the button that has the focus.
-find("#trial", HTMLElement).addEventListener("keyup", (event) => {
-  if (event.key === " " && event.target instanceof HTMLButtonElement) event.preventDefault();
-});
+nameField.addEventListener("input", () => (find("#known", HTMLElement).hidden = true));
+releaseAfterPointer(find("#trial", HTMLElement), "button, #region input, #choice input");
 void attempt(start);

@@ -1,6 +1,8 @@
 // Plays one of several equally long sounds, and switches between them at the same position.
 // All of them run from the same instant on the audio clock, and only their gains change.
 
+/** @import { Sounding } from "./sounding.js" */
+
 /** In seconds. As ITU-R BS.1534 asks, one sound fades out before the next fades in, also around a loop. */
 const FADE = 0.005;
 /** In seconds: how far ahead changes are scheduled, so that the audio thread never gets one late. */
@@ -15,6 +17,7 @@ export class Player {
 
   #context;
   #buffers;
+  #sounding;
   #secondsHeard;
   /** Up to when on the audio clock `#secondsHeard` is counted. */
   #countedUntil = 0;
@@ -27,11 +30,13 @@ export class Player {
   /**
    * @param {AudioContext} context
    * @param {AudioBuffer[]} buffers
+   * @param {Sounding} sounding
    * @param {number[]} secondsHeard how long each was heard before a reload
    */
-  constructor(context, buffers, secondsHeard) {
+  constructor(context, buffers, sounding, secondsHeard) {
     this.#context = context;
     this.#buffers = buffers;
+    this.#sounding = sounding;
     this.#secondsHeard = [...secondsHeard];
     this.duration = buffers[0].duration;
     this.region.to = this.duration;
@@ -45,7 +50,7 @@ export class Player {
     return this.#positionAt(this.#context.currentTime);
   }
 
-  /** How long each sound has been heard, by the audio clock, which stands still if nothing can play. */
+  /** How much of the source has been heard in each sound, by the audio clock, which stands still if nothing can play. */
   get secondsHeard() {
     this.#count();
     return [...this.#secondsHeard];
@@ -137,10 +142,21 @@ export class Player {
     return this.looping ? from + ((position - from) % (to - from)) : Math.min(position, to);
   }
 
+  /**
+   * The seconds of the source's sound from the region's start up to a time, through every loop.
+   * @param {number} time on the audio clock
+   */
+  #soundPlayedBy(time) {
+    const { from, to } = this.region;
+    const position = this.#positionAt(time);
+    const loops = this.looping ? Math.round((this.#offset + time - this.#startedAt - position) / (to - from)) : 0;
+    return loops * this.#sounding.between(from, to) + this.#sounding.between(from, position);
+  }
+
   #count() {
     const now = this.#context.currentTime;
     if (!this.playing || now < this.#countedUntil) return;
-    this.#secondsHeard[this.selected] += now - this.#countedUntil;
+    this.#secondsHeard[this.selected] += this.#soundPlayedBy(now) - this.#soundPlayedBy(this.#countedUntil);
     this.#countedUntil = now;
   }
 }

@@ -1,11 +1,14 @@
 // The controls that all of a trial's sounds share: play, loop, the position and the part that loops.
 
 import { find } from "./dom.js";
+import { followPointer } from "./slider.js";
 
 /** @import { Player } from "./player.js" */
 
 /** In seconds: the shortest loop that ITU-R BS.1534 allows. */
 const SHORTEST_LOOP = 0.5;
+/** In seconds: the step of the sliders. */
+const STEP = 0.1;
 const WAVEFORM_BARS = 240;
 
 const card = find(".transport", HTMLElement);
@@ -19,13 +22,17 @@ const to = find("#to", HTMLInputElement);
  * Ties the controls to a player until `signal` is aborted.
  * @param {Player} player
  * @param {AudioBuffer} open the labelled sound: only its waveform may be shown, as an item's would give it away
+ * @param {number} firstSound where the part that loops begins at first, in seconds
  * @param {AbortSignal} signal
  */
-export function connectTransport(player, open, signal) {
-  const end = Math.ceil(player.duration * 10) / 10;
-  for (const slider of [position, from, to]) slider.max = String(end);
-  from.valueAsNumber = 0;
+export function connectTransport(player, open, firstSound, signal) {
+  const end = Math.ceil(player.duration / STEP) * STEP;
+  for (const slider of [position, from, to]) slider.max = end.toFixed(1);
+  // A little sooner, so that the fade-in takes nothing from the first syllable.
+  from.valueAsNumber = Math.max(0, Math.floor(Math.min(firstSound - STEP / 2, player.duration - SHORTEST_LOOP) / STEP) * STEP);
   to.valueAsNumber = end;
+  player.setRegion(from.valueAsNumber, player.duration);
+  player.seek(from.valueAsNumber);
   drawWaveform(open.getChannelData(0));
 
   /** @param {Event} event */
@@ -38,6 +45,7 @@ export function connectTransport(player, open, signal) {
   from.addEventListener("input", moveRegion, { signal });
   to.addEventListener("input", moveRegion, { signal });
   position.addEventListener("input", () => player.seek(position.valueAsNumber), { signal });
+  followPointer(find("#timeline", HTMLElement), 0, (share) => player.seek(share * player.duration), signal);
   play.addEventListener("click", () => (player.playing ? player.pause() : player.play()), { signal });
   loop.addEventListener("click", () => player.setLooping(!player.looping), { signal });
 }

@@ -2,6 +2,9 @@
 
 import { find } from "./dom.js";
 import { Player } from "./player.js";
+import { followPointer } from "./slider.js";
+import { Sounding } from "./sounding.js";
+import { keep, recall } from "./storage.js";
 import { connectTransport, drawTransport, setText } from "./transport.js";
 
 /**
@@ -10,14 +13,18 @@ import { connectTransport, drawTransport, setText } from "./transport.js";
  * @typedef {{ratings: (number | null)[], secondsHeard: number[], comment: string}} Draft
  */
 
-/** In milliseconds: how often the draft is stored while a sound plays. */
+/** In milliseconds: how often what has been heard is stored while a sound plays. */
 const DRAFT_INTERVAL = 500;
+/** In pixels: half a slider's thumb. */
+const THUMB_RADIUS = 10;
 
 const section = find("#trial", HTMLElement);
 const shortestPlay = Number(section.dataset.shortestPlay);
 const openButton = find("#open", HTMLButtonElement);
 const comment = find("#comment", HTMLTextAreaElement);
 const next = find("#next", HTMLButtonElement);
+const controls = find("#controls", HTMLElement);
+const status = find("#status", HTMLElement);
 const choices = [...find("#choice", HTMLElement).querySelectorAll("input")];
 
 /** The player's sound 0 is the open one, so item `i` is its sound `i + 1`. */
@@ -28,6 +35,8 @@ export class Trial {
   /** @type {(number | null)[]} */
   #ratings;
   #items;
+  /** @type {string | undefined} What has become of the answer, once it is given and can no longer be changed. */
+  #fate;
   #listeners = new AbortController();
 
   /**
@@ -38,30 +47,47 @@ export class Trial {
    * @param {(answer: Answer) => void} submit
    */
   constructor(step, context, sounds, draftKey, submit) {
-    /** @type {Draft | null} */
-    const draft = JSON.parse(localStorage.getItem(draftKey) ?? "null");
     this.#step = step;
     this.#draftKey = draftKey;
-    this.#ratings = draft?.ratings ?? Array(step.items).fill(null);
-    this.#player = new Player(context, sounds, draft?.secondsHeard ?? sounds.map(() => 0));
+    this.#ratings = Array(step.items).fill(null);
+    // In A/B the open sound is the whole recording, so only the items tell where the source is.
+    const sounding = new Sounding(step.kind === "mushra" ? [sounds[0]] : sounds.slice(1));
+    this.#player = new Player(context, sounds, sounding, this.#draft().secondsHeard ?? sounds.map(() => 0));
     this.#items = this.#ratings.map((_, index) => this.#makeItem(index));
 
     Object.assign(section.dataset, { kind: step.kind, training: step.training });
     find("#items", HTMLElement).replaceChildren(...this.#items.map(({ row }) => row));
-    comment.value = draft?.comment ?? "";
+    comment.value = "";
+    controls.inert = false;
+    status.classList.remove("refused");
     next.textContent = step.training ? "Start the trials" : "Save and go on";
+    this.#takeUpDraft();
 
     const { signal } = this.#listeners;
-    connectTransport(this.#player, sounds[0], signal);
+    connectTransport(this.#player, sounds[0], sounding.first, signal);
     openButton.addEventListener("click", () => this.#player.select(0), { signal });
-    comment.addEventListener("input", () => this.#storeDraft(), { signal });
+    comment.addEventListener("input", () => this.#amendDraft({ comment: comment.value }), { signal });
     for (const choice of choices) choice.addEventListener("input", () => this.#choose(Number(choice.value)), { signal });
-    next.addEventListener("click", () => this.#missing() || submit(this.#answer()), { signal });
+    next.addEventListener("click", () => this.#finish(submit), { signal });
     document.addEventListener("keydown", (event) => this.#onKey(event), { signal });
-    window.addEventListener("pagehide", () => this.#storeDraft(), { signal });
-    const timer = setInterval(() => this.#player.playing && this.#storeDraft(), DRAFT_INTERVAL);
+    window.addEventListener("storage", ({ key }) => key === draftKey && !this.#fate && this.#takeUpDraft(), { signal });
+    const storeHeard = () => this.#fate || this.#storeHeard();
+    window.addEventListener("pagehide", storeHeard, { signal });
+    const timer = setInterval(() => this.#player.playing && storeHeard(), DRAFT_INTERVAL);
     signal.addEventListener("abort", () => clearInterval(timer));
     this.#animate();
+  }
+
+  /**
+   * Says what has become of the answer. From then on it cannot be changed, so what is saved is what is shown.
+   * @param {string} fate
+   */
+  lock(fate) {
+    this.#fate = fate;
+    this.#player.pause();
+    controls.inert = true;
+    status.classList.remove("refused");
+    this.#draw();
   }
 
   /** Takes the trial off the page. */
@@ -83,10 +109,13 @@ export class Trial {
     button.textContent = this.#label(index);
     button.ariaLabel = `Play item ${this.#label(index)}`;
     slider.ariaLabel = `Rating of item ${this.#label(index)}`;
-    slider.valueAsNumber = this.#ratings[index] ?? 50;
     button.addEventListener("click", () => this.#player.select(index + 1));
-    // A click that leaves the thumb where it was gives no input event.
-    for (const type of ["input", "click"]) slider.addEventListener(type, () => this.#rate(index, slider.valueAsNumber));
+    slider.addEventListener("input", () => this.#rate(index, slider.valueAsNumber));
+    const rateAt = (/** @type {number} */ share) => {
+      this.#rate(index, 100 * share);
+      slider.focus({ preventScroll: true });
+    };
+    followPointer(find(".track", HTMLElement, row), THUMB_RADIUS, rateAt, this.#listeners.signal);
     return { row, button, slider, output: find("output", HTMLOutputElement, row) };
   }
 
@@ -100,19 +129,41 @@ export class Trial {
     const { slider } = this.#items[index];
     slider.valueAsNumber = rating;
     this.#ratings[index] = slider.valueAsNumber;
-    this.#storeDraft();
+    this.#amendDraft({ ratings: this.#ratings });
   }
 
   /** @param {number} preferred an item, or -1 for neither */
   #choose(preferred) {
     this.#ratings = this.#ratings.map((_, index) => Number(index === preferred));
-    this.#storeDraft();
+    this.#amendDraft({ ratings: this.#ratings });
+    this.#draw();
   }
 
-  #storeDraft() {
-    /** @type {Draft} */
-    const draft = { ratings: this.#ratings, secondsHeard: this.#player.secondsHeard, comment: comment.value };
-    localStorage.setItem(this.#draftKey, JSON.stringify(draft));
+  /** @returns {Partial<Draft>} */
+  #draft() {
+    return JSON.parse(recall(this.#draftKey) ?? "{}");
+  }
+
+  /**
+   * Another tab may have the same trial open, so only what has changed here is written.
+   * @param {Partial<Draft>} change
+   */
+  #amendDraft(change) {
+    keep(this.#draftKey, JSON.stringify({ ...this.#draft(), ...change }));
+  }
+
+  #storeHeard() {
+    const stored = this.#draft().secondsHeard;
+    const secondsHeard = this.#player.secondsHeard.map((seconds, sound) => Math.max(seconds, stored?.[sound] ?? 0));
+    if (secondsHeard.some((seconds, sound) => seconds > (stored?.[sound] ?? 0))) this.#amendDraft({ secondsHeard });
+  }
+
+  /** Shows what was entered before a reload, or in another tab. */
+  #takeUpDraft() {
+    const draft = this.#draft();
+    this.#ratings = draft.ratings ?? this.#ratings;
+    this.#items.forEach(({ slider }, index) => (slider.valueAsNumber = this.#ratings[index] ?? 50));
+    comment.value = draft.comment ?? comment.value;
   }
 
   /** What is still to do, as a sentence; empty once the trial may be passed. */
@@ -126,16 +177,26 @@ export class Trial {
     return [unplayed && `Still to play: ${unplayed}.`, unrated && toRate].join(" ").trim();
   }
 
-  /** @returns {Answer} */
-  #answer() {
-    this.#player.pause();
-    this.#storeDraft();
-    const seconds_played = this.#player.secondsHeard.slice(1);
-    return { step: this.#step.index, ratings: this.#ratings.map(Number), seconds_played, comment: comment.value };
+  /** @param {(answer: Answer) => void} submit */
+  #finish(submit) {
+    if (this.#fate) return;
+    if (this.#missing()) return status.classList.add("refused");
+    this.#storeHeard();
+    submit({
+      step: this.#step.index,
+      ratings: this.#ratings.map(Number),
+      seconds_played: this.#player.secondsHeard.slice(1),
+      comment: comment.value.toWellFormed(),
+    });
   }
 
   #animate() {
     if (this.#listeners.signal.aborted) return;
+    this.#draw();
+    requestAnimationFrame(() => this.#animate());
+  }
+
+  #draw() {
     const { selected, playing, secondsHeard } = this.#player;
     drawTransport(this.#player);
     openButton.ariaPressed = String(playing && selected === 0);
@@ -146,15 +207,14 @@ export class Trial {
       setText(output, String(this.#ratings[index] ?? "–"));
     });
     for (const choice of choices) choice.checked = this.#ratings[0] !== null && Number(choice.value) === this.#ratings.indexOf(1);
-    const missing = this.#missing();
-    setText(find("#missing", HTMLElement), missing);
-    next.ariaDisabled = String(missing !== "");
-    requestAnimationFrame(() => this.#animate());
+    const hindrance = this.#fate ?? this.#missing();
+    setText(status, hindrance);
+    next.ariaDisabled = String(hindrance !== "");
   }
 
   /** @param {KeyboardEvent} event */
   #onKey(event) {
-    if (event.ctrlKey || event.metaKey || event.altKey || event.target === comment) return;
+    if (this.#fate || event.ctrlKey || event.metaKey || event.altKey || event.target === comment) return;
     const action = this.#commonAction(event) ?? this.#arrowAction(event);
     if (!action) return;
     event.preventDefault();
@@ -168,14 +228,14 @@ export class Trial {
     /** @type {Record<string, string | undefined>} */
     const buttons = { r: "#open", 0: "#open", l: "#loop", n: "#next", " ": "#play" };
     const button = buttons[key.toLowerCase()];
-    // Space on a radio button is the browser's way to choose it.
-    if (!button || (key === " " && choices.some((choice) => choice === target))) return undefined;
+    const hasOwnSpace = target instanceof HTMLButtonElement || choices.some((choice) => choice === target);
+    if (!button || (key === " " && hasOwnSpace)) return undefined;
     return () => find(button, HTMLButtonElement).click();
   }
 
   /** @param {KeyboardEvent} event */
   #arrowAction({ key, shiftKey, target }) {
-    if (target instanceof HTMLInputElement && target.closest(".transport, #choice")) return undefined;
+    if (target instanceof HTMLInputElement && target.closest(".transport")) return undefined;
     const arrow = ["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown"].indexOf(key);
     if (arrow < 0) return undefined;
     if (this.#step.kind === "preference") return () => this.#choose(arrow < 2 ? arrow : -1);
@@ -190,8 +250,7 @@ export class Trial {
 
   /** @param {number} index */
   #goTo(index) {
-    const { slider, button } = this.#items[index];
     this.#player.select(index + 1);
-    (this.#step.kind === "mushra" ? slider : button).focus();
+    if (this.#step.kind === "mushra") this.#items[index].slider.focus();
   }
 }
