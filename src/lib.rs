@@ -24,6 +24,7 @@
 
 #![warn(missing_docs)]
 
+mod acoustics;
 mod assignment;
 pub mod audio;
 #[cfg(feature = "cli")]
@@ -47,7 +48,7 @@ pub mod separation;
 pub mod stft;
 
 pub use error::Error;
-pub use inspect::{Band, Inspection, Level, inspect};
+pub use inspect::{Acoustics, Band, Inspection, Level, inspect};
 pub use options::{Method, Options, Score};
 pub use recording::array::{Separation, separate};
 pub use summary::{Flaw, Summary, Warning};

@@ -1,5 +1,7 @@
 //! What the report, the listening test and the scores share in showing things: pages and tables.
 
+pub mod acoustics;
+
 use anyhow::Result;
 use minijinja::{Environment, UndefinedBehavior, Value};
 
@@ -17,6 +19,11 @@ pub fn page(template: &str, style: &str, values: Value) -> Result<String> {
     pages.add_global("style", Value::from_safe_string([THEME, style].concat()));
     pages.add_global("version", env!("CARGO_PKG_VERSION"));
     Ok(pages.render_named_str("page.html", template, values)?)
+}
+
+/// Rounded, and with a true minus sign.
+pub fn whole_number(value: f32) -> String {
+    (value.round() as i32).to_string().replace('-', "−")
 }
 
 /// Lines of cells as a table for the terminal: the first `labels` columns flush left, the rest right.

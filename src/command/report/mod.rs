@@ -1,16 +1,19 @@
 //! The HTML report of a separation: `report.html`, and its pictures and audio in `report/`.
 //!
-//! The page streams the tracks from their files and shows pictures of a bounded size, so it opens
+//! The page streams the tracks from their files and loads only the pictures that are in view, so it opens
 //! as quickly for an hour of audio as for a minute.
 
 mod activity;
 mod chart;
+mod findings;
+mod folders;
 mod index;
 mod rows;
 mod spectrogram;
 
 use std::{
     fs,
+    ops::Range,
     path::{Component, Path},
 };
 
@@ -19,7 +22,7 @@ use anyhow::{Context, Result};
 use minijinja::{Value, context};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
-pub use index::{results_under, write_index};
+pub use index::{INDEX, Listed, has_index, results_under, write_index};
 
 use crate::command::{
     arguments::Choice,
@@ -32,6 +35,12 @@ use rows::Row;
 const PAGE: &str = "report.html";
 const ASSETS: &str = "report";
 const STYLE: &str = include_str!("assets/report.css");
+/// The modules that `report.js` imports. The page carries them, since one on disk may load none.
+const MODULES: [(&str, &str); 3] = [
+    ("dom.js", present::DOM),
+    ("playback.js", include_str!("assets/playback.js")),
+    ("view.js", include_str!("assets/view.js")),
+];
 
 /// Writes the report into `folder`, which holds the finished tracks and `unmix.json` of
 /// `recording`.
@@ -41,44 +50,52 @@ pub fn write(folder: &Path, recording: &mut dyn Recording) -> Result<()> {
     fs::create_dir_all(&assets).with_context(|| assets.display().to_string())?;
     recording.rewind()?;
     let inspection = crate::inspect(recording)?;
-    let rows = rows::measure(folder, &manifest, recording)?;
+    let rows = rows::write(folder, &manifest, recording, &inspection.channels)?;
+    let turns = activity::turns(folder, &manifest)?;
 
-    let loudest = rows.iter().map(|row| row.spectrogram.loudest()).fold(f32::MIN_POSITIVE, f32::max);
-    let mut shown = Vec::new();
-    for row in &rows {
-        let picture = Path::new(ASSETS).join(row.audio.with_extension("png").file_name().unwrap_or_default());
-        write_atomically(&folder.join(&picture), &row.spectrogram.png(loudest)?)?;
-        shown.push(describe(row, &picture, &rows[0]));
-    }
-
+    let mixture_gain = rows[0].gain;
+    // The sources' rows follow the mixture's.
+    let turns_of = |row: usize| row.checked_sub(1).and_then(|track| turns.get(track)).map_or(&[][..], Vec::as_slice);
+    let lanes = rows.iter().enumerate().map(|(index, row)| describe(row, turns_of(index), mixture_gain));
+    let folders: Vec<_> = folders::of_inputs(&manifest).collect();
+    let modules = MODULES.map(|(name, code)| {
+        context! { name, code => percent_encode(code.as_bytes(), NON_ALPHANUMERIC).to_string() }
+    });
     let values = context! {
         title => title(&manifest),
         facts => facts(&manifest),
         seconds => manifest.seconds(),
-        warnings => manifest.warnings.clone(),
+        findings => findings::findings(&manifest, &turns, inspection.acoustics.as_ref()),
+        warnings => manifest.warnings.iter().map(|warning| folders::strip(warning, &folders)).collect::<Vec<_>>(),
         settings => settings(&manifest),
-        lanes => shown,
+        lanes => lanes.collect::<Vec<_>>(),
+        lowered_db => (mixture_gain < 1.0).then(|| format!("{:.1}", -20.0 * mixture_gain.log10())),
         frequency_marks => spectrogram::marks(manifest.rate),
-        charts => chart::subspace(&inspection.bands),
-        dom => Value::from_safe_string(percent_encode(present::DOM.as_bytes(), NON_ALPHANUMERIC).to_string()),
+        colour_key => spectrogram::key(rows::brightest(&manifest)),
+        charts => chart::charts(&inspection.bands),
+        has_pauses => inspection.acoustics.is_some_and(|acoustics| acoustics.has_pauses),
+        modules => modules.to_vec(),
         script => Value::from_safe_string(include_str!("assets/report.js").into()),
     };
     write_atomically(&folder.join(PAGE), present::page(include_str!("assets/report.html"), STYLE, values)?.as_bytes())
 }
 
-fn describe(row: &Row, picture: &Path, mixture: &Row) -> Value {
-    let levels = row.spectrogram.levels();
-    let spans = activity::spans(levels, mixture.spectrogram.levels(), row.spectrogram.column_seconds());
-    let sounding: usize = spans.iter().map(|span| span.len()).sum();
+fn describe(row: &Row, turns: &[Range<f64>], mixture_gain: f32) -> Value {
+    let pictures = &row.pictures;
+    let bar = |turn: &Range<f64>| format!("M{0:.3} 0H{1:.3}V1H{0:.3}z", turn.start, turn.end);
     context! {
         name => row.name.as_str(),
         detail => row.detail.as_str(),
         kind => row.kind.name(),
         audio => link(&row.audio),
-        picture => link(picture),
-        columns => levels.len(),
-        spans => spans.iter().map(|span| format!("M{} 0h{}v1H{}z", span.start, span.len(), span.start)).collect::<String>(),
-        percent => (100 * sounding + levels.len() / 2) / levels.len().max(1),
+        // If the mixture had to be turned down, so are the others.
+        volume => mixture_gain / row.gain,
+        picture => link(&pictures.whole),
+        picture_seconds => pictures.whole_seconds,
+        tiles => pictures.tiles.iter().map(|tile| link(tile)).collect::<Vec<_>>(),
+        tile_seconds => pictures.tile_seconds,
+        turn_bars => turns.iter().map(bar).collect::<String>(),
+        turn_starts => turns.iter().map(|turn| format!("{:.3}", turn.start)).collect::<Vec<_>>(),
     }
 }
 
@@ -106,7 +123,7 @@ fn facts(manifest: &Manifest) -> String {
     let sources = counted(manifest.sources, "source");
     let microphones = counted(manifest.microphones.len(), "microphone");
     format!(
-        "{sources} from {microphones} · {} · {} kHz",
+        "{sources} from {microphones} · {} · {}\u{a0}kHz",
         duration(manifest.seconds()),
         f64::from(manifest.rate) / 1000.0
     )

@@ -2,22 +2,29 @@
 
 use std::{
     collections::BTreeSet,
+    fs,
     path::{Path, PathBuf},
 };
 
 use crate::{
+    Level,
     audio::{Reader, Writer},
     recording::Recording,
 };
-use anyhow::Result;
+use anyhow::{Context, Result};
 use ndarray::{Array1, Axis};
 use rayon::prelude::*;
 
 use super::{ASSETS, spectrogram::Spectrogram};
-use crate::command::results::{Manifest, Track};
+use crate::command::{
+    present::whole_number,
+    results::{Manifest, Track},
+};
 
 /// Samples read at a time.
 const BLOCK: usize = 1 << 16;
+/// The brightest colour stands for this many times the recording's mean power.
+const BRIGHTEST: f32 = 2.0;
 
 #[derive(Clone, Copy)]
 pub enum Kind {
@@ -36,77 +43,141 @@ impl Kind {
     }
 }
 
+/// Its paths are relative to the result's folder.
 pub struct Row {
     pub name: String,
     pub detail: String,
     pub kind: Kind,
-    /// Relative to the result's folder.
     pub audio: PathBuf,
-    pub spectrogram: Spectrogram,
+    /// What `audio` was scaled by, to keep it from clipping.
+    pub gain: f32,
+    pub pictures: Pictures,
 }
 
-/// The mixture's row, then each track's, then the residual's.
-pub fn measure(folder: &Path, manifest: &Manifest, recording: &mut dyn Recording) -> Result<Vec<Row>> {
-    let sources = (1..).zip(&manifest.tracks).map(|(number, track)| (format!("Source {number}"), Kind::Source, track));
-    let residual = manifest.residual.iter().map(|track| ("Residual".to_owned(), Kind::Residual, track));
-    let tracks: Vec<_> = sources.chain(residual).collect();
-    let (mixture, tracks) = rayon::join(
-        || mixture_lane(folder, manifest, recording),
-        || tracks.into_par_iter().map(|(name, kind, track)| track_lane(folder, manifest, name, kind, track)).collect(),
+pub struct Pictures {
+    pub whole: PathBuf,
+    pub whole_seconds: f64,
+    /// One after another; none where `whole` shows every frame.
+    pub tiles: Vec<PathBuf>,
+    pub tile_seconds: f64,
+}
+
+/// Writes what the rows need into `folder`. The mixture's row comes first, then each track's, then the residual's.
+pub fn write(folder: &Path, manifest: &Manifest, recording: &mut dyn Recording, levels: &[Level]) -> Result<Vec<Row>> {
+    let sources = manifest.tracks.iter().map(|track| (Kind::Source, track));
+    let tracks: Vec<_> = sources.chain(manifest.residual.iter().map(|track| (Kind::Residual, track))).collect();
+    let (mixture, tracks): (_, Vec<_>) = rayon::join(
+        || mixture_row(folder, manifest, recording, levels),
+        || {
+            tracks
+                .into_par_iter()
+                .enumerate()
+                .map(|(index, (kind, track))| track_row(folder, manifest, index, kind, track))
+                .collect()
+        },
     );
-    let tracks: Vec<_> = tracks;
     [mixture].into_iter().chain(tracks).collect()
 }
 
-/// The microphone that the tracks share, or the sum of their own microphones.
-fn mixture_lane(folder: &Path, manifest: &Manifest, recording: &mut dyn Recording) -> Result<Row> {
-    let microphones: BTreeSet<usize> = manifest.tracks.iter().map(|track| track.microphone).collect();
-    let channels: Vec<usize> = microphones.iter().map(|&microphone| channel_of(manifest, microphone)).collect();
-    let audio = Path::new(ASSETS).join("mixture.wav");
-    recording.rewind()?;
-    let spectrogram = take_in(manifest, Some(&folder.join(&audio)), || {
-        Ok(recording.read(BLOCK)?.select(Axis(0), &channels).sum_axis(Axis(0)))
-    })?;
-    let numbers: Vec<_> = microphones.iter().map(usize::to_string).collect();
-    let detail = format!("mic {}", numbers.join(" + "));
-    Ok(Row { name: "Mixture".into(), detail, kind: Kind::Mixture, audio, spectrogram })
+/// What the page calls a track.
+pub fn name_of(track: &Track) -> String {
+    Path::new(&track.file).file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-fn track_lane(folder: &Path, manifest: &Manifest, name: String, kind: Kind, track: &Track) -> Result<Row> {
+/// The power that has the brightest colour in every row.
+pub fn brightest(manifest: &Manifest) -> f32 {
+    let powers = manifest.tracks.iter().chain(&manifest.residual).map(|track| 10_f32.powf(track.level_db / 10.0));
+    (BRIGHTEST * powers.sum::<f32>()).max(f32::MIN_POSITIVE)
+}
+
+/// The microphone that the tracks share, or the sum of their own microphones.
+fn mixture_row(folder: &Path, manifest: &Manifest, recording: &mut dyn Recording, levels: &[Level]) -> Result<Row> {
+    let microphones: BTreeSet<usize> = manifest.tracks.iter().map(|track| track.microphone).collect();
+    let channels: Vec<usize> = microphones.iter().map(|&microphone| channel_of(manifest, microphone)).collect();
+    let next = |recording: &mut dyn Recording| -> Result<Array1<f32>> {
+        Ok(recording.read(BLOCK)?.select(Axis(0), &channels).mapv_into(finite).sum_axis(Axis(0)))
+    };
+    let mut peak = 1.0_f32;
+    if channels.iter().map(|&channel| 10_f32.powf(levels[channel].peak_db / 20.0)).sum::<f32>() > 1.0 {
+        recording.rewind()?;
+        for _ in 0..manifest.length.div_ceil(BLOCK) {
+            peak = next(recording)?.fold(peak, |peak, sample| peak.max(sample.abs()));
+        }
+    }
+    let gain = 1.0 / peak;
+    let audio = Path::new(ASSETS).join("mixture.wav");
+    recording.rewind()?;
+    let pictures = take_in(folder, manifest, "mixture", Some((&audio, gain)), || next(recording))?;
+    let numbers: Vec<_> = microphones.iter().map(usize::to_string).collect();
+    let detail = format!("mic {}", numbers.join(" + "));
+    Ok(Row { name: "mixture".into(), detail, kind: Kind::Mixture, audio, gain, pictures })
+}
+
+fn track_row(folder: &Path, manifest: &Manifest, index: usize, kind: Kind, track: &Track) -> Result<Row> {
     let mut reader = Reader::open(folder.join(&track.file))?;
+    let channel = channel_in(&reader, manifest, track);
+    // Not the track's own name, which could be that of another row's file.
+    let stem = format!("track-{}", index + 1);
     // A browser would take the channels of an image for surround sound, so it gets a mono copy.
-    let is_image = reader.channels() > 1;
-    let channel = if is_image { channel_of(manifest, track.microphone) } else { 0 };
-    let audio = Path::new(if is_image { ASSETS } else { "" }).join(&track.file);
-    let copy = is_image.then(|| folder.join(&audio));
-    let spectrogram = take_in(manifest, copy.as_deref(), || Ok(reader.read(BLOCK)?.row(channel).to_owned()))?;
-    let detail = format!("mic {} · {:.0} dB", track.microphone, track.level_db).replace('-', "−");
-    Ok(Row { name, detail, kind, audio, spectrogram })
+    let copy = (reader.channels() > 1).then(|| Path::new(ASSETS).join(format!("{stem}.wav")));
+    let pictures = take_in(folder, manifest, &stem, copy.as_deref().map(|copy| (copy, 1.0)), || {
+        Ok(reader.read(BLOCK)?.row(channel).mapv(finite))
+    })?;
+    let detail = format!("mic {} · {} dBFS", track.microphone, whole_number(track.level_db));
+    let audio = copy.unwrap_or_else(|| track.file.clone().into());
+    Ok(Row { name: name_of(track), detail, kind, audio, gain: 1.0, pictures })
+}
+
+/// The channel of a track's open file that is at the track's own microphone.
+pub fn channel_in(reader: &Reader, manifest: &Manifest, track: &Track) -> usize {
+    if reader.channels() > 1 { channel_of(manifest, track.microphone) } else { 0 }
 }
 
 fn channel_of(manifest: &Manifest, microphone: usize) -> usize {
     manifest.microphones.iter().position(|&other| other == microphone).unwrap_or(0)
 }
 
-/// Takes blocks until an empty one comes, and writes them to `copy` as well.
+fn finite(sample: f32) -> f32 {
+    if sample.is_finite() { sample } else { 0.0 }
+}
+
+/// Draws blocks until an empty one comes, into files named after `stem`. `copy` is a file for the sound too, and its gain.
 fn take_in(
+    folder: &Path,
     manifest: &Manifest,
-    copy: Option<&Path>,
+    stem: &str,
+    copy: Option<(&Path, f32)>,
     mut next: impl FnMut() -> Result<Array1<f32>>,
-) -> Result<Spectrogram> {
-    let create = |path| Writer::create(path, 1, manifest.rate, manifest.settings.format, None);
-    let mut writer = copy.map(create).transpose()?;
-    let mut spectrogram = Spectrogram::new(manifest.rate, manifest.length);
+) -> Result<Pictures> {
+    let save = |name: String, png: Vec<u8>| -> Result<PathBuf> {
+        let path = Path::new(ASSETS).join(name);
+        fs::write(folder.join(&path), png).with_context(|| path.display().to_string())?;
+        Ok(path)
+    };
+    let create = |(path, gain)| {
+        Writer::create(folder.join(path), 1, manifest.rate, manifest.settings.format, None).map(|writer| (writer, gain))
+    };
+    let mut copy = copy.map(create).transpose()?;
+    let mut spectrogram = Spectrogram::new(manifest.rate, manifest.length, brightest(manifest));
+    let mut tiles = Vec::new();
     loop {
-        let block = next()?.mapv_into(|sample| if sample.is_finite() { sample } else { 0.0 });
+        let block = next()?;
+        spectrogram.push(block.view());
+        while let Some(tile) = spectrogram.next_tile(block.is_empty())? {
+            tiles.push(save(format!("{stem}.{}.png", tiles.len() + 1), tile)?);
+        }
         if block.is_empty() {
             break;
         }
-        spectrogram.push(block.view());
-        if let Some(writer) = &mut writer {
-            writer.write(block.view().insert_axis(Axis(0)))?;
+        if let Some((writer, gain)) = &mut copy {
+            writer.write((block * *gain).view().insert_axis(Axis(0)))?;
         }
     }
-    writer.map(Writer::finish).transpose()?;
-    Ok(spectrogram)
+    copy.map(|(writer, _)| writer.finish()).transpose()?;
+    Ok(Pictures {
+        whole: save(format!("{stem}.png"), spectrogram.whole()?)?,
+        whole_seconds: spectrogram.whole_seconds(),
+        tiles,
+        tile_seconds: spectrogram.tile_seconds(),
+    })
 }

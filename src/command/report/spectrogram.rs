@@ -1,15 +1,20 @@
-//! A picture of a signal's power over time and mel frequency, of bounded size for any length.
+//! Pictures of a signal's power over time and mel frequency: one of bounded size for the whole, and for
+//! a long signal also tiles that show every frame.
 
 use std::{f32::consts::PI, ops::Range, sync::Arc};
 
 use anyhow::Result;
 use minijinja::{Value, context};
-use ndarray::{Array2, ArrayView1};
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2};
 use realfft::{RealFftPlanner, RealToComplex};
+
+use crate::command::present::whole_number;
 
 const ROWS: usize = 128;
 /// Past this many columns, each is the mean of several frames.
 const MOST_COLUMNS: usize = 8192;
+/// The frames in a tile: about a minute.
+const TILE_COLUMNS: usize = 4096;
 /// Short enough to show syllables, and long enough to show a voice's harmonics.
 const FRAME_SECONDS: f32 = 0.032;
 const HIGHEST_HZ: f32 = 20_000.0;
@@ -37,31 +42,37 @@ pub struct Spectrogram {
     /// Samples that a later frame needs.
     pending: Vec<f32>,
     frames: usize,
-    /// (columns, rows).
-    power: Array2<f32>,
-    /// Each column's power over all the rows.
-    levels: Vec<f32>,
+    /// The power that has the brightest colour.
+    brightest: f32,
+    /// (columns, rows): the mean of each column's frames.
+    whole: Array2<f32>,
+    /// The frames that are in no tile yet, one after another.
+    untiled: Vec<f32>,
 }
 
 impl Spectrogram {
-    pub fn new(rate: u32, length: usize) -> Self {
+    /// A tone of the power `brightest` gets the brightest colour.
+    pub fn new(rate: u32, length: usize, brightest: f32) -> Self {
         let size = ((FRAME_SECONDS * rate as f32) as usize).next_power_of_two();
         let frames = (length / (size / 2)).max(1);
         let frames_per_column = frames.div_ceil(MOST_COLUMNS);
         let columns = frames.div_ceil(frames_per_column);
+        // With this, the rows of a frame add up to its power.
+        let gain = (16.0_f32 / 3.0).sqrt() / size as f32;
         let bin_at =
             |edge: usize| (hz_at(edge as f32 / ROWS as f32, rate) / rate as f32 * size as f32).round() as usize;
         Self {
             transform: RealFftPlanner::new().plan_fft_forward(size),
-            window: (0..size).map(|t| (PI * t as f32 / size as f32).sin().powi(2) / size as f32).collect(),
+            window: (0..size).map(|t| (PI * t as f32 / size as f32).sin().powi(2) * gain).collect(),
             rows: (0..ROWS).rev().map(|row| bin_at(row)..bin_at(row + 1).max(bin_at(row) + 1)).collect(),
             frames_per_column,
             rate,
             // Frames overlap by half. This centres each on the hop that it stands for.
             pending: vec![0.0; size / 4],
             frames: 0,
-            power: Array2::zeros((columns, ROWS)),
-            levels: vec![0.0; columns],
+            brightest,
+            whole: Array2::zeros((columns, ROWS)),
+            untiled: Vec::new(),
         }
     }
 
@@ -72,15 +83,16 @@ impl Spectrogram {
         let (mut frame, mut spectrum) = (self.transform.make_input_vec(), self.transform.make_output_vec());
         let mut used = 0;
         for samples in self.pending.windows(size).step_by(hop) {
-            // DC would hide the lowest rows, and count as sound.
+            // DC would hide the lowest rows.
             let mean = samples.iter().sum::<f32>() / size as f32;
             ndarray::azip!((to in &mut frame, sample in samples, weight in &self.window) *to = (sample - mean) * weight);
             self.transform.process(&mut frame, &mut spectrum).expect("the buffers have the plan's sizes");
-            let column = (self.frames / self.frames_per_column).min(self.levels.len() - 1);
-            for (cell, bins) in self.power.row_mut(column).iter_mut().zip(&self.rows) {
-                let power: f32 = spectrum[bins.clone()].iter().map(|bin| bin.norm_sqr()).sum();
-                *cell += power;
-                self.levels[column] += power;
+            let row_power = |bins: &Range<usize>| spectrum[bins.clone()].iter().map(|bin| bin.norm_sqr()).sum();
+            let powers: Array1<f32> = self.rows.iter().map(row_power).collect();
+            let column = (self.frames / self.frames_per_column).min(self.whole.nrows() - 1);
+            self.whole.row_mut(column).scaled_add(1.0 / self.frames_per_column as f32, &powers);
+            if self.frames_per_column > 1 {
+                self.untiled.extend(powers);
             }
             self.frames += 1;
             used += hop;
@@ -88,26 +100,41 @@ impl Spectrogram {
         self.pending.drain(..used);
     }
 
-    pub fn levels(&self) -> &[f32] {
-        &self.levels
+    /// The next tile if it is full, or with `is_over` if it has been begun. The last is filled with silence.
+    pub fn next_tile(&mut self, is_over: bool) -> Result<Option<Vec<u8>>> {
+        const CELLS: usize = TILE_COLUMNS * ROWS;
+        if self.untiled.len() < if is_over { 1 } else { CELLS } {
+            return Ok(None);
+        }
+        let mut cells: Vec<_> = self.untiled.drain(..CELLS.min(self.untiled.len())).collect();
+        cells.resize(CELLS, 0.0);
+        Ok(Some(self.png(ArrayView2::from_shape((TILE_COLUMNS, ROWS), &cells)?)?))
     }
 
-    pub fn column_seconds(&self) -> f32 {
-        (self.frames_per_column * self.window.len() / 2) as f32 / self.rate as f32
+    pub fn whole(&self) -> Result<Vec<u8>> {
+        self.png(self.whole.view())
     }
 
-    /// The power that one cell in a thousand exceeds, so that a click does not darken the rest.
-    pub fn loudest(&self) -> f32 {
-        quantile(self.power.iter().copied().collect(), 0.999)
+    /// How much time the picture of the whole covers.
+    pub fn whole_seconds(&self) -> f64 {
+        self.seconds(self.whole.nrows() * self.frames_per_column)
     }
 
-    /// The picture, in which `loudest` has the brightest colour.
-    pub fn png(&self, loudest: f32) -> Result<Vec<u8>> {
-        let shade =
-            |power: &f32| ((1.0 + 10.0 * (power / loudest).log10() / RANGE_DB).min(1.0) * (SHADES - 1) as f32) as u8;
-        let pixels: Vec<u8> = self.power.t().iter().map(shade).collect();
+    pub fn tile_seconds(&self) -> f64 {
+        self.seconds(TILE_COLUMNS)
+    }
+
+    fn seconds(&self, frames: usize) -> f64 {
+        (frames * self.window.len() / 2) as f64 / f64::from(self.rate)
+    }
+
+    fn png(&self, powers: ArrayView2<f32>) -> Result<Vec<u8>> {
+        let shade = |power: &f32| {
+            ((1.0 + 10.0 * (power / self.brightest).log10() / RANGE_DB).min(1.0) * (SHADES - 1) as f32) as u8
+        };
+        let pixels: Vec<u8> = powers.t().iter().map(shade).collect();
         let mut file = Vec::new();
-        let mut encoder = png::Encoder::new(&mut file, self.levels.len() as u32, ROWS as u32);
+        let mut encoder = png::Encoder::new(&mut file, powers.nrows() as u32, ROWS as u32);
         encoder.set_color(png::ColorType::Indexed);
         encoder.set_palette((0..SHADES).flat_map(colour).collect::<Vec<_>>());
         encoder.write_header()?.write_image_data(&pixels)?;
@@ -115,10 +142,11 @@ impl Spectrogram {
     }
 }
 
-/// The value that `share` of `values` lie below.
-pub fn quantile(mut values: Vec<f32>, share: f32) -> f32 {
-    let rank = (values.len().saturating_sub(1) as f32 * share) as usize;
-    if values.is_empty() { 0.0 } else { *values.select_nth_unstable_by(rank, f32::total_cmp).1 }
+/// The colours from quiet to loud as CSS, and the levels that the ends stand for.
+pub fn key(brightest: f32) -> Value {
+    let colours = COLOURS.map(|[red, green, blue]| format!("rgb({red} {green} {blue})"));
+    let loud = 10.0 * brightest.log10();
+    context! { colours => colours.join(", "), quiet => whole_number(loud - RANGE_DB), loud => whole_number(loud) }
 }
 
 /// Labels for the frequency axis, each with its height in per cent.

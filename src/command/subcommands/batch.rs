@@ -1,6 +1,7 @@
 //! `unmix batch`.
 
 use std::{
+    collections::{HashMap, VecDeque},
     fs,
     path::{Path, PathBuf},
     sync::{Mutex, PoisonError},
@@ -13,7 +14,8 @@ use rayon::ThreadPool;
 use crate::command::terminal::{Progress, say};
 use crate::command::{
     batch::{self, Batch, Found, Outcome, Shard},
-    report, results,
+    report::{self, Listed},
+    results,
     settings::Settings,
     text::{counted, csv_text, duration, one_line},
 };
@@ -51,22 +53,26 @@ pub struct Args {
 pub fn run(args: &Args, pool: &ThreadPool) -> Result<()> {
     let started = Instant::now();
     args.settings.options()?;
-    let mut recordings = batch::find(&args.folders, Some(&args.output), args.group_mono)?;
+    let all = batch::find(&args.folders, Some(&args.output), args.group_mono)?;
     let searched: Vec<_> = args.folders.iter().map(|folder| folder.to_string_lossy()).collect();
-    ensure!(!recordings.is_empty(), "{}: there is no recording there", searched.join(", "));
+    ensure!(!all.is_empty(), "{}: there is no recording there", searched.join(", "));
+    let mut recordings = all.clone();
     recordings.retain(|found| args.shard.is_none_or(|shard| shard.takes(&found.name)));
     fs::create_dir_all(&args.output).with_context(|| args.output.display().to_string())?;
-    let table = args.output.join(match args.shard {
-        Some(Shard { index, count }) => format!("summary-{index}-of-{count}.csv"),
-        None => "summary.csv".to_owned(),
-    });
+    let table = table_path(&args.output, args.shard);
     let is_foreign = fs::read(&table).is_ok_and(|found| !found.starts_with(COLUMNS.join(",").as_bytes()));
     ensure!(args.force || !is_foreign, "{}: this file is not a batch's summary; --force replaces it", table.display());
 
+    let has_index = args.settings.report || report::has_index(&args.output);
+    if has_index && !args.settings.report {
+        // This run may take reports away, and may be stopped before it can list what is left.
+        let unlisted: Vec<_> = all.iter().map(|_| None).collect();
+        report::write_index(&args.output, &args.folders, &all, &unlisted)?;
+    }
     let outcomes = separate_all(args, &recordings, pool);
     write_table(&table, &recordings, &outcomes)?;
-    if args.settings.report {
-        report::write_index(&args.output)?;
+    if has_index {
+        write_index(args, &all)?;
     }
 
     let count = |status| outcomes.iter().filter(|outcome| Row::of(outcome).status == status).count();
@@ -75,9 +81,39 @@ pub fn run(args: &Args, pool: &ThreadPool) -> Result<()> {
         let time = duration(started.elapsed().as_secs_f64());
         let table = one_line(&table.to_string_lossy());
         say!("{done} done, {unchanged} unchanged and {failed} failed in {time}; the table is in {table}");
+        if args.settings.report {
+            say!("Open {} to see and hear the results.", one_line(&args.output.join(report::INDEX).to_string_lossy()));
+        }
     }
     ensure!(failed == 0, "{failed} of {} failed", counted(outcomes.len(), "recording"));
     Ok(())
+}
+
+fn table_path(out: &Path, shard: Option<Shard>) -> PathBuf {
+    out.join(match shard {
+        Some(Shard { index, count }) => format!("summary-{index}-of-{count}.csv"),
+        None => "summary.csv".to_owned(),
+    })
+}
+
+/// The index is made from the summary on disk, or from those of all the parts, so it cannot differ from them.
+fn write_index(args: &Args, all: &[Found]) -> Result<()> {
+    let tables: Vec<_> = match args.shard {
+        Some(Shard { count, .. }) => {
+            (1..=count).map(|index| table_path(&args.output, Some(Shard { index, count }))).collect()
+        }
+        None => vec![table_path(&args.output, None)],
+    };
+    let mut written = None;
+    // Another part may finish meanwhile, and have its index replaced by this older one.
+    loop {
+        let listed = read_tables(&tables, all);
+        if written.as_ref() == Some(&listed) {
+            return Ok(());
+        }
+        report::write_index(&args.output, &args.folders, all, &listed)?;
+        written = Some(listed);
+    }
 }
 
 /// Runs the batch under a progress bar, and prints each recording's line as it is finished.
@@ -133,6 +169,8 @@ impl Work {
 }
 
 const COLUMNS: [&str; 6] = ["file", "status", "sources", "duration", "time", "warnings"];
+type Cells = (String, String, Option<usize>, Option<f64>, Option<f64>, String);
+const BETWEEN_NOTES: &str = " | ";
 const DONE: &str = "done";
 const UNCHANGED: &str = "unchanged";
 const FAILED: &str = "failed";
@@ -186,9 +224,31 @@ fn write_table(path: &Path, recordings: &[Found], outcomes: &[Outcome]) -> Resul
     for (found, row) in recordings.iter().zip(outcomes.iter().map(Row::of)) {
         let [length, time] =
             [row.duration, row.time].map(|seconds| seconds.map_or(String::new(), |s| format!("{s:.3}")));
-        let name = csv_text(&found.name.to_string_lossy());
-        let notes = csv_text(&row.notes.join(" | "));
-        table.write_record([&name, row.status, &row.sources(), &length, &time, &notes])?;
+        let notes = csv_text(&row.notes.join(BETWEEN_NOTES));
+        table.write_record([&name_cell(found), row.status, &row.sources(), &length, &time, &notes])?;
     }
     results::write_atomically(path, &table.into_inner()?)
+}
+
+fn name_cell(found: &Found) -> String {
+    csv_text(&found.name.to_string_lossy())
+}
+
+/// Each recording's row, if one of the tables has it.
+fn read_tables(paths: &[PathBuf], recordings: &[Found]) -> Vec<Option<Listed>> {
+    // Names that are not Unicode can come out alike.
+    let mut rows = HashMap::<String, VecDeque<Listed>>::new();
+    for table in paths.iter().flat_map(csv::Reader::from_path) {
+        for (name, status, sources, seconds, _time, notes) in table.into_deserialize::<Cells>().flatten() {
+            let notes = notes.split_terminator(BETWEEN_NOTES).map(String::from).collect();
+            rows.entry(name).or_default().push_back(Listed {
+                has_failed: status == FAILED,
+                status,
+                sources,
+                seconds,
+                notes,
+            });
+        }
+    }
+    recordings.iter().map(|found| rows.get_mut(&name_cell(found))?.pop_front()).collect()
 }

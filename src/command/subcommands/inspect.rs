@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::{Band, Level, recording::Recording};
+use crate::{Acoustics, Band, Level, recording::Recording};
 use anyhow::Result;
 use serde::Serialize;
 
@@ -10,6 +10,7 @@ use super::separate::alignment;
 use crate::command::{
     microphones::Microphones,
     opened::{Opened, describe, explain},
+    present::acoustics,
     results::Input,
     terminal::{Progress, print},
     text::{counted, duration, one_line},
@@ -43,6 +44,7 @@ struct Findings {
     length: usize,
     seconds: f64,
     channels: Vec<Channel>,
+    acoustics: Option<Acoustics>,
     bands: Vec<Band>,
     warnings: Vec<String>,
 }
@@ -72,6 +74,7 @@ pub fn run(args: &Args) -> Result<()> {
         length: recording.length(),
         seconds: recording.length() as f64 / f64::from(recording.rate()),
         channels: levels.map(|(channel, level)| Channel { channel, level }).collect(),
+        acoustics: inspection.acoustics,
         bands: inspection.bands,
         warnings,
     };
@@ -90,11 +93,19 @@ fn tables(findings: &Findings) -> String {
     for Channel { channel, level } in channels {
         lines.push(format!("{channel:7}  {:8.1}  {:7.1}", level.rms_db, level.peak_db));
     }
-    if !bands.is_empty() {
-        lines.extend([String::new(), "band Hz  signal dimension  noise floor dB".to_owned()]);
+    if let Some(found) = &findings.acoustics {
+        lines.extend([
+            String::new(),
+            acoustics::noise(found).to_string(),
+            acoustics::reverberation(found).to_string(),
+            acoustics::noise_subspace(bands),
+            String::new(),
+            "band Hz  level dB  noise floor dB  signal dimension  noise subspace dB".to_owned(),
+        ]);
     }
-    for band in bands {
-        lines.push(format!("{:7.0}  {:16}  {:14.1}", band.hz, band.signal_dimension, band.noise_db));
+    for Band { hz, level_db, floor_db, signal_dimension, noise_db, has_noise_subspace, .. } in bands {
+        let subspace = if *has_noise_subspace { format!("{noise_db:.1}") } else { "-".into() };
+        lines.push(format!("{hz:7.0}  {level_db:8.1}  {floor_db:14.1}  {signal_dimension:16}  {subspace:>17}"));
     }
     if !findings.warnings.is_empty() {
         lines.push(String::new());

@@ -1,74 +1,55 @@
-// The report's player. A page opened from disk may not read audio files, but <audio> elements may
-// stream them. So each lane has an element, all of them always run, and the first is the clock.
+// The report's controls: what is heard, where it plays, and the keyboard.
 
-import { find } from "./dom.js";
+import { find, releaseAfterPointer } from "./dom.js";
+import { Playback } from "./playback.js";
+import { View } from "./view.js";
 
-/** In seconds: a lane further than this from the others is hurried or slowed until it is in step. */
-const SLACK = 0.008;
-/** In seconds: a lane further than this from the others jumps. */
-const LOST = 0.25;
-/** A volume of -140 dB. A browser takes a lane that is truly muted off the sound card, and it falls out of step. */
-const UNHEARD = 1e-7;
 /** In seconds: the step of the arrow keys. */
 const SEEK_STEP = 5;
-/** In seconds: the distances that the ruler's marks may have. */
-const RULER_STEPS = [0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200];
+/** In seconds: a turn that begins this near is the one that has been jumped to. */
+const SAME_TURN = 0.05;
+/** In seconds: while it plays, going back passes over a turn that has only just begun. */
+const JUST_BEGUN = 1;
+/** In seconds: a recording under this has tenths on its clock. */
+const SHORT = 600;
 
 const player = find("#player", HTMLElement);
 const playButton = find("#play", HTMLButtonElement);
 const zoomIn = find("#zoom-in", HTMLButtonElement);
 const zoomOut = find("#zoom-out", HTMLButtonElement);
 const seekBar = find("#seek", HTMLInputElement);
-const ruler = find("#ruler", HTMLElement);
+const panBar = find("#pan", HTMLInputElement);
 const lanes = [...document.querySelectorAll(".lane")].map((row) => ({
   row,
   audio: find("audio", HTMLAudioElement, row),
   solo: find(".solo", HTMLButtonElement, row),
   mute: find(".mute", HTMLButtonElement, row),
+  turnStarts: row.getAttribute("data-turns")?.match(/\S+/g)?.map(Number) ?? [],
 }));
-const [mixture] = lanes;
-const clock = mixture.audio;
+/** @typedef {(typeof lanes)[number]} Lane */
 const length = Number(player.dataset.seconds);
-/** Past this, the pictures have no more to show. */
-const mostZoom = Math.min(32, length / 2);
-
-/** The stretch on show: 1 / zoom of the recording, from the second `start`. */
-const view = { zoom: 1, start: 0 };
-/** @type {number[] | undefined} Where the lanes were when they were told to play, until all have begun. */
-let startedAt;
+const playback = new Playback(lanes.map(({ audio }) => audio));
+const view = new View(player, find("#ruler", HTMLElement), length);
+/** Whether the view moves on with the sound, which it does unless it has been panned away from it. */
+let isFollowing = true;
+let nextFrame = 0;
 
 /** @param {HTMLButtonElement} button */
 const isOn = (button) => button.ariaPressed === "true";
-
-/**
- * @param {number} seconds
- * @param {boolean} tenths
- */
-function timeText(seconds, tenths) {
-  const time = new Date(Math.round(seconds * 1000));
-  const hours = length >= 3600 ? `${Math.floor(seconds / 3600)}:` : "";
-  const rest = time.toISOString().slice(14, tenths ? 21 : 19);
-  return hours ? hours + rest : rest.replace(/^0/, "");
-}
-
-/** @param {string} text */
-function complain(text) {
-  Object.assign(find("#problem", HTMLElement), { textContent: text, hidden: false });
-}
 
 /** Soloed lanes are heard if there are any, and otherwise those that are not muted. */
 function applySolos() {
   const anySolo = lanes.some((lane) => isOn(lane.solo));
   for (const lane of lanes) {
     const heard = anySolo ? isOn(lane.solo) : !isOn(lane.mute);
-    lane.audio.volume = heard ? 1 : UNHEARD;
+    playback.setHeard(lane.audio, heard);
     lane.row.classList.toggle("unheard", !heard);
   }
 }
 
 /**
  * Solos a lane in place of the others, or as well as them with `add`; again, to let it go.
- * @param {typeof mixture} lane
+ * @param {Lane} lane
  * @param {boolean} add
  */
 function toggleSolo(lane, add) {
@@ -79,7 +60,7 @@ function toggleSolo(lane, add) {
   applySolos();
 }
 
-/** @param {typeof mixture} lane */
+/** @param {Lane} lane */
 function toggleMute(lane) {
   lane.mute.ariaPressed = String(!isOn(lane.mute));
   lane.solo.ariaPressed = "false";
@@ -88,145 +69,115 @@ function toggleMute(lane) {
 
 /** @param {number} seconds */
 function seek(seconds) {
-  startedAt = undefined;
-  for (const { audio } of lanes) audio.currentTime = Math.max(0, Math.min(length, seconds));
+  playback.seek(Math.max(0, Math.min(length, seconds)));
+  isFollowing = true;
   draw();
 }
 
-function playAll() {
-  for (const { audio } of lanes) audio.play().catch(ignoreInterruption);
+/**
+ * Goes to the next or the previous start of a turn in these lanes.
+ * @param {Lane[]} among
+ * @param {boolean} forwards
+ */
+function jump(among, forwards) {
+  const starts = among.flatMap((lane) => lane.turnStarts).sort((a, b) => a - b);
+  const now = playback.position;
+  const back = playback.playing ? JUST_BEGUN : SAME_TURN;
+  const start = forwards ? starts.find((time) => time > now + SAME_TURN) : starts.findLast((time) => time < now - back);
+  if (start !== undefined) seek(start);
+}
+
+/** The sources that are heard, or all if it is the mixture or the residual that is. */
+function lanesToJumpIn() {
+  const heard = lanes.filter(({ row }) => row.matches(".source:not(.unheard)"));
+  return heard.length > 0 ? heard : lanes;
 }
 
 function togglePlay() {
-  if (clock.paused) playAll();
-  else clock.pause();
+  if (playback.playing) playback.pause();
+  else playback.play();
 }
 
-/**
- * Pausing before playback has begun rejects `play()`, and a missing file is reported by its own event.
- * @param {Error} error
- */
-function ignoreInterruption(error) {
-  if (!["AbortError", "NotSupportedError"].includes(error.name)) complain(error.message);
-}
-
-/** The lanes follow one that is heard, so that a solo never changes its speed. */
-function keepInStep() {
-  if (clock.paused || lanes.some(({ audio }) => audio.seeking)) return;
-  const running = lanes.map(({ audio }) => audio).filter((audio) => !audio.paused && !audio.error);
-  const leader = running.find((audio) => audio.volume > UNHEARD) ?? clock;
-  for (const audio of running) {
-    const behind = leader.currentTime - audio.currentTime;
-    if (Math.abs(behind) > LOST) audio.currentTime = leader.currentTime;
-    // At most 2% fast or slow, which is a third of a semitone and passes within a second or two.
-    else audio.playbackRate = Math.abs(behind) > SLACK ? 1 + Math.max(-0.02, Math.min(0.02, 2 * behind)) : 1;
-  }
-}
-
-/**
- * @param {number} zoom
- * @param {number} start
- */
-function show(zoom, start) {
-  const span = length / zoom;
-  Object.assign(view, { zoom, start: Math.max(0, Math.min(length - span, start)) });
-  player.style.setProperty("--zoom", String(zoom));
-  player.style.setProperty("--start", String(view.start / length));
-  zoomOut.disabled = zoom === 1;
-  zoomIn.disabled = 2 * zoom > mostZoom;
-
-  const step = RULER_STEPS.find((seconds) => (seconds / span) * ruler.clientWidth >= 70) ?? span;
-  ruler.replaceChildren();
-  for (let count = Math.ceil(view.start / step); (count + 0.5) * step < view.start + span; count++) {
-    const mark = ruler.appendChild(document.createElement("span"));
-    mark.textContent = timeText(count * step, step < 1);
-    mark.style.left = `${(100 * (count * step - view.start)) / span}%`;
-  }
-}
-
-/** @param {number} factor */
+/** @param {2 | 0.5} factor */
 function zoomBy(factor) {
-  const zoom = view.zoom * factor;
-  if (zoom >= 1 && zoom <= mostZoom) show(zoom, clock.currentTime - length / zoom / 2);
+  view.zoom(factor, isFollowing ? playback.position : view.start + view.span / 2);
 }
 
 function draw() {
-  const now = clock.currentTime;
-  const span = length / view.zoom;
-  if (now < view.start || now > view.start + span) show(view.zoom, now - span / 20);
-  player.style.setProperty("--now", String(now / length));
+  const now = playback.position;
+  if (isFollowing && !view.holds(now) && now <= length) view.moveTo(now - view.span / 20);
+  player.style.setProperty("--now", String(now));
   seekBar.valueAsNumber = now;
-  seekBar.ariaValueText = timeText(now, false);
-  find("#clock", HTMLElement).textContent = `${timeText(now, length < 600)} / ${timeText(length, length < 600)}`;
-}
-
-/** Lanes get their outputs one after another, up to 0.1 s apart. Once all run, a seek lands them together. */
-function lineUpOnceRunning() {
-  const from = startedAt;
-  if (!from || lanes.some(({ audio }, index) => !audio.error && audio.currentTime <= from[index])) return;
-  seek(clock.currentTime);
-}
-
-function animate() {
-  lineUpOnceRunning();
-  draw();
-  if (!clock.paused) requestAnimationFrame(animate);
+  seekBar.ariaValueText = view.timeText(now, false);
+  find("#clock", HTMLElement).textContent = [now, length].map((time) => view.timeText(time, length < SHORT)).join(" / ");
+  cancelAnimationFrame(nextFrame);
+  if (playback.playing) nextFrame = requestAnimationFrame(draw);
 }
 
 /** @param {KeyboardEvent} event */
 function onKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   const lane = lanes[Number(/^(?:Digit|Numpad)(\d)$/.exec(event.code)?.[1])];
-  if (event.key === "+" || event.key === "=") zoomBy(2);
-  else if (event.key === "-") zoomBy(0.5);
+  const key = event.key.toLowerCase();
+  const direction = key === "arrowleft" ? -1 : 1;
+  const hasOwnSpace = event.target instanceof Element && event.target.matches("button, summary");
+  if (key === "+" || key === "=") zoomBy(2);
+  else if (key === "-") zoomBy(0.5);
   else if (lane && event.shiftKey) toggleMute(lane);
   else if (lane) toggleSolo(lane, false);
-  else if (event.key === " ") togglePlay();
-  else if (event.key === "ArrowLeft") seek(clock.currentTime - SEEK_STEP);
-  else if (event.key === "ArrowRight") seek(clock.currentTime + SEEK_STEP);
+  else if (key === " " && !hasOwnSpace) togglePlay();
+  else if (key === "n" || key === "p") jump(lanesToJumpIn(), key === "n");
+  else if (key === "arrowleft" || key === "arrowright") step(direction, event.shiftKey || event.target === panBar);
   else return;
   event.preventDefault();
 }
 
-// The other lanes follow the clock's events, so that a keyboard's media keys work too.
-clock.addEventListener("play", () => {
-  if (!clock.paused) playAll();
-  startedAt = lanes.map(({ audio }) => audio.currentTime);
-  playButton.textContent = "Pause";
-  animate();
-});
-clock.addEventListener("pause", () => {
-  if (!clock.paused) return;
-  for (const { audio } of lanes) audio.pause();
-  seek(clock.ended ? 0 : clock.currentTime);
-  playButton.textContent = "Play";
-});
-clock.addEventListener("timeupdate", keepInStep);
+/**
+ * @param {number} direction -1 or 1
+ * @param {boolean} pans whether it is the view that moves, and not the sound
+ */
+function step(direction, pans) {
+  if (pans) view.moveTo(view.start + (direction * view.span) / 4);
+  else seek(playback.position + direction * SEEK_STEP);
+}
 
+/** A batch's index says in the address how many folders up it is. */
+function linkToIndex() {
+  const depth = Number(/^#index=(\d{1,3})$/.exec(location.hash)?.[1]);
+  if (depth) Object.assign(find("#index", HTMLAnchorElement), { href: `${"../".repeat(depth)}index.html`, hidden: false });
+}
+
+playback.addEventListener("change", () => {
+  playButton.textContent = playback.playing ? "Pause" : "Play";
+  isFollowing ||= playback.playing;
+  draw();
+});
+playback.addEventListener("problem", (event) => {
+  Object.assign(find("#problem", HTMLElement), { textContent: /** @type {ErrorEvent} */ (event).message, hidden: false });
+});
+view.addEventListener("change", () => {
+  isFollowing = view.holds(playback.position);
+  zoomIn.disabled = !view.canZoomIn;
+  zoomOut.disabled = !view.canZoomOut;
+  Object.assign(panBar, { hidden: !view.canZoomOut, max: length - view.span, valueAsNumber: view.start });
+});
 for (const lane of lanes) {
-  const missing = () => complain(`${lane.audio.getAttribute("src")} cannot be played. Keep this page in its folder.`);
-  lane.audio.addEventListener("error", missing);
-  if (lane.audio.error) missing();
-  // Keeping the pitch would cut the sound into grains whenever a lane is hurried.
-  lane.audio.preservesPitch = false;
   lane.solo.addEventListener("click", (event) => toggleSolo(lane, event.shiftKey));
   lane.mute.addEventListener("click", () => toggleMute(lane));
+  lane.row.querySelector(".earlier")?.addEventListener("click", () => jump([lane], false));
+  lane.row.querySelector(".later")?.addEventListener("click", () => jump([lane], true));
 }
-for (const strip of player.querySelectorAll("div.strip")) {
-  /** @type {HTMLElement} */ (strip).addEventListener("click", (event) => {
-    const { left, width } = strip.getBoundingClientRect();
-    seek(view.start + (((event.clientX - left) / width) * length) / view.zoom);
-  });
-}
+for (const timeline of player.querySelectorAll("div.timeline")) view.attach(/** @type {HTMLElement} */ (timeline), seek);
 playButton.addEventListener("click", togglePlay);
 seekBar.addEventListener("input", () => seek(seekBar.valueAsNumber));
+panBar.addEventListener("input", () => view.moveTo(panBar.valueAsNumber));
 zoomIn.addEventListener("click", () => zoomBy(2));
 zoomOut.addEventListener("click", () => zoomBy(0.5));
 document.addEventListener("keydown", onKey);
-// Space always plays; without this, letting it go would also press the button that has the focus.
-document.addEventListener("keyup", (event) => event.key === " " && event.preventDefault());
-window.addEventListener("resize", () => show(view.zoom, view.start));
+window.addEventListener("resize", () => view.moveTo(view.start));
+releaseAfterPointer(document.body, "button, summary, input");
 
+linkToIndex();
 applySolos();
-show(1, 0);
+view.moveTo(0);
 draw();
