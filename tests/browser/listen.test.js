@@ -1,17 +1,22 @@
 // Whole listening tests, taken by a script. Its ratings stand for nobody's hearing.
 
 import assert from "node:assert/strict";
-import { copyFileSync, readFileSync, readdirSync } from "node:fs";
+import { copyFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 
-import { SAMPLES, assertAdapts, setUp } from "./harness.js";
+import { IS_TOUCH, press } from "./browsers.js";
+import { SAMPLES, assertAdapts, becomes, setUp } from "./harness.js";
+import { heading, onDisk, played } from "./trials.js";
 
 /** @import { Page } from "playwright-core" */
 
+/** With a trial for each source. `ica` cannot do the last. */
+const SCENES = ["podcast", "two-talkers", "three-on-two"].map((scene) => join(SAMPLES, `${scene}.flac`));
+const TRIALS = 8;
 const NAME = "<b>=Zoë</b>";
-/** What the script gives each condition. */
+/** @type {Record<string, number>} What the script gives each condition. */
 const RATINGS = { "hidden reference": 100, full: 80, ica: 60, "anchor 3.5 kHz": 40, mixture: 20 };
 
 /** Runs in the page: copies all that goes to the loudspeakers into an analyser. */
@@ -63,41 +68,10 @@ async function outputAcross({ button, before, after }) {
   return { slip: end - start - (output.length - piece), seconds: end / context.sampleRate };
 }
 
-/** @param {string} path */
-const readJson = (path) => JSON.parse(readFileSync(path, "utf8"));
-
-/**
- * What the server has on disk about the only listener, and the conditions of their next step.
- * @param {string} folder
- */
-function onDisk(folder) {
-  const [file] = readdirSync(join(folder, "listening/listeners"));
-  const { steps, answers, name } = readJson(join(folder, "listening/listeners", file));
-  const { trials } = readJson(join(folder, "listening/test.json"));
-  /** @type {{trial: number, order: number[]} | undefined} */
-  const step = steps[answers.length];
-  /** @type {(keyof RATINGS)[]} */
-  const conditions = step?.order.map((item) => trials[step.trial].items[item].condition) ?? [];
-  const url = (/** @type {number} */ slot) => `/listeners/${file.replace(".json", "")}/${answers.length}/${slot}`;
-  return { name, answers, conditions, url };
-}
-
-/**
- * @param {Page} page
- * @param {string} name
- */
-const heading = (page, name) => page.getByRole("heading", { name, exact: true }).waitFor();
-
-/**
- * @param {Page} page
- * @param {number} item
- */
-const played = (page, item) => page.locator("#items .item").nth(item).and(page.locator(".played")).waitFor();
-
 /**
  * Plays and rates each item, by keyboard alone.
  * @param {Page} page
- * @param {(keyof RATINGS)[]} conditions
+ * @param {string[]} conditions
  */
 async function rateAll(page, conditions) {
   for (const [item, condition] of conditions.entries()) {
@@ -108,9 +82,9 @@ async function rateAll(page, conditions) {
   }
 }
 
-test("a MUSHRA test on the sample set survives a reload, a killed server and a closed tab", async (t) => {
+test("a MUSHRA test on three of the samples survives a reload, a killed server and a closed tab", { skip: IS_TOUCH && "it is taken by keyboard" }, async (t) => {
   const { folder, context, unmix, listen } = await setUp(t);
-  let server = await listen(SAMPLES, "--port", "0");
+  let server = await listen(...SCENES, "--port", "0");
   await context.addInitScript(tapOutput);
   let page = await context.newPage();
   await page.goto(server.url);
@@ -123,23 +97,30 @@ test("a MUSHRA test on the sample set survives a reload, a killed server and a c
 
   await t.test("a trial cannot be passed before each item is played and rated", async () => {
     await page.keyboard.press("n");
-    assert.equal(await page.locator("#missing").innerText(), "Still to play: 1, 2, 3, 4, 5. Still to rate: 1, 2, 3, 4, 5.");
+    await becomes(() => page.locator("#status").innerText(), "Still to play: 1, 2, 3, 4, 5. Still to rate: 1, 2, 3, 4, 5.");
     for (let item = 0; item < 5; item++) {
       await page.getByRole("button", { name: `Play item ${item + 1}` }).click();
       await played(page, item);
     }
     await page.keyboard.press("n");
-    assert.equal(await page.locator("#missing").innerText(), "Still to rate: 1, 2, 3, 4, 5.");
+    await becomes(() => page.locator("#status").innerText(), "Still to rate: 1, 2, 3, 4, 5.");
     assert.deepEqual(onDisk(folder).answers, []);
   });
 
   await t.test("the chosen item really sounds, from the very sample where the last left off", async () => {
     const { conditions, url } = onDisk(folder);
     const [mixture, ica] = [conditions.indexOf("mixture") + 1, conditions.indexOf("ica") + 1];
-    await page.keyboard.press(String(mixture));
-    await page.getByLabel("Position").fill("6.5");
     const button = `#items .item:nth-child(${ica}) button`;
-    assert.equal((await page.evaluate(outputAcross, { button, before: url(mixture), after: url(ica) }))?.slip, 0);
+    // On a busy machine the switch may have left the analyser before it is read. That gives no result, not a wrong one.
+    /** @type {Awaited<ReturnType<typeof outputAcross>>} */
+    let heard;
+    await becomes(async () => {
+      await page.keyboard.press(String(mixture));
+      await page.getByLabel("Position").fill("6.5");
+      heard = await page.evaluate(outputAcross, { button, before: url(mixture), after: url(ica) });
+      return heard !== undefined;
+    }, true);
+    assert.equal(heard?.slip, 0);
   });
 
   await t.test("a part loops, and plays only once when looping is off", async () => {
@@ -154,8 +135,9 @@ test("a MUSHRA test on the sample set survives a reload, a killed server and a c
     await page.waitForFunction(clockShows, ["7.0", "7.1", "7.2", "7.3"]);
     // A piece that falls on the loop's faded ends is not found, so there are more tries.
     const sound = { button: "#clock", before: url(mixture), after: url(mixture) };
+    /** @type {Awaited<ReturnType<typeof outputAcross>>} */
     let heard;
-    for (let tries = 0; !heard && tries < 5; tries++) heard = await page.evaluate(outputAcross, sound);
+    await becomes(async () => (heard = await page.evaluate(outputAcross, sound)) !== undefined, true);
     assert.ok(heard && heard.seconds >= 7 && heard.seconds <= 8);
     await page.keyboard.press("l");
     await page.getByRole("button", { name: "Play", exact: true }).waitFor();
@@ -164,8 +146,8 @@ test("a MUSHRA test on the sample set survives a reload, a killed server and a c
 
   await rateAll(page, onDisk(folder).conditions);
   await page.keyboard.press("n");
-  for (let trial = 1; trial <= 15; trial++) {
-    await heading(page, `Trial ${trial} of 15`);
+  for (let trial = 1; trial <= TRIALS; trial++) {
+    await heading(page, `Trial ${trial} of ${TRIALS}`);
     assert.equal(onDisk(folder).answers.length, trial, "an answer is on disk before the page moves on");
     const { conditions } = onDisk(folder);
     await rateAll(page, conditions);
@@ -174,20 +156,21 @@ test("a MUSHRA test on the sample set survives a reload, a killed server and a c
     if (trial === 3) {
       await page.getByLabel("Comment").fill("<i>typed 1 r n</i>");
       await page.reload();
-      await heading(page, "Trial 3 of 15");
-      assert.deepEqual((await page.locator("output").allInnerTexts()).map(Number), conditions.map((name) => RATINGS[name]));
-    } else if (trial === 6) {
+      await heading(page, `Trial 3 of ${TRIALS}`);
+      await becomes(async () => (await page.locator("output").allInnerTexts()).map(Number), conditions.map((name) => RATINGS[name]));
+    } else if (trial === 5) {
       await server.kill();
       await page.keyboard.press("n");
       assert.match(await page.getByRole("alert").innerText(), /cannot be reached/);
-      server = await listen(SAMPLES, "--port", server.port);
+      server = await listen(...SCENES, "--port", server.port);
       await page.getByRole("button", { name: "Try again" }).click();
       continue;
-    } else if (trial === 9) {
+    } else if (trial === 6) {
       await page.keyboard.press("n");
-      await heading(page, "Trial 10 of 15");
-      await page.close();
+      await heading(page, `Trial 7 of ${TRIALS}`);
+      const closed = page;
       page = await context.newPage();
+      await closed.close();
       await page.goto(server.url);
       await page.getByRole("button", { name: "Go on" }).click();
       continue;
@@ -197,16 +180,16 @@ test("a MUSHRA test on the sample set survives a reload, a killed server and a c
   await heading(page, `Thank you, ${NAME}`);
 
   const { name, answers } = onDisk(folder);
-  assert.deepEqual([name, answers.length, answers[3].comment], [NAME, 16, "<i>typed 1 r n</i>"]);
+  assert.deepEqual([name, answers.length, answers[3].comment], [NAME, TRIALS + 1, "<i>typed 1 r n</i>"]);
   const sources = new Set();
   for (const { recording, source, ratings } of answers.slice(1)) {
     const expected = Object.entries(RATINGS).filter(([condition]) => condition !== "ica" || recording !== "three-on-two.flac");
     assert.deepEqual(ratings, Object.fromEntries(expected));
     sources.add(`${recording} ${source}`);
   }
-  assert.equal(sources.size, 15);
+  assert.equal(sources.size, TRIALS);
 
-  assert.match(unmix("listen", "--results"), /full +80\.0 +80\.0 to 80\.0 +15\nica +60\.0 +60\.0 to 60\.0 +12\n/);
+  assert.match(unmix("listen", "--results"), /full +80\.0 +80\.0 to 80\.0 +8\nica +60\.0 +60\.0 to 60\.0 +5\n/);
   await page.goto(pathToFileURL(join(folder, "listening/results.html")).href);
   assert.equal(await page.locator(".mean").count(), 10);
   assert.ok((await page.locator(".comment").innerText()).includes(NAME));
@@ -221,7 +204,7 @@ test("a recording without references gets an A/B test, which another browser can
   const enrol = async () => {
     await page.goto(server.url);
     await page.getByLabel("Your name").fill("script");
-    await page.getByRole("button", { name: "Begin" }).click();
+    await press(page.getByRole("button", { name: "Begin" }));
   };
   await enrol();
   for (const title of ["Training", "Trial 1 of 2", "Trial 2 of 2"]) {
@@ -229,7 +212,7 @@ test("a recording without references gets an A/B test, which another browser can
     if (title === "Trial 2 of 2") {
       await page.evaluate(() => localStorage.clear());
       await enrol();
-      await page.getByRole("button", { name: "That was me" }).click();
+      await press(page.getByRole("button", { name: "That was me" }));
       await heading(page, title);
       await assertAdapts(page);
     }

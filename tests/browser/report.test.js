@@ -1,109 +1,200 @@
 // The report, opened from disk.
 
 import assert from "node:assert/strict";
-import { rmSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { pathToFileURL } from "node:url";
 
-import { SAMPLES, assertAdapts, setUp } from "./harness.js";
+import { drag, press } from "./browsers.js";
+import { SAMPLES, assertAdapts, becomes, narrow, setUp } from "./harness.js";
+import { plus, save, talker } from "./sounds.js";
 
 /** @import { Page } from "playwright-core" */
 
+/** Long enough for tiles, and never to run out while a test waits. */
+const LENGTH = 512;
+
 /**
- * Each lane's audio element: the mixture, the sources and the residual.
+ * Each lane's audio element that has a file: the mixture, the sources and the residual.
  * @param {Page} page
  */
 function lanes(page) {
   return page.$$eval("audio", (elements) =>
-    elements.map((audio) => ({
-      time: audio.currentTime,
-      paused: audio.paused,
-      heard: audio.volume > 1e-6,
-      decoded: Number(Reflect.get(audio, "webkitAudioDecodedByteCount")),
-    })),
+    elements.filter((audio) => !audio.error).map((audio) => ({ time: audio.currentTime, paused: audio.paused, heard: audio.volume > 1e-6 })),
   );
 }
 
 /**
- * Waits until every lane is past `seconds`, and all are within 20 ms of each other.
+ * Waits until every lane is past `seconds`, and all have been within 20 ms of each other for half a second.
  * @param {Page} page
  * @param {number} seconds
  */
-function playsInStepPast(page, seconds) {
-  return page.waitForFunction((past) => {
-    const elements = [...document.querySelectorAll("audio")];
-    const times = elements.map((audio) => audio.currentTime);
-    return elements.every((audio) => !audio.paused) && Math.min(...times) > past && Math.max(...times) - Math.min(...times) < 0.02;
-  }, seconds);
+async function playsInStepPast(page, seconds) {
+  const watch = async (/** @type {number} */ past) => {
+    const elements = [...document.querySelectorAll("audio")].filter((audio) => !audio.error);
+    if (elements.some((audio) => audio.paused || audio.currentTime <= past)) return false;
+    // A reading may be stale but is never ahead, so each lane's most advanced one counts.
+    const leads = elements.map(() => -Infinity);
+    for (let reading = 0; reading < 100; reading++) {
+      elements.forEach((audio, lane) => (leads[lane] = Math.max(leads[lane], audio.currentTime - performance.now() / 1000)));
+      await new Promise((go) => setTimeout(go, 5));
+    }
+    return Math.max(...leads) - Math.min(...leads) < 0.02;
+  };
+  await becomes(() => page.evaluate(watch, seconds), true);
 }
 
-test("a batch's index leads to a report whose player works", async (t) => {
-  const { folder, context, unmix } = await setUp(t);
-  unmix("batch", SAMPLES, "-n", "2", "--ref-mic", "1", "--method", "ica", "--report", "-o", "out");
-  const page = await context.newPage();
-  await page.goto(pathToFileURL(join(folder, "out/index.html")).href);
-  assert.equal(await page.getByRole("link").count(), 6);
+/**
+ * Waits until every lane is at a time.
+ * @param {Page} page
+ * @param {number} seconds
+ * @param {number} within
+ */
+function isAt(page, seconds, within) {
+  return becomes(async () => (await lanes(page)).map(({ time }) => time).filter((time) => Math.abs(time - seconds) > within), []);
+}
+
+/**
+ * Where the view starts and how long it is, in seconds.
+ * @param {Page} page
+ */
+const view = (page) => page.$eval("#player", ({ style }) => ["--start", "--span"].map((name) => Number(style.getPropertyValue(name))));
+
+test("a report leads with plain words, and its charts tell a clean room from a noisy one", async (t) => {
+  const { open, unmix } = await setUp(t);
+  const report = (/** @type {string} */ scene, /** @type {string} */ sources) => {
+    unmix("separate", join(SAMPLES, `${scene}.flac`), "-n", sources, "--report", "-o", scene);
+    return open(`${scene}/report.html`);
+  };
+  const floorAt = (/** @type {Page} */ page) =>
+    page.$eval("#noise", (chart) => {
+      const marks = [...chart.querySelectorAll(".level span")].map((mark) => parseFloat(mark.textContent.replace("−", "-")));
+      const { y } = /** @type {SVGPolylineElement} */ (chart.querySelector("polyline.floor")).points[12];
+      return marks[0] + ((marks[marks.length - 1] - marks[0]) * y) / 100;
+    });
+
+  const hall = await report("noisy-live-room", "2");
+  await press(hall.getByText("If a track sounds wrong"));
+  await hall.getByText("--dereverb").waitFor();
+  assert.match(await hall.locator("#findings").innerText(), /Noisy\s+The noise floor is 1[4-7] dB under[^]*Reverberant/);
+  const hallFloor = await floorAt(hall);
+
+  const page = await report("podcast", "3");
+  assert.match(await page.locator("#findings").innerText(), /source-3\s+[3-5]\.\d s\s+[34]\d%[^]*Little noise\s+The noise floor is 4[4-7] dB/);
+  assert.ok(hallFloor - (await floorAt(page)) > 30);
+  assert.match(await page.locator("#subspace").innerText(), /−40 dB[^]*1 kHz[^]*No noise subspace shows/);
+  assert.equal(await page.locator("polyline.eigenvalue").count(), 3);
+  assert.match(await page.locator("#colour-key").innerText(), /−\d+\s+−\d+ dBFS/);
+  assert.ok((await page.$$eval("img", (images) => images.map((image) => image.naturalWidth))).every((width) => width > 500));
+  assert.match(await page.locator("dl").innerText(), /Method\s+full/);
+  assert.equal(await page.getByRole("link").count(), 0, "there is no index to lead back to");
   await assertAdapts(page);
-  await page.getByRole("link", { name: "two-talkers.flac" }).click();
-  await page.waitForURL(/report\.html$/);
+  await narrow(page);
+  assert.ok((await page.getByLabel("Position").evaluate((bar) => bar.clientWidth)) > 250);
+});
 
-  await t.test("it shows spectrograms, activity, eigenvalues and settings", async () => {
-    assert.deepEqual(await page.$$eval("img", (images) => images.map((image) => image.naturalWidth > 500)), [true, true, true, true]);
-    for (const label of await page.locator(".activity .label").allInnerTexts()) assert.match(label, /Source [12]\s+[6-9]\d%/);
-    assert.deepEqual([await page.locator(".activity").count(), await page.locator(".eigenvalue").count()], [2, 2]);
-    assert.match(await page.locator("dl").innerText(), /Method\s+ica/);
-    await assertAdapts(page);
-  });
+test("the player of a long recording", async (t) => {
+  const { folder, open, unmix } = await setUp(t);
+  const turns = (/** @type {number} */ first) =>
+    Array.from({ length: LENGTH / 16 }, (_, turn) => /** @type {[number, number]} */ ([16 * turn + first, 16 * turn + first + 6]));
+  const [one, other] = [talker(1, LENGTH, turns(1)), talker(2, LENGTH, turns(9))];
+  const noise = (/** @type {number} */ seed) => talker(seed, LENGTH, [[0, LENGTH]]);
+  save(join(folder, "long.wav"), plus(plus(one, other, 0.6), noise(3), 0.003), plus(plus(other, one, 0.6), noise(4), 0.003));
+  unmix("separate", "long.wav", "-n", "2", "--ref-mic", "1", "--method", "ica", "--report", "-o", "out");
+  /** @type {string[]} */
+  const files = JSON.parse(readFileSync(join(folder, "out/unmix.json"), "utf8")).tracks.map((/** @type {{file: string}} */ { file }) => file);
+  const page = await open("out/report.html");
+  const source = (/** @type {number} */ index) => page.locator(".lane.source").nth(index);
+  const timeline = page.locator(".lane .timeline").first();
+  const pause = async () => {
+    await press(page.getByRole("button", { name: "Pause" }));
+    await becomes(async () => (await lanes(page)).every(({ paused }) => paused), true);
+  };
 
-  await t.test("the lanes play in step", async () => {
-    await page.getByRole("button", { name: "Play" }).click();
+  await t.test("plays the lanes in step, and brings back one that has strayed", async () => {
+    await press(page.getByRole("button", { name: "Play" }));
     await playsInStepPast(page, 1);
-    assert.ok((await lanes(page)).every(({ decoded }) => decoded > 60_000));
+    await source(1).locator("audio").evaluate((/** @type {HTMLAudioElement} */ audio) => (audio.currentTime += 0.13));
+    await playsInStepPast(page, 1);
     await page.keyboard.press("Space");
     await page.getByRole("button", { name: "Play" }).waitFor();
     assert.ok((await lanes(page)).every(({ paused }) => paused));
   });
 
-  await t.test("solo and mute work by mouse and by keyboard", async () => {
+  await t.test("solos and mutes by pointer and by keyboard", async () => {
     const heard = async () => (await lanes(page)).map((lane) => Number(lane.heard)).join("");
     assert.equal(await heard(), "0110");
-    await page.getByRole("group", { name: "Source 2" }).getByText("Solo").click();
-    assert.equal(await heard(), "0010");
+    await press(source(1).getByText("Solo"));
+    await becomes(heard, "0010");
     for (const [key, expected] of [["0", "1000"], ["1", "0100"], ["1", "0110"], ["Shift+Digit2", "0100"]]) {
       await page.keyboard.press(key);
       assert.equal(await heard(), expected, key);
     }
-    await page.getByRole("group", { name: "Residual" }).getByText("Mute").click();
-    assert.equal(await heard(), "0101");
+    await press(page.getByRole("group", { name: "residual" }).getByText("Mute"));
+    await becomes(heard, "0101");
   });
 
-  await t.test("a click or an arrow key seeks every lane, also when zoomed", async () => {
-    const strip = page.locator(".strip").first();
-    const width = (await strip.boundingBox())?.width ?? 0;
-    const assertAt = async (/** @type {number} */ seconds) =>
-      assert.ok((await lanes(page)).every(({ time }) => Math.abs(time - seconds) < 0.05), `at ${seconds} s`);
-    await strip.click({ position: { x: width / 2, y: 20 } });
-    await assertAt(6);
+  await t.test("seeks by the ruler, a picture or an arrow key, also when zoomed", async () => {
+    await press(page.locator("#ruler"), 0.25);
+    await isAt(page, LENGTH / 4, 2);
+    await page.getByLabel("Position").fill("256");
     await page.keyboard.press("+");
-    await strip.click({ position: { x: width * 0.75, y: 20 } });
-    await assertAt(7.5);
+    await press(timeline, 0.75);
+    await isAt(page, 320, 1);
+    await page.getByLabel("Position").fill("300");
     await page.keyboard.press("ArrowLeft");
-    await assertAt(2.5);
-    await page.keyboard.press("Space");
-    await playsInStepPast(page, 3);
+    await isAt(page, 295, 0.01);
   });
 
-  await t.test("it plays again from the start after the end", async () => {
-    await page.getByLabel("Position").fill("11.5");
-    await page.getByRole("button", { name: "Play" }).click();
-    await page.waitForFunction(() => [...document.querySelectorAll("audio")].every((audio) => audio.currentTime < 6));
+  await t.test("zooms in to 2 s, with a column for every 16 ms", async () => {
+    for (let step = 0; step < 8; step++) await page.keyboard.press("+");
+    assert.deepEqual(await view(page), [294, 2]);
+    const pixelsPerColumn = () =>
+      timeline.locator("img:visible").evaluateAll((/** @type {HTMLImageElement[]} */ images) =>
+        images.map((image) => Math.round((125 * image.clientWidth) / image.naturalWidth / (image.parentElement?.clientWidth ?? 0))),
+      );
+    await becomes(pixelsPerColumn, [1]);
+  });
+
+  await t.test("pans by a drag, a key or the scroll bar, and leaves the sound where it is", async () => {
+    const start = async () => Math.round(10 * (await view(page))[0]) / 10;
+    await drag(timeline, 0.8, { right: -(await timeline.evaluate((strip) => strip.clientWidth)) / 2 });
+    await becomes(start, 295);
+    await page.keyboard.press("Shift+ArrowRight");
+    await becomes(start, 295.5);
+    await page.getByLabel("Start of the view").fill("40");
+    await becomes(start, 40);
+    await isAt(page, 295, 0.01);
+  });
+
+  await t.test("jumps to a talker's next and previous turn", async () => {
+    // Which talker is on which track is open.
+    const first = Number((await source(0).getAttribute("data-turns"))?.split(" ")[0]) < 5 ? 0 : 1;
+    await press(source(first).getByRole("button", { name: "Next turn" }));
+    await isAt(page, 305, 0.3);
+    assert.ok(Math.abs((await view(page))[0] - 305) < 2);
+    await press(source(1 - first).getByRole("button", { name: "Previous turn" }));
+    await isAt(page, 297, 0.3);
+    await page.keyboard.press(String(2 - first));
+    await page.keyboard.press("n");
+    await isAt(page, 313, 0.3);
+  });
+
+  await t.test("plays again from the start after the end", async () => {
+    await page.getByLabel("Position").fill(String(LENGTH - 0.5));
+    await press(page.getByRole("button", { name: "Play" }));
+    await isAt(page, 0, 0.01);
+    await press(page.getByRole("button", { name: "Play" }));
     await playsInStepPast(page, 0.5);
+    await pause();
   });
 
-  await t.test("a missing track is named", async () => {
-    rmSync(join(folder, "out/two-talkers.flac/source-2.wav"));
+  await t.test("names the files that are missing, and plays and pauses the rest", async () => {
+    for (const file of ["report/mixture.wav", files[1]]) rmSync(join(folder, "out", file));
     await page.reload();
-    assert.match(await page.getByRole("alert").innerText(), /source-2\.wav cannot be played/);
+    await page.getByRole("alert").getByText(`report/mixture.wav, ${files[1]} cannot be played`).waitFor();
+    await press(page.getByRole("button", { name: "Play" }));
+    await playsInStepPast(page, 0.5);
+    await pause();
   });
 });
