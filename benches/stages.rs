@@ -8,10 +8,14 @@ use criterion::{BatchSize, Criterion, Throughput};
 use ndarray::Array2;
 use unmix::lanes::prelude::*;
 use unmix::lanes::{self, Lagged};
-use unmix::separation::components::{Search, aligned, aligned_ica};
-use unmix::separation::framing::Framing;
+use unmix::separation::bleed::{Ownership, bleed};
+use unmix::separation::components::{Search, aligned_ica};
+use unmix::separation::contrast::Leads;
+use unmix::separation::framing::{Framing, Situation};
+use unmix::separation::memory::Memory;
 use unmix::separation::restricted_pca::Subspace;
 use unmix::separation::reverberate::{Target, reverberate};
+use unmix::separation::rough::{Effort, Prior, rough};
 use unmix::separation::{ambience, count, refine, wpe};
 use unmix::{Method, Options, Score};
 
@@ -24,18 +28,26 @@ const SOURCES: usize = 3;
 
 fn stages<S: Simd>(simd: S, criterion: &mut Criterion, mix: &Array2<f32>, rate: u32) {
     let framing = Framing { simd, rate, length: mix.ncols() };
-    let stft = framing.long(mix.nrows(), SOURCES, true, &Options::default());
+    let stft = framing.long(mix.nrows(), SOURCES, Situation { room: true, motion: 0.0 }, None);
     let dry = wpe::dereverberate(framing, mix, f32::INFINITY);
-    let (x, search) = (stft.analyse(&dry), Search { sources: SOURCES, score: Score::Circular, guide: None });
+    let short = framing.tracking().analyse(&dry);
+    let blind = Prior { slots: Vec::new(), paths: Vec::new(), unplaced: SOURCES };
+    let roughly = || {
+        rough(simd, framing.tracking(), &short, &blind, &mut Memory::default(), Effort { talkers: SOURCES, rounds: 2 })
+            .1
+    };
+    let guide = roughly().resampled(&stft);
+    let x = stft.analyse(&dry);
+    let search = Search { sources: SOURCES, score: Score::Circular, guide: Some(&guide) };
     let demixers = aligned_ica(simd, &stft, &x, search);
-    let estimates = refine::refine(simd, &stft, x.clone(), &demixers, SOURCES);
+    let estimates = refine::refine(simd, &stft, x.clone(), &demixers, &guide);
     let microphone = mix.select(ndarray::Axis(0), &[0]);
     let target = Target { signal: &microphone, present: 0..mix.ncols(), channel: Some(0) };
 
     let mut group = criterion.benchmark_group("stage");
     group.bench_function("ambience", |b| b.iter(|| ambience::reverberant(framing, mix)));
     group.bench_function("dereverberate", |b| b.iter(|| wpe::dereverberate(framing, mix, f32::INFINITY)));
-    group.bench_function("count", |b| b.iter(|| count::count(framing, &dry)));
+    group.bench_function("count", |b| b.iter(|| count::novelty_curve(framing, &dry)));
     group.bench_function("stft", |b| b.iter(|| stft.analyse(&dry)));
     group.bench_function("inverse stft", |b| b.iter(|| stft.synthesise(&x)));
     group.bench_function("pca on one thread", |b| {
@@ -46,10 +58,11 @@ fn stages<S: Simd>(simd: S, criterion: &mut Criterion, mix: &Array2<f32>, rate: 
             b.iter(|| aligned_ica(simd, &stft, &x, Search { score, ..search }))
         });
     }
-    group.bench_function("align", |b| b.iter(|| aligned(simd, &stft, &x, &demixers, search)));
-    group.bench_function("settle", |b| b.iter(|| refine::settle(simd, &stft, &x, &demixers, SOURCES)));
+    group.bench_function("rough separation, from a blind start", |b| b.iter(roughly));
+    let ownership = Ownership::new(Leads(Array2::from_elem((mix.nrows(), mix.nrows()), 15.0)), |_, _| false);
+    group.bench_function("bleed", |b| b.iter(|| bleed(simd, &framing.close(None), mix, &ownership)));
     group.bench_function("refine", |b| {
-        b.iter_batched(|| x.clone(), |x| refine::refine(simd, &stft, x, &demixers, SOURCES), BatchSize::PerIteration);
+        b.iter_batched(|| x.clone(), |x| refine::refine(simd, &stft, x, &demixers, &guide), BatchSize::PerIteration);
     });
     group.bench_function("reverberate", |b| {
         b.iter(|| reverberate(simd, &stft, &estimates, &[0; SOURCES], &target, &[0, 1, 2]))

@@ -1,6 +1,6 @@
 //! Why a recording could not be separated.
 
-use crate::Options;
+use crate::{DebleedOptions, Options};
 
 /// Why a recording could not be separated. Messages count microphones from 1.
 #[derive(Debug, thiserror::Error)]
@@ -45,7 +45,7 @@ pub enum Error {
         /// The number that carry a signal of their own.
         microphones: usize,
     },
-    /// The reference microphone is not among the channels.
+    /// A microphone that the options name is not among the channels.
     #[error("there is no microphone {}: the recording has {channels}", .microphone.saturating_add(1))]
     NoSuchMicrophone {
         /// The microphone asked for, counting from 0.
@@ -59,6 +59,9 @@ pub enum Error {
     /// The window is outside [`Options::WINDOWS_MS`].
     #[error("a window of {0} ms is outside the limits of {min} to {max} ms", min = Options::WINDOWS_MS.start(), max = Options::WINDOWS_MS.end())]
     Window(f32),
+    /// The strength is outside [`DebleedOptions::STRENGTHS_DB`].
+    #[error("a strength of {0} dB is outside the limits of {min} to {max} dB", min = DebleedOptions::STRENGTHS_DB.start(), max = DebleedOptions::STRENGTHS_DB.end())]
+    Strength(f32),
     /// Dry tracks were asked of the ICA alone.
     #[error("method ica does not dereverberate; method full does")]
     DereverbNeedsFull,

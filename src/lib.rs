@@ -13,6 +13,7 @@
 //! | To | Use |
 //! | --- | --- |
 //! | separate an array | [`separate`] |
+//! | take the bleed out of close microphones | [`debleed`] |
 //! | separate files of any length in bounded memory | [`recording::Separator`] on [`recording::files::Files`] |
 //! | see levels, flaws and the noise subspace | [`inspect`] |
 //! | run restricted PCA or complex ICA on one matrix | [`instantaneous`] |
@@ -38,6 +39,7 @@ mod pipeline;
 pub mod recording;
 pub mod room;
 mod summary;
+mod tracking;
 
 // Open to the project's own tests and benchmarks only; these change without notice.
 #[doc(hidden)]
@@ -49,6 +51,7 @@ pub mod stft;
 
 pub use error::Error;
 pub use inspect::{Acoustics, Band, Inspection, Level, inspect};
-pub use options::{Method, Options, Score};
-pub use recording::array::{Separation, separate};
-pub use summary::{Flaw, Summary, Warning};
+pub use options::{DebleedOptions, Layout, Method, Options, Score};
+pub use recording::array::{Debled, Separation, debleed, separate};
+pub use summary::{Decisions, Flaw, Summary, Warning};
+pub use tracking::turns::Turn;

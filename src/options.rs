@@ -22,6 +22,37 @@ pub struct Options {
     pub images: bool,
     /// The length of the analysis window, or `None` to choose it from the recording.
     pub window_ms: Option<f32>,
+    /// How the microphones stand, or `None` to tell it from the recording.
+    pub layout: Option<Layout>,
+}
+
+/// How to take the bleed out of close microphones. The default needs no changes for an ordinary recording.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct DebleedOptions {
+    /// Take bleed down by at most this many dB, or with `None` as far as possible.
+    pub strength_db: Option<f32>,
+    /// Groups of microphones that are on one performer, counting from 0. They do not clean each other.
+    pub together: Vec<Vec<usize>>,
+    /// Also give what was taken out.
+    pub removed: bool,
+}
+
+impl DebleedOptions {
+    /// The strengths that may be asked for, in dB.
+    pub const STRENGTHS_DB: std::ops::RangeInclusive<f32> = 0.0..=120.0;
+
+    /// Refuses what no recording with this many channels could meet.
+    pub(crate) fn check(&self, channels: usize) -> Result<(), Error> {
+        if channels < 2 {
+            Err(Error::OneChannel)
+        } else if let Some(&microphone) = self.together.iter().flatten().find(|&&microphone| microphone >= channels) {
+            Err(Error::NoSuchMicrophone { microphone, channels })
+        } else if let Some(db) = self.strength_db.filter(|db| !Self::STRENGTHS_DB.contains(db)) {
+            Err(Error::Strength(db))
+        } else {
+            Ok(())
+        }
+    }
 }
 
 impl Options {
@@ -52,6 +83,17 @@ impl Options {
             _ => Ok(()),
         }
     }
+}
+
+/// How the microphones stand.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Layout {
+    /// Every microphone hears every source about as well.
+    #[default]
+    Array,
+    /// Each source has a microphone of its own.
+    Close,
 }
 
 /// The signal path.

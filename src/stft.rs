@@ -13,7 +13,7 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use ndarray::Array2;
 use num_complex::Complex32;
 use rayon::prelude::*;
-use rustfft::{Fft, FftPlanner};
+use rustfft::{Fft, FftDirection, FftPlanner};
 
 use crate::lanes::MAX_WIDTH;
 use crate::lanes::prelude::*;
@@ -47,11 +47,19 @@ pub fn frame_size(ms: f32, rate: u32) -> usize {
     (if miss(nearest(3.0)) < miss(nearest(1.0)) { nearest(3.0) } else { nearest(1.0) }) as usize
 }
 
+fn planned(size: usize, direction: FftDirection) -> Arc<dyn Fft<f32>> {
+    static PLANNER: LazyLock<Mutex<FftPlanner<f32>>> = LazyLock::new(|| Mutex::new(FftPlanner::new()));
+    PLANNER.lock().unwrap_or_else(PoisonError::into_inner).plan_fft(size, direction)
+}
+
+/// An inverse FFT, planned once for the process.
+pub fn inverse_fft(size: usize) -> Arc<dyn Fft<f32>> {
+    planned(size, FftDirection::Inverse)
+}
+
 impl<S: Simd> Stft<S> {
     /// `size` comes from [`frame_size`], and `hop` is at most half of it.
     pub fn new(simd: S, size: usize, hop: usize, length: usize, rate: u32) -> Self {
-        static PLANNER: LazyLock<Mutex<FftPlanner<f32>>> = LazyLock::new(|| Mutex::new(FftPlanner::new()));
-        let mut planner = PLANNER.lock().unwrap_or_else(PoisonError::into_inner);
         let angle = |n: f64| (PI * n / size as f64) as f32;
         let gain = (8.0 / (3.0 * size as f32)).sqrt();
         let analysis: Vec<f32> = (0..size).map(|n| gain * angle(n as f64 + 0.5).sin().powi(2)).collect();
@@ -62,8 +70,8 @@ impl<S: Simd> Stft<S> {
             hop,
             length,
             rate,
-            forward: planner.plan_fft_forward(size / 2),
-            inverse: planner.plan_fft_inverse(size / 2),
+            forward: planned(size / 2, FftDirection::Forward),
+            inverse: inverse_fft(size / 2),
             synthesis: analysis
                 .iter()
                 .zip(overlap.iter().cycle())
@@ -101,6 +109,11 @@ impl<S: Simd> Stft<S> {
         ((frame + 1) * self.hop) as f32 - self.size as f32 / 2.0
     }
 
+    /// The time in the middle of a frame.
+    pub fn seconds(&self, frame: usize) -> f32 {
+        self.centre(frame) / self.rate as f32
+    }
+
     pub fn size(&self) -> usize {
         self.size
     }
@@ -135,7 +148,8 @@ impl<S: Simd> Stft<S> {
 
     /// The lowest `tiles` tiles of [`Self::analyse`].
     pub fn analyse_lowest(&self, signals: &Array2<f32>, tiles: usize) -> Vec<Tile<S>> {
-        let (channels, frames) = (signals.nrows(), self.frames());
+        let channels = signals.nrows();
+        let frames = self.frames();
         let signals = signals.as_standard_layout();
         let samples = signals.as_slice().unwrap_or_default();
         let mut spectra: Vec<_> =

@@ -2,6 +2,10 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
+use crate::Layout;
+
 /// What a separation found. Microphones count from 0.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -12,8 +16,30 @@ pub struct Summary {
     pub counted: bool,
     /// The length of the analysis window; in a long recording, that of the first block.
     pub window_ms: f32,
+    /// What was decided from the recording.
+    pub decisions: Decisions,
     /// The flaws that were found and worked around.
     pub warnings: Vec<Warning>,
+}
+
+/// What was decided from the recording, once for all of it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Decisions {
+    /// How the microphones stand.
+    pub layout: Layout,
+    /// The usual lead of a microphone over another while its own source sounds, in dB, whatever their gains.
+    pub contrast_db: f32,
+    /// Whether the tracks are the microphones less their bleed, rather than separated sources.
+    pub debled: bool,
+    /// Whether there is any reverberation. Without it the ICA alone is exact, and runs alone.
+    pub room: bool,
+    /// How much the talkers move: under 1 for people who sit, and 3 or more for people who roam.
+    pub motion: f32,
+    /// The sources that were found without a direction of their own.
+    pub unplaced: usize,
+    /// The longest stretch that was separated with one set of filters.
+    pub block_seconds: f32,
 }
 
 /// A flaw that was worked around. Its message counts channels from 1.
@@ -34,6 +60,12 @@ pub enum Flaw {
     Dead,
     /// Nothing but faint, steady noise, as from an input with no microphone.
     OnlyNoise,
+    /// Timecode, or another signal that only switches between two levels.
+    Timecode,
+    /// An array's own processed output, beside its raw microphones.
+    Processed,
+    /// This many short bursts of corrupt samples.
+    Corrupt(usize),
     /// The same signal as this earlier channel, but for a gain.
     CopyOf(usize),
     /// A mix of earlier channels.
@@ -71,6 +103,12 @@ impl fmt::Display for Warning {
         match self.flaw {
             Flaw::Dead => write!(f, "is silent and was left out"),
             Flaw::OnlyNoise => write!(f, "holds only faint, steady noise and was left out"),
+            Flaw::Timecode => write!(f, "holds timecode and was left out"),
+            Flaw::Processed => {
+                write!(f, "seems to be the array's processed output, not a microphone, and was left out")
+            }
+            Flaw::Corrupt(1) => write!(f, "has a burst of corrupt samples, which was silenced"),
+            Flaw::Corrupt(bursts) => write!(f, "has {bursts} bursts of corrupt samples, which were silenced"),
             Flaw::CopyOf(other) => write!(f, "is a copy of channel {} and was left out", other + 1),
             Flaw::MixDown => write!(f, "is a mix of other channels and was left out"),
             Flaw::Inverted => write!(f, "seems to be inverted, which does the separation no harm"),

@@ -64,6 +64,7 @@ impl Settings {
             reference_microphone: self.ref_mic.map(index).transpose()?,
             images: self.images,
             window_ms: self.window_ms,
+            layout: None,
         })
     }
 }

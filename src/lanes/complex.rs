@@ -81,6 +81,14 @@ impl<S: Simd> Complex<S> {
         Self { re: mask.select(self.re, other.re), im: mask.select(self.im, other.im) }
     }
 
+    /// Writes the lanes out as ordinary complex numbers.
+    #[inline(always)]
+    pub fn store(self, out: &mut [Complex32]) {
+        let (low, high) = bytemuck::cast_slice_mut(out).split_at_mut(width::<S>());
+        self.re.zip_low(self.im).store_slice(low);
+        self.re.zip_high(self.im).store_slice(high);
+    }
+
     #[inline(always)]
     pub fn lane(&self, lane: usize) -> Complex32 {
         Complex32::new(self.re[lane], self.im[lane])

@@ -78,7 +78,20 @@ impl<T: Copy> Matrix<T> {
 
     /// A copy of the given rows, in the given order.
     pub fn pick(&self, rows: impl IntoIterator<Item = usize>) -> Self {
-        Self::from_rows(&rows.into_iter().map(|row| &self[row]).collect::<Vec<_>>())
+        let rows: Vec<_> = rows.into_iter().map(|row| &self[row]).collect();
+        Self { values: rows.concat(), columns: self.columns, height: rows.len() }
+    }
+}
+
+impl Matrix<f32> {
+    /// The sum of at least one matrix, in their order, so that it is the same for any number of threads.
+    pub fn sum<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
+        let mut parts = parts.into_iter();
+        let mut sum = parts.next().cloned().unwrap_or_else(|| Self::filled(0, 1, 0.0));
+        for part in parts {
+            sum.values.iter_mut().zip(&part.values).for_each(|(sum, part)| *sum += part);
+        }
+        sum
     }
 }
 

@@ -1,11 +1,11 @@
-//! Separating a recording that is already in memory.
+//! Separating or debleeding a recording that is already in memory.
 
 use std::io;
 
-use ndarray::{Array1, Array2, Array3, ArrayView2, s};
+use ndarray::{Array1, Array2, Array3, ArrayView2, Axis, s};
 
-use super::{Recording, Separator};
-use crate::{Error, Options, Summary};
+use super::{Block, Recording, Separator};
+use crate::{DebleedOptions, Error, Options, Summary, Turn};
 
 /// The result of [`separate`]. Everything has the recording's rate, length, timing and level.
 #[derive(Clone, Debug)]
@@ -17,8 +17,38 @@ pub struct Separation {
     pub images: Option<Array3<f32>>,
     /// The microphone less the tracks' sum, where the tracks share one microphone.
     pub residual: Option<Array1<f32>>,
+    /// Who speaks when, by the start of each turn.
+    pub turns: Vec<Turn>,
     /// What was found.
     pub summary: Summary,
+}
+
+/// The result of [`debleed`]. Everything has the recording's shape, rate, timing and level.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Debled {
+    /// (channels, samples): each microphone less its bleed.
+    pub tracks: Array2<f32>,
+    /// What was taken out of each, with [`DebleedOptions::removed`].
+    pub removed: Option<Array2<f32>>,
+    /// When each microphone's own source sounds, by the start of each turn.
+    pub turns: Vec<Turn>,
+    /// What was found.
+    pub summary: Summary,
+}
+
+/// Takes the bleed out of close microphones, given as (channels, samples) at `rate` hertz. Every channel is taken as
+/// somebody's microphone, and one that has no bleed comes back as it was.
+///
+/// ```
+/// let podcast = unmix::audio::read("samples/podcast.flac")?;
+/// let debled = unmix::debleed(podcast.samples.view(), podcast.rate, &unmix::DebleedOptions::default())?;
+/// assert_eq!(debled.tracks.dim(), podcast.samples.dim());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn debleed(mix: ArrayView2<f32>, rate: u32, options: &DebleedOptions) -> Result<Debled, Error> {
+    let mut recording = InMemory::new(mix, rate);
+    Separator::debleeding(&mut recording, options, &|_| ())?.into_debled()
 }
 
 /// Separates a recording, given as (channels, samples) at `rate` hertz, into one track for each source.
@@ -40,29 +70,58 @@ pub struct Separation {
 /// ```
 pub fn separate(mix: ArrayView2<f32>, rate: u32, options: &Options) -> Result<Separation, Error> {
     let mut recording = InMemory::new(mix, rate);
-    let separator = Separator::new(&mut recording, options, &|_| ())?;
-    let summary = separator.summary().clone();
-    let (sources, (channels, length)) = (summary.microphones.len(), mix.dim());
-    let mut tracks = Array2::zeros((sources, length));
-    let mut images = options.images.then(|| Array3::zeros((sources, channels, length)));
-    let mut residual = None;
-    let mut end = 0;
-    for block in separator {
-        let block = block?;
-        let samples = end..end + block.tracks.dim().2;
-        end = samples.end;
-        for (source, &microphone) in summary.microphones.iter().enumerate() {
-            let track = block.tracks.slice(s![source, if options.images { microphone } else { 0 }, ..]);
-            tracks.slice_mut(s![source, samples.clone()]).assign(&track);
-        }
-        if let Some(images) = &mut images {
-            images.slice_mut(s![.., .., samples.clone()]).assign(&block.tracks);
-        }
-        if let Some(part) = &block.residual {
-            residual.get_or_insert_with(|| Array1::zeros(length)).slice_mut(s![samples]).assign(part);
-        }
+    Separator::new(&mut recording, options, &|_| ())?.into_separation()
+}
+
+impl Separator<'_> {
+    /// Takes all the blocks of [`Separator::new`], and joins them in memory.
+    pub fn into_separation(mut self) -> Result<Separation, Error> {
+        let Block { tracks: all, residual } = self.joined()?;
+        let has_images = all.dim().1 > 1;
+        let at =
+            |(source, &microphone): (usize, &usize)| all.slice(s![source, if has_images { microphone } else { 0 }, ..]);
+        let rows: Vec<_> = self.summary.microphones.iter().enumerate().map(at).collect();
+        let tracks = ndarray::stack(Axis(0), &rows).unwrap_or_default();
+        Ok(Separation {
+            tracks,
+            images: has_images.then_some(all),
+            residual,
+            turns: self.turns(),
+            summary: self.summary,
+        })
     }
-    Ok(Separation { tracks, images, residual, summary })
+
+    /// Takes all the blocks of [`Separator::debleeding`], and joins them in memory.
+    pub fn into_debled(mut self) -> Result<Debled, Error> {
+        let all = self.joined()?.tracks;
+        let mut parts = all.axis_iter(Axis(1)).map(|part| part.to_owned());
+        Ok(Debled {
+            tracks: parts.next().unwrap_or_default(),
+            removed: parts.next(),
+            turns: self.turns(),
+            summary: self.summary,
+        })
+    }
+
+    fn joined(&mut self) -> Result<Block, Error> {
+        let length = self.length;
+        let mut whole: Option<Block> = None;
+        let mut end = 0;
+        for block in self {
+            let block = block?;
+            let (sources, rows, samples) = block.tracks.dim();
+            let whole = whole.get_or_insert_with(|| Block {
+                tracks: Array3::zeros((sources, rows, length)),
+                residual: block.residual.as_ref().map(|_| Array1::zeros(length)),
+            });
+            whole.tracks.slice_mut(s![.., .., end..end + samples]).assign(&block.tracks);
+            if let (Some(whole), Some(part)) = (&mut whole.residual, &block.residual) {
+                whole.slice_mut(s![end..end + samples]).assign(part);
+            }
+            end += samples;
+        }
+        whole.ok_or(Error::Silent)
+    }
 }
 
 /// An array of (channels, samples) as a [`Recording`].

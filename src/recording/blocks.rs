@@ -1,194 +1,227 @@
-//! Separates a recording block by block.
+//! Drives a recording through its passes, and then block by block.
 
-use ndarray::{Array1, Array2};
+use ndarray::{Array3, Axis, concatenate};
 
+use super::close::Debleeder;
 use super::conditioned::Conditioned;
+use super::findings::{self, Findings};
 use super::join::Joiner;
-use super::plan::{Span, plan};
-use super::render::Separated;
-use super::routing::{Track, route};
-use super::seats::Seats;
+use super::plan::{Span, at_most_separable, plain_plan, plan};
+use super::routing::{onlookers, route};
+use super::survey::Survey;
+use super::talkers::Follower;
 use super::{Block, Recording};
 use crate::lanes::prelude::*;
-use crate::pipeline::{self, Known};
 use crate::separation::framing::Framing;
-use crate::{Error, Method, Options, Summary};
+use crate::{DebleedOptions, Decisions, Error, Flaw, Layout, Method, Options, Summary};
 
-/// The shares of the whole work that are done after the survey, and after the seats are found.
+/// The shares of the whole work that are done after the survey, and after the first pass.
 const SURVEYED: f32 = 0.03;
-const SEATED: f32 = 0.3;
-/// A block that answers for less than this repeats what its neighbours show of the seats.
-const TELLING_SECONDS: f32 = 5.0;
+const FOUND: f32 = 0.2;
+
+type Progress<'a> = &'a (dyn Fn(f32) + Sync);
+
+/// What makes the tracks. The microphones' own come first.
+struct Makers<S: Simd> {
+    debleeder: Option<Debleeder>,
+    follower: Option<Follower<S>>,
+}
 
 pub struct Blocks<'a, S: Simd> {
+    pub summary: Summary,
     simd: S,
     conditioned: Conditioned<'a>,
-    options: Options,
-    progress: &'a (dyn Fn(f32) + Sync),
+    progress: Progress<'a>,
+    makers: Makers<S>,
+    asked_window_ms: Option<f32>,
     spans: Vec<Span>,
-    seats: Seats<S>,
-    routing: Vec<Track>,
     /// The spans that have been handed to the joiner.
     done: usize,
-    /// The latest block's.
-    window_ms: f32,
     joiner: Joiner,
 }
 
 impl<'a, S: Simd> Blocks<'a, S> {
-    pub fn new(
+    pub fn separating(
         simd: S,
         recording: &'a mut dyn Recording,
         options: &Options,
-        progress: &'a (dyn Fn(f32) + Sync),
+        progress: Progress<'a>,
+    ) -> Result<Self, Error> {
+        options.check(recording.channels())?;
+        let mut conditioned = Conditioned::survey(simd, recording, |share| progress(share * SURVEYED))?;
+        check(&conditioned.survey, options)?;
+        let length = conditioned.survey.length;
+        let findings =
+            findings::find(simd, &mut conditioned, options, |span| report(progress, SURVEYED..FOUND, span, length))?;
+
+        let survey = &conditioned.survey;
+        let debled = is_debled(survey, options, &findings);
+        let decisions = Decisions {
+            layout: findings.layout,
+            contrast_db: findings.leads.usual_contrast(),
+            debled,
+            room: findings.situation.room,
+            motion: (findings.situation.motion * 100.0).round() / 100.0,
+            unplaced: if debled { 0 } else { findings.talkers.unplaced },
+            ..Decisions::default()
+        };
+        let (makers, spans) =
+            if debled { for_close(survey, options, findings) } else { for_array(survey, options, findings) };
+        let mut blocks = Self::new(simd, conditioned, progress, makers, spans, decisions);
+        blocks.summary.counted = options.sources.is_none();
+        blocks.asked_window_ms = options.window_ms;
+        blocks.started()
+    }
+
+    pub fn debleeding(
+        simd: S,
+        recording: &'a mut dyn Recording,
+        options: &DebleedOptions,
+        progress: Progress<'a>,
     ) -> Result<Self, Error> {
         let channels = recording.channels();
         options.check(channels)?;
-        let conditioned = Conditioned::survey(simd, recording, |share| progress(share * SURVEYED))?;
+        let mut conditioned = Conditioned::survey(simd, recording, |share| progress(share * SURVEYED))?;
+        conditioned.survey.check_sound()?;
+        let length = conditioned.survey.length;
+        let leads = findings::leads(simd, &mut conditioned, |span| report(progress, SURVEYED..FOUND, span, length))?;
+        let decisions = Decisions {
+            layout: Layout::Close,
+            contrast_db: leads.usual_contrast(),
+            debled: true,
+            room: true,
+            ..Decisions::default()
+        };
+        let debleeder = Debleeder::new(&conditioned.survey, (0..channels).collect(), leads, options);
+        let spans = plain_plan(&conditioned.survey);
+        Self::new(simd, conditioned, progress, Makers { debleeder: Some(debleeder), follower: None }, spans, decisions)
+            .started()
+    }
+
+    fn new(
+        simd: S,
+        conditioned: Conditioned<'a>,
+        progress: Progress<'a>,
+        makers: Makers<S>,
+        spans: Vec<Span>,
+        decisions: Decisions,
+    ) -> Self {
         let survey = &conditioned.survey;
-        let microphones = conditioned.survey.usable.len();
-        survey.check()?;
-        if let Some(microphone) = options.reference_microphone.filter(|microphone| !survey.live.contains(microphone)) {
-            return Err(Error::SilentReference(microphone));
-        }
-        if let Some(sources) = options.sources.filter(|&sources| sources > microphones && options.method == Method::Ica)
-        {
-            return Err(Error::MoreSourcesThanMicrophones { sources, microphones });
-        }
-        // A signal on its way out takes a quarter of the memory of one on its way through the spectra.
-        let sources = options.sources.unwrap_or(microphones.min(Options::MAX_SOURCES));
-        let spans = plan(survey, channels.max(sources) + if options.images { sources * channels / 4 } else { 0 });
-        let joiner = Joiner::new(survey.silences.clone());
-        let seats = Seats::new(channels, None);
-        let mut blocks = Self {
-            simd,
-            conditioned,
-            options: options.clone(),
-            progress,
-            spans,
-            seats,
-            routing: Vec::new(),
-            done: 0,
+        let own = makers.debleeder.iter().flat_map(|debleeder| debleeder.microphones.iter().copied());
+        let routed = makers.follower.iter().flat_map(|follower| follower.routing.iter().map(|track| track.microphone));
+        let block_seconds = survey.seconds(spans.iter().map(|span| span.own.len()).max().unwrap_or(0));
+        let summary = Summary {
+            microphones: own.chain(routed).collect(),
+            counted: false,
             window_ms: 0.0,
-            joiner,
-        };
-        if blocks.spans.len() == 1 { blocks.separate_whole() } else { blocks.find_seats() }?;
-        Ok(blocks)
-    }
-
-    pub fn summary(&self) -> Summary {
-        Summary {
-            microphones: self.routing.iter().map(|track| track.microphone).collect(),
-            counted: self.options.sources.is_none(),
-            window_ms: self.window_ms,
-            warnings: self.conditioned.survey.warnings.clone(),
-        }
-    }
-
-    fn framing(&self, span: &Span) -> Framing<S> {
-        Framing { simd: self.simd, rate: self.conditioned.survey.rate, length: span.seen.len() }
-    }
-
-    /// A span's channels as recorded, and its own channels levelled.
-    fn read(&mut self, index: usize) -> Result<(Array2<f32>, Array2<f32>), Error> {
-        let needed_from = self.spans[index..].iter().map(|span| span.seen.start).min().unwrap_or(0);
-        let recorded = self.conditioned.block(self.spans[index].seen.clone(), needed_from)?;
-        let levelled = self.conditioned.survey.levelled(&recorded, &self.spans[index].channels);
-        Ok((recorded, levelled))
-    }
-
-    /// A recording of one block needs no seats: its sources are its tracks.
-    fn separate_whole(&mut self) -> Result<(), Error> {
-        let (recorded, levelled) = self.read(0)?;
-        let span = &self.spans[0];
-        let survey = &self.conditioned.survey;
-        let known = self.options.sources.map_or(Known::Nothing, Known::Count);
-        let sources = pipeline::separate(self.framing(span), levelled, &self.options, known);
-        self.window_ms = sources.window_ms();
-        let powers = sources.powers();
-        self.routing = route(
-            survey,
-            &self.options,
-            (0..powers.nrows()).map(|source| vec![source]).collect(),
-            &powers,
-            &sources.onsets(),
-        );
-        let everywhere = |source: usize| {
-            let mut all = Array1::zeros(recorded.nrows());
-            span.channels.iter().zip(powers.row(source)).for_each(|(&channel, &power)| all[channel] = power);
-            (source, all)
-        };
-        let members = (0..powers.nrows()).map(everywhere).collect();
-        self.joiner
-            .add(Separated { span, recorded, sources, members }.render(survey, &self.options, &self.routing), span);
-        self.done = 1;
-        Ok(())
-    }
-
-    fn find_seats(&mut self) -> Result<(), Error> {
-        let told = self.options.sources.unwrap_or(1);
-        if told <= self.conditioned.survey.usable.len() {
-            self.first_pass(None)?;
-        }
-        if self.seats.seats.len() < told {
-            self.first_pass(Some(told))?;
-        }
-        let (survey, seats) = (&self.conditioned.survey, &self.seats.seats);
-        let groups = self.seats.grouped(self.options.sources);
-        let powers = Array2::from_shape_fn((groups.len(), survey.usable.len()), |(group, k)| {
-            groups[group]
+            decisions: Decisions { block_seconds, ..decisions },
+            warnings: survey
+                .warnings
                 .iter()
-                .map(|&seat| seats[seat].powers()[survey.usable[k]] * seats[seat].turns.len() as f64)
-                .sum()
-        });
-        let onsets: Vec<usize> = groups.iter().map(|group| seats[group[0]].turns[0].start).collect();
-        self.routing = route(survey, &self.options, groups, &powers, &onsets);
-        self.separate_next()
+                .filter(|warning| !decisions.debled || matters_to_debleeding(&warning.flaw))
+                .cloned()
+                .collect(),
+        };
+        let joiner = Joiner::new(survey.silences.clone());
+        Self { summary, simd, conditioned, progress, makers, asked_window_ms: None, spans, done: 0, joiner }
     }
 
-    fn first_pass(&mut self, forced: Option<usize>) -> Result<(), Error> {
-        self.seats = Seats::new(self.conditioned.survey.rms.len(), forced);
-        let fullest =
-            (0..self.spans.len()).max_by_key(|&index| (self.spans[index].channels.len(), self.spans[index].own.len()));
-        for index in 0..self.spans.len() {
-            let span = self.spans[index].clone();
-            if Some(index) == fullest
-                || (span.channels.len() > 1 && self.conditioned.survey.seconds(span.own.len()) >= TELLING_SECONDS)
-            {
-                let framing = self.framing(&span);
-                let (_, levelled) = self.read(index)?;
-                self.seats.observe(framing, &levelled, &span);
-            }
-            self.report(SURVEYED, SEATED, &span);
+    /// Makes the first block, which tells the window.
+    fn started(mut self) -> Result<Self, Error> {
+        // Sources without a place are first learnt where they were heard best, which the first block need not be.
+        let unplaced = self.makers.follower.as_ref().filter(|_| self.summary.decisions.unplaced > 0);
+        let fullest = unplaced.map_or(0, |follower| self.conditioned.survey.samples(follower.talkers.fullest));
+        if let Some(index @ 1..) = self.spans.iter().position(|span| span.own.contains(&fullest)) {
+            self.make(index)?;
         }
-        Ok(())
+        self.summary.window_ms = self.advance()?;
+        Ok(self)
     }
 
-    fn separate_next(&mut self) -> Result<(), Error> {
-        let (recorded, levelled) = self.read(self.done)?;
+    /// Hands the next span's tracks to the joiner, and returns their window.
+    fn advance(&mut self) -> Result<f32, Error> {
+        let (block, window_ms) = self.make(self.done)?;
         let span = &self.spans[self.done];
-        let framing = self.framing(span);
-        let most = if self.options.method == Method::Ica { span.channels.len() } else { usize::MAX };
-        let (present, guide) = self.seats.recognise(framing, &levelled, span, most);
-        let sources = pipeline::separate(framing, levelled, &self.options, Known::Guide(&guide));
-        self.window_ms = sources.window_ms();
-        let members = present.into_iter().map(|seat| (seat, self.seats.seats[seat].powers())).collect();
-        self.joiner.add(
-            Separated { span, recorded, sources, members }.render(
-                &self.conditioned.survey,
-                &self.options,
-                &self.routing,
-            ),
-            span,
-        );
-        self.report(SEATED, 1.0, span);
+        self.joiner.add(block, span);
+        report(self.progress, FOUND..1.0, span, self.conditioned.survey.length);
         self.done += 1;
-        Ok(())
+        Ok(window_ms)
     }
 
-    fn report(&self, from: f32, to: f32, span: &Span) {
-        (self.progress)(from + (to - from) * span.own.end as f32 / self.conditioned.survey.length as f32);
+    fn make(&mut self, index: usize) -> Result<(Block, f32), Error> {
+        let span = &self.spans[index];
+        let needed_from = self.spans[index..].iter().map(|span| span.seen.start).min().unwrap_or(0);
+        let recorded = self.conditioned.block(span.seen.clone(), needed_from)?;
+        let survey = &self.conditioned.survey;
+        let framing = Framing { simd: self.simd, rate: survey.rate, length: span.seen.len() };
+        let Makers { debleeder, follower } = &mut self.makers;
+        let Some(debleeder) = debleeder else {
+            return follower
+                .as_mut()
+                .map(|follower| follower.separate(framing, survey, span, recorded))
+                .ok_or(Error::Silent);
+        };
+        let stft = framing.close(self.asked_window_ms);
+        let mut tracks = debleeder.clean(self.simd, &stft, survey, span, &recorded);
+        if let Some(follower) = follower {
+            let others = if follower.is_heard(survey, span) {
+                follower.separate(framing, survey, span, recorded).0.tracks
+            } else {
+                Array3::zeros((follower.routing.len(), 1, span.seen.len()))
+            };
+            tracks = concatenate![Axis(0), tracks, others];
+        }
+        Ok((Block { tracks, residual: None }, 1000.0 / stft.bin_hertz()))
     }
+}
+
+/// Refuses what cannot be separated with these options.
+fn check(survey: &Survey, options: &Options) -> Result<(), Error> {
+    survey.check()?;
+    if let Some(microphone) = options.reference_microphone.filter(|microphone| !survey.live.contains(microphone)) {
+        return Err(Error::SilentReference(microphone));
+    }
+    let microphones = at_most_separable(survey.usable.clone()).len();
+    match options.sources {
+        Some(sources) if sources > microphones && options.method == Method::Ica => {
+            Err(Error::MoreSourcesThanMicrophones { sources, microphones })
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Close microphones only have their bleed taken out, unless the options ask for something that needs each source by itself.
+fn is_debled(survey: &Survey, options: &Options, findings: &Findings) -> bool {
+    let needs_sources =
+        options.method == Method::Ica || options.dereverb || options.images || options.reference_microphone.is_some();
+    findings.layout == Layout::Close
+        && !needs_sources
+        && options.sources.is_none_or(|sources| sources == survey.usable.len())
+}
+
+/// A microphone that only loses its bleed keeps its level, its polarity, its peaks and its silences.
+fn matters_to_debleeding(flaw: &Flaw) -> bool {
+    !matches!(flaw, Flaw::Inverted | Flaw::Quiet(_) | Flaw::Offset(_) | Flaw::Clipped(_) | Flaw::Missing(_))
+}
+
+fn for_close<S: Simd>(survey: &Survey, options: &Options, findings: Findings) -> (Makers<S>, Vec<Span>) {
+    let debleeder = Debleeder::new(survey, survey.usable.clone(), findings.leads.clone(), &DebleedOptions::default());
+    let routing = if options.sources.is_none() { onlookers(survey, &findings) } else { Vec::new() };
+    let follower = (!routing.is_empty()).then(|| Follower::new(findings, routing, options));
+    (Makers { debleeder: Some(debleeder), follower }, plain_plan(survey))
+}
+
+fn for_array<S: Simd>(survey: &Survey, options: &Options, findings: Findings) -> (Makers<S>, Vec<Span>) {
+    let (sources, channels) = (findings.talkers.len(), survey.rms.len());
+    // A signal on its way out takes a quarter of the memory of one on its way through the spectra.
+    let width = channels.max(sources) + if options.images { sources * channels / 4 } else { 0 };
+    let spans = plan(survey, width, findings.situation.motion);
+    let routing = route(survey, options, &findings);
+    (Makers { debleeder: None, follower: Some(Follower::new(findings, routing, options)) }, spans)
+}
+
+fn report(progress: Progress, shares: std::ops::Range<f32>, span: &Span, length: usize) {
+    progress(shares.start + (shares.end - shares.start) * span.own.end as f32 / length as f32);
 }
 
 impl<S: Simd> Iterator for Blocks<'_, S> {
@@ -201,7 +234,7 @@ impl<S: Simd> Iterator for Blocks<'_, S> {
             } else if self.done == self.spans.len() {
                 (self.progress)(1.0);
                 return None;
-            } else if let Err(error) = self.separate_next() {
+            } else if let Err(error) = self.advance() {
                 self.done = self.spans.len();
                 return Some(Err(error));
             }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use ndarray::{Array2, s};
 
 use super::Recording;
-use super::survey::Survey;
+use super::survey::{Survey, intersection};
 use super::tally::{Tally, fill_in};
 use crate::lanes::prelude::*;
 use crate::{Error, Options};
@@ -88,12 +88,17 @@ impl<'a> Conditioned<'a> {
         Ok(())
     }
 
-    /// The next samples, finite and without digital silence.
+    /// The next samples, mended and without digital silence.
     fn read_on(&mut self) -> io::Result<Array2<f32>> {
         let start = self.position;
         let mut next = read(self.recording, start)?;
         self.position += next.ncols();
         next.rows_mut().into_iter().for_each(|row| _ = fill_in(row));
+        for (mut row, bursts) in next.rows_mut().into_iter().zip(&self.survey.bursts) {
+            for burst in intersection(std::slice::from_ref(&(start..self.position)), bursts) {
+                row.slice_mut(s![burst.start - start..burst.end - start]).fill(0.0);
+            }
+        }
         Ok(without_silence(next, start, &self.survey.silences))
     }
 }
@@ -110,7 +115,7 @@ fn read(recording: &mut dyn Recording, position: usize) -> io::Result<Array2<f32
 
 /// Cuts the silences out of samples that begin at `start`.
 fn without_silence(samples: Array2<f32>, start: usize, silences: &[Range<usize>]) -> Array2<f32> {
-    let within = super::survey::intersection(std::slice::from_ref(&(start..start + samples.ncols())), silences);
+    let within = intersection(std::slice::from_ref(&(start..start + samples.ncols())), silences);
     if within.is_empty() {
         return samples;
     }

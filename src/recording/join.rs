@@ -82,6 +82,8 @@ fn part(block: &Block, samples: Range<usize>) -> Block {
 fn fade(earlier: ArrayView1<f32>, mut later: ArrayViewMut1<f32>) {
     for (index, (later, &before)) in later.iter_mut().zip(&earlier).enumerate() {
         let weight = (FRAC_PI_2 * (index as f32 + 0.5) / earlier.len() as f32).sin().powi(2);
-        *later = weight * *later + (1.0 - weight) * before;
+        if *later != before {
+            *later = weight * *later + (1.0 - weight) * before;
+        }
     }
 }

@@ -2,25 +2,31 @@
 
 pub(crate) mod array;
 mod blocks;
+mod bursts;
+mod close;
 pub(crate) mod conditioned;
 pub mod files;
+mod findings;
 mod join;
 mod plan;
+mod processed;
 mod render;
 mod routing;
-mod seats;
 mod survey;
 mod swing;
+mod talkers;
 mod tally;
 
 use std::io;
 
-use ndarray::{Array1, Array2, Array3};
+use ndarray::{Array1, Array2, Array3, s};
 
 pub use self::array::InMemory;
 use self::blocks::Blocks;
 use crate::lanes::dispatch;
-use crate::{Error, Options, Summary};
+use crate::lanes::prelude::Simd;
+use crate::tracking::turns::Activity;
+use crate::{DebleedOptions, Error, Options, Summary, Turn};
 
 /// The microphones of one recording on one clock, read from start to end, more than once.
 pub trait Recording: Send {
@@ -41,7 +47,8 @@ pub trait Recording: Send {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Block {
-    /// (sources, 1, samples), or (sources, channels, samples) with [`Options::images`].
+    /// (sources, 1, samples), or (sources, channels, samples) with [`Options::images`]. From
+    /// [`Separator::debleeding`] it is (channels, 1, samples), and with [`DebleedOptions::removed`] a second row holds what was taken out.
     pub tracks: Array3<f32>,
     /// The microphone less the tracks' sum, where the tracks share one microphone.
     pub residual: Option<Array1<f32>>,
@@ -51,6 +58,10 @@ pub struct Block {
 pub struct Separator<'a> {
     summary: Summary,
     blocks: Box<dyn Iterator<Item = Result<Block, Error>> + Send + 'a>,
+    length: usize,
+    /// For each track, the row of a block in which its turns are sought.
+    rows: Vec<usize>,
+    activity: Activity,
 }
 
 impl<'a> Separator<'a> {
@@ -61,15 +72,35 @@ impl<'a> Separator<'a> {
         options: &Options,
         progress: &'a (dyn Fn(f32) + Sync),
     ) -> Result<Self, Error> {
-        dispatch!(simd => {
-            let blocks = Blocks::new(simd, recording, options, progress)?;
-            Ok(Self { summary: blocks.summary(), blocks: Box::new(blocks) })
-        })
+        let (rate, length) = (recording.rate(), recording.length());
+        dispatch!(simd => Ok(Self::of(Blocks::separating(simd, recording, options, progress)?, rate, length, options.images)))
+    }
+
+    /// Takes the bleed out of close microphones instead: a track for every channel.
+    pub fn debleeding(
+        recording: &'a mut dyn Recording,
+        options: &DebleedOptions,
+        progress: &'a (dyn Fn(f32) + Sync),
+    ) -> Result<Self, Error> {
+        let (rate, length) = (recording.rate(), recording.length());
+        dispatch!(simd => Ok(Self::of(Blocks::debleeding(simd, recording, options, progress)?, rate, length, false)))
+    }
+
+    fn of<S: Simd>(blocks: Blocks<'a, S>, rate: u32, length: usize, images: bool) -> Self {
+        let summary = blocks.summary.clone();
+        let rows: Vec<usize> =
+            summary.microphones.iter().map(|&microphone| if images { microphone } else { 0 }).collect();
+        Self { activity: Activity::new(rows.len(), rate), summary, blocks: Box::new(blocks), length, rows }
     }
 
     /// What was found.
     pub fn summary(&self) -> &Summary {
         &self.summary
+    }
+
+    /// Who speaks when in the blocks that have been taken, by the start of each turn.
+    pub fn turns(&self) -> Vec<Turn> {
+        self.activity.turns()
     }
 }
 
@@ -77,6 +108,11 @@ impl Iterator for Separator<'_> {
     type Item = Result<Block, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.blocks.next()
+        let next = self.blocks.next();
+        if let Some(Ok(block)) = &next {
+            let heard = self.rows.iter().enumerate().map(|(track, &row)| block.tracks.slice(s![track, row, ..]));
+            self.activity.add(&heard.collect::<Vec<_>>());
+        }
+        next
     }
 }

@@ -8,8 +8,16 @@ use super::survey::Survey;
 const LONGEST_SECONDS: f32 = 40.0;
 /// The samples of all channels that a block may hold, which bounds the memory.
 const BUDGET: usize = 11_000_000;
-/// A block is this long whatever the budget, and a shorter one learns from its surroundings as well.
+/// A block is this long whatever the budget or the motion.
+const SHORTEST_SECONDS: f32 = 4.0;
+/// A block that is cut short by a missing microphone learns from this much of its surroundings.
 const ENOUGH_SECONDS: f32 = 15.0;
+/// The talkers' squared motion at which blocks are half as long.
+const HALVING_MOTION: f32 = 2.0;
+/// The most microphones that one block is separated with. More add little but time and memory.
+const MOST_CHANNELS: usize = 16;
+/// A channel with corrupt samples is left out of a block if this many others remain.
+const ENOUGH_CHANNELS: usize = 3;
 /// What a block sees beyond its own stretch, so that its filters have a past and a future there.
 const MARGIN_SECONDS: f32 = 1.0;
 /// Half the cross-fade between blocks.
@@ -24,22 +32,53 @@ pub struct Span {
     pub own: Range<usize>,
     /// The stretch that it separates.
     pub seen: Range<usize>,
-    /// The usable channels that are present throughout.
+    /// The usable channels that it is separated with.
     pub channels: Vec<usize>,
     /// Half the length of the cross-fade that is centred on `own.end`.
     pub fade: usize,
 }
 
-/// The blocks, in order. `width` is the number of signals that a block has to hold.
-pub fn plan(survey: &Survey, width: usize) -> Vec<Span> {
-    let longest = (BUDGET / width).clamp(survey.samples(ENOUGH_SECONDS), survey.samples(LONGEST_SECONDS));
+/// The blocks for separating, in order. `width` is the number of signals that a block has to hold.
+pub fn plan(survey: &Survey, width: usize, motion: f32) -> Vec<Span> {
+    let longest = longest(survey, width, LONGEST_SECONDS / (1.0 + motion * motion / HALVING_MOTION));
+    let enough = survey.samples(ENOUGH_SECONDS).min(longest + 2 * survey.samples(MARGIN_SECONDS));
     let mut spans = Vec::new();
     for (stretch, channels) in stretches(survey, survey.samples(GAP_STEP_SECONDS)) {
         let available = unbroken(survey, &stretch, &channels);
         for own in evenly(stretch, longest) {
-            spans.push(Span { seen: surroundings(survey, &own, &available), own, channels: channels.clone(), fade: 0 });
+            let seen = surroundings(survey, &own, &available, enough);
+            let sound: Vec<usize> =
+                channels.iter().copied().filter(|&channel| !survey.is_corrupt(channel, &seen)).collect();
+            let channels = at_most_separable(if sound.len() >= ENOUGH_CHANNELS { sound } else { channels.clone() });
+            spans.push(Span { own, seen, channels, fade: 0 });
         }
     }
+    with_fades(survey, spans)
+}
+
+/// Blocks of all the usable channels, whether or not they are silent at times.
+pub fn plain_plan(survey: &Survey) -> Vec<Span> {
+    let whole = 0..survey.length;
+    let span = |own: Range<usize>| Span {
+        seen: surroundings(survey, &own, &whole, 0),
+        own,
+        channels: survey.usable.clone(),
+        fade: 0,
+    };
+    with_fades(survey, evenly(whole.clone(), longest(survey, survey.rms.len(), LONGEST_SECONDS)).map(span).collect())
+}
+
+/// The channels, or an even choice of them.
+pub fn at_most_separable(channels: Vec<usize>) -> Vec<usize> {
+    let kept = channels.len().min(MOST_CHANNELS);
+    (0..kept).map(|k| channels[k * channels.len() / kept]).collect()
+}
+
+fn longest(survey: &Survey, width: usize, seconds: f32) -> usize {
+    (BUDGET / width).min(survey.samples(seconds)).max(survey.samples(SHORTEST_SECONDS))
+}
+
+fn with_fades(survey: &Survey, mut spans: Vec<Span>) -> Vec<Span> {
     for index in 1..spans.len() {
         spans[index - 1].fade = room_to_fade(&spans[index - 1], &spans[index]).min(survey.samples(FADE_SECONDS));
     }
@@ -62,8 +101,7 @@ fn unbroken(survey: &Survey, stretch: &Range<usize>, channels: &[usize]) -> Rang
 }
 
 /// What a block sees: its own stretch with margins, and enough to learn from as far as that is `available`.
-fn surroundings(survey: &Survey, own: &Range<usize>, available: &Range<usize>) -> Range<usize> {
-    let enough = survey.samples(ENOUGH_SECONDS);
+fn surroundings(survey: &Survey, own: &Range<usize>, available: &Range<usize>, enough: usize) -> Range<usize> {
     let length = (own.len() + 2 * survey.samples(MARGIN_SECONDS)).max(enough);
     let end = (own.start + (own.len() + length) / 2).min(available.end);
     let centred = (own.start + own.len() / 2).saturating_sub(length / 2);

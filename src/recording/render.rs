@@ -13,6 +13,8 @@ use crate::separation::reverberate::Target;
 
 /// A microphone must be there this long in a block for the way to it to be learnt.
 const LEARNABLE_SECONDS: f32 = 2.0;
+/// The most that a source is raised when it stands in from another microphone.
+const MOST_GAIN: f64 = 8.0;
 
 /// A block that has been separated.
 pub struct Separated<'a, S: Simd> {
@@ -20,23 +22,23 @@ pub struct Separated<'a, S: Simd> {
     /// All the channels as recorded, over `span.seen`.
     pub recorded: Array2<f32>,
     pub sources: Sources<S>,
-    /// For each source: the member of a track that it is, and its levelled power at each of the recording's channels.
-    pub members: Vec<(usize, Array1<f64>)>,
+    /// Each talker's levelled power at each of the recording's channels, where it is known.
+    pub powers: &'a Array2<Option<f64>>,
 }
 
 impl<S: Simd> Separated<'_, S> {
-    /// The tracks over all of `span.seen`.
+    /// The tracks over all of `span.seen`. A source that is not in `routing` gets none.
     pub fn render(&self, survey: &Survey, options: &Options, routing: &[Track]) -> Block {
         let (channels, samples) = self.recorded.dim();
-        let track_of = |&(member, _): &(usize, _)| routing.iter().position(|track| track.members.contains(&member));
-        let tracks_of: Vec<usize> = self.members.iter().map(|member| track_of(member).unwrap_or(0)).collect();
+        let track_of = |&talker: &usize| routing.iter().position(|track| track.talker == talker);
+        let tracks_of: Vec<Option<usize>> = self.sources.talkers.iter().map(track_of).collect();
         let mut tracks = Array3::zeros((routing.len(), if options.images { channels } else { 1 }, samples));
         for &microphone in &survey.live {
-            let given_at = |&track: &usize| if options.images { microphone } else { routing[track].microphone };
-            let microphones: Vec<usize> = tracks_of.iter().map(given_at).collect();
+            let given_at = |track: usize| if options.images { microphone } else { routing[track].microphone };
+            let microphones: Vec<Option<usize>> = tracks_of.iter().map(|track| track.map(given_at)).collect();
             let row = if options.images { microphone } else { 0 };
             for (source, gain, heard) in self.sources_at(survey, options, microphone, &microphones) {
-                let mut track = tracks.slice_mut(s![tracks_of[source], row, ..]);
+                let mut track = tracks.slice_mut(s![tracks_of[source].unwrap_or(0), row, ..]);
                 track
                     .zip_mut_with(&heard, |track, &heard| *track = finite(f64::from(*track) + gain * f64::from(heard)));
             }
@@ -52,12 +54,12 @@ impl<S: Simd> Separated<'_, S> {
         survey: &Survey,
         options: &Options,
         microphone: usize,
-        microphones: &[usize],
+        microphones: &[Option<usize>],
     ) -> Vec<(usize, f64, Array1<f32>)> {
         let sources = 0..microphones.len();
-        let wanted: Vec<usize> = sources.clone().filter(|&source| microphones[source] == microphone).collect();
+        let wanted: Vec<usize> = sources.clone().filter(|&source| microphones[source] == Some(microphone)).collect();
         let references: Vec<usize> =
-            sources.map(|source| self.reference_channel(source, microphones[source])).collect();
+            sources.map(|source| self.reference_channel(source, microphones[source].unwrap_or(microphone))).collect();
         let level = survey.rms[microphone];
         let present = survey.present(microphone, self.span.seen.clone());
         let learnable = present == self.span.seen || survey.seconds(present.len()) >= LEARNABLE_SECONDS;
@@ -68,8 +70,9 @@ impl<S: Simd> Separated<'_, S> {
         // Each source stands in from its best microphone, at the level that it has at the missing one.
         let stand_in = |source: usize| {
             let best = self.span.channels[references[source]];
-            let powers = &self.members[source].1;
-            let gain = if best == microphone { 1.0 } else { (powers[microphone] / powers[best]).sqrt() };
+            let powers = self.powers.row(self.sources.talkers[source]);
+            let gain =
+                powers[microphone].zip(powers[best]).map_or(1.0, |(there, here)| (there / here).sqrt().min(MOST_GAIN));
             (source, gain * level, self.heard_at(survey, options, best, &references, &[source]).row(0).to_owned())
         };
         wanted.into_iter().map(stand_in).collect()
@@ -78,7 +81,7 @@ impl<S: Simd> Separated<'_, S> {
     /// The block's channel from which a source's sound at a microphone is made: that microphone, or else its loudest.
     fn reference_channel(&self, source: usize, microphone: usize) -> usize {
         let channels = &self.span.channels;
-        let powers = &self.members[source].1;
+        let powers = self.powers.row(self.sources.talkers[source]).mapv(|power| power.unwrap_or(0.0));
         let loudest = || (0..channels.len()).max_by(|&a, &b| powers[channels[a]].total_cmp(&powers[channels[b]]));
         channels.iter().position(|&channel| channel == microphone).or_else(loudest).unwrap_or(0)
     }
@@ -115,7 +118,7 @@ impl<S: Simd> Separated<'_, S> {
 
 /// A track can peak above its microphone, and so past the largest f32. No known input gives a NaN, which
 /// the tests check here; one that reached a track would ruin whatever the track is later mixed into.
-fn finite(sample: f64) -> f32 {
+pub fn finite(sample: f64) -> f32 {
     debug_assert!(!sample.is_nan());
     if sample.is_nan() { 0.0 } else { (sample as f32).clamp(f32::MIN, f32::MAX) }
 }

@@ -1,38 +1,73 @@
 //! Which tracks there are: their order, and the microphone at which each is given.
 
-use ndarray::Array2;
+use ndarray::{Array2, Axis};
 
+use super::findings::Findings;
 use super::survey::Survey;
-use crate::Options;
 use crate::separation::placement::own_channels;
+use crate::tracking::Talkers;
+use crate::{Layout, Options};
+
+/// Under this usual contrast, in dB, the microphones are an array on which no one has their own.
+const OWNING_DB: f32 = 7.0;
+/// A talker owns a close microphone if they are this much louder there than at any other. One who owns none needs this
+/// weight of observations for a track.
+const OWNERS_LEAD_DB: f32 = 3.5;
+const ONLOOKERS_WEIGHT: f32 = 15.0;
 
 /// One track.
 #[derive(Clone, Debug)]
 pub struct Track {
-    /// The sources, or seats, that it holds.
-    pub members: Vec<usize>,
+    pub talker: usize,
     pub microphone: usize,
 }
 
 /// Tracks go by their own microphones where they have them, else by when they first sound.
-/// `powers` is (groups, usable channels), levelled.
-pub fn route(
-    survey: &Survey,
-    options: &Options,
-    groups: Vec<Vec<usize>>,
-    powers: &Array2<f64>,
-    onsets: &[usize],
-) -> Vec<Track> {
-    let recorded =
-        Array2::from_shape_fn(powers.dim(), |(group, k)| powers[[group, k]] * survey.rms[survey.usable[k]].powi(2));
-    let own = own_channels(&recorded);
-    let mut groups: Vec<_> = groups.into_iter().enumerate().collect();
-    groups.sort_by_key(|&(group, _)| own.as_ref().map_or(onsets[group], |own| own[group]));
-    let track = |(group, members): (usize, Vec<usize>)| {
-        let natural = survey.usable[own.as_ref().map_or(0, |own| own[group])];
-        Track { members, microphone: options.reference_microphone.unwrap_or(natural) }
+pub fn route(survey: &Survey, options: &Options, findings: &Findings) -> Vec<Track> {
+    let talkers = &findings.talkers;
+    let may_own = match options.layout {
+        Some(layout) => layout == Layout::Close,
+        None => talkers.len() == 1 || findings.leads.usual_contrast() >= OWNING_DB,
     };
-    groups.into_iter().map(track).collect()
+    let own = own_channels(&recorded_powers(survey, talkers)).filter(|_| may_own && talkers.unplaced == 0);
+    let onsets = talkers.onsets();
+    let mut order: Vec<usize> = (0..talkers.len()).collect();
+    let key = |talker: usize| own.as_ref().map_or(onsets[talker], |own| own[talker] as f32);
+    order.sort_by(|&a, &b| key(a).total_cmp(&key(b)));
+    let track = |talker: usize| {
+        let natural = survey.usable[own.as_ref().map_or(0, |own| own[talker])];
+        Track { talker, microphone: options.reference_microphone.unwrap_or(natural) }
+    };
+    order.into_iter().map(track).collect()
+}
+
+/// Among close microphones, the talkers who have none of their own, each at the one that hears them best.
+pub fn onlookers(survey: &Survey, findings: &Findings) -> Vec<Track> {
+    let Findings { talkers, leads, .. } = findings;
+    let powers = talkers.powers(survey.rms.len()).select(Axis(1), &survey.usable);
+    let onlooker = |talker: usize| {
+        let db: Vec<f32> = powers
+            .row(talker)
+            .iter()
+            .map(|power| Some(10.0 * power.as_ref()?.log10() as f32))
+            .collect::<Option<_>>()?;
+        // With the microphones' gains taken out.
+        let lead = |j: usize, k: usize| db[j] - db[k] - (leads.0[[j, k]] - leads.contrast(j, k));
+        let least_lead = |j: usize| (0..db.len()).filter(|&k| k != j).map(|k| lead(j, k)).fold(f32::INFINITY, f32::min);
+        let best = (0..db.len()).max_by(|&a, &b| least_lead(a).total_cmp(&least_lead(b)))?;
+        let is_onlooker =
+            least_lead(best) < OWNERS_LEAD_DB && talkers.heard(talker, 0.0..f32::INFINITY) > ONLOOKERS_WEIGHT;
+        is_onlooker.then(|| Track { talker, microphone: survey.usable[best] })
+    };
+    (0..talkers.len()).filter_map(onlooker).collect()
+}
+
+/// (talkers, usable channels)
+fn recorded_powers(survey: &Survey, talkers: &Talkers) -> Array2<f64> {
+    let powers = talkers.powers(survey.rms.len());
+    Array2::from_shape_fn((talkers.len(), survey.usable.len()), |(talker, k)| {
+        powers[[talker, survey.usable[k]]].unwrap_or(0.0) * survey.rms[survey.usable[k]].powi(2)
+    })
 }
 
 /// The microphone at which all the tracks are given, if there is one.

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use ndarray::Array2;
 
+use super::processed::is_processed;
 use super::tally::{ChannelTally, Tally};
 use crate::separation::declip::declip;
 use crate::{Error, Flaw, Warning};
@@ -13,6 +14,10 @@ use crate::{Error, Flaw, Warning};
 const DEPENDENT: f64 = 1e-5;
 /// A steady channel holds only noise if a lively one is this much louder.
 const FAR_LOUDER_DB: f64 = 20.0;
+/// A steady channel whose RMS is this share of its peak switches between two levels. No sound does, even a pure tone.
+const SQUARE: f64 = 0.72;
+/// The most other channels with which one is compared to see whether it is their processed output.
+const COMPARED: usize = 4;
 /// A correlation with every earlier channel under this suggests reversed wires.
 const INVERTED: f64 = -0.25;
 /// An offset worth telling, as a share of the signal's RMS.
@@ -22,6 +27,8 @@ const CLIPPED_PAIRS: usize = 4;
 /// Zeros in the middle of one channel are a missing microphone if they last this long and are rare; else they are a noise gate.
 const DROPOUT_SECONDS: f32 = 2.0;
 const DROPOUTS_A_MINUTE: f32 = 1.0;
+/// So many zeros in a row are digital silence.
+const ZEROS: usize = 32;
 /// Less digital silence than this goes unmentioned.
 const NOTABLE_SILENCE_SECONDS: f32 = 0.5;
 /// The least sound that can be separated.
@@ -37,7 +44,7 @@ pub struct Survey {
     pub peaks: Vec<f32>,
     /// For each channel that is clipped, the bottom and the top at which it is.
     clipping: Vec<Option<[f32; 2]>>,
-    /// The channels that are neither dead nor mere noise.
+    /// The channels that are microphones, or mixes of them.
     pub live: Vec<usize>,
     /// The live channels that carry a signal of their own.
     pub usable: Vec<usize>,
@@ -46,6 +53,8 @@ pub struct Survey {
     pub length: usize,
     /// For each channel, when it is missing.
     pub gaps: Vec<Vec<Range<usize>>>,
+    /// For each channel, where it has corrupt samples, in the recording's own time.
+    pub bursts: Vec<Vec<Range<usize>>>,
     pub warnings: Vec<Warning>,
 }
 
@@ -66,6 +75,7 @@ impl Survey {
             gaps: channels.clone().map(|channel| gaps(&tally.zeros(channel), &silences, length, rate)).collect(),
             silences,
             length,
+            bursts: tally.channels.iter().map(|channel| channel.bursts.clone()).collect(),
             warnings: Vec::new(),
         };
         let mut independent = Independent::default();
@@ -82,13 +92,33 @@ impl Survey {
 
     /// Refuses what cannot be separated.
     pub fn check(&self) -> Result<(), Error> {
-        match (self.live.len(), self.usable.len(), self.seconds(self.length)) {
-            (0, ..) if self.length + total(&self.silences) > 1 => Err(Error::Silent),
-            (.., seconds) if seconds < SHORTEST_SECONDS => Err(Error::TooShort { seconds, needed: SHORTEST_SECONDS }),
-            (1, ..) => Err(Error::OneLiveChannel),
-            (_, 1, _) => Err(Error::IdenticalChannels),
+        self.check_sound()?;
+        match (self.live.len(), self.usable.len()) {
+            (1, _) => Err(Error::OneLiveChannel),
+            (_, 1) => Err(Error::IdenticalChannels),
             _ => Ok(()),
         }
+    }
+
+    /// Refuses a recording with nothing to learn from.
+    pub fn check_sound(&self) -> Result<(), Error> {
+        let seconds = self.seconds(self.length);
+        if self.usable.is_empty() && self.length + total(&self.silences) > 1 {
+            Err(Error::Silent)
+        } else if seconds < SHORTEST_SECONDS {
+            Err(Error::TooShort { seconds, needed: SHORTEST_SECONDS })
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Whether a channel has corrupt samples within `samples` of shortened time.
+    pub fn is_corrupt(&self, channel: usize, samples: &Range<usize>) -> bool {
+        let shortened =
+            |sample: usize| sample - total(&intersection(std::slice::from_ref(&(0..sample)), &self.silences));
+        let bursts = &self.bursts[channel];
+        let first = bursts.partition_point(|burst| shortened(burst.end) <= samples.start);
+        bursts.get(first).is_some_and(|burst| shortened(burst.start) < samples.end)
     }
 
     pub fn seconds(&self, samples: usize) -> f32 {
@@ -101,12 +131,8 @@ impl Survey {
 
     /// Lists the channel as live and usable if it is, and returns its flaws.
     fn admit(&mut self, tally: &Tally, channel: usize, independent: &mut Independent) -> Vec<Flaw> {
-        let drowned_by =
-            |other: usize| self.db_under(channel, other) > FAR_LOUDER_DB && tally.channels[other].swing.is_lively();
-        if self.rms[channel] == 0.0 {
-            return vec![Flaw::Dead];
-        } else if tally.channels[channel].swing.is_steady() && (0..self.rms.len()).any(drowned_by) {
-            return vec![Flaw::OnlyNoise];
+        if let Some(flaw) = self.no_microphone(tally, channel) {
+            return vec![flaw];
         }
         self.live.push(channel);
         let correlation =
@@ -118,6 +144,24 @@ impl Survey {
         }
         self.usable.push(channel);
         self.lesser_flaws(&tally.channels[channel], channel, &correlations)
+    }
+
+    /// Why a channel is no microphone at all, if it is none.
+    fn no_microphone(&self, tally: &Tally, channel: usize) -> Option<Flaw> {
+        let lively =
+            || (0..self.rms.len()).filter(|&other| other != channel && tally.channels[other].swing.is_lively());
+        let is_steady = tally.channels[channel].swing.is_steady();
+        let array: Vec<&[f32]> = lively().take(COMPARED).map(|other| &tally.channels[other].levels[..]).collect();
+        if self.rms[channel] == 0.0 {
+            Some(Flaw::Dead)
+        } else if is_steady && lively().any(|other| self.db_under(channel, other) > FAR_LOUDER_DB) {
+            Some(Flaw::OnlyNoise)
+        } else if is_steady && self.rms[channel] > SQUARE * f64::from(self.peaks[channel]) && lively().next().is_some()
+        {
+            Some(Flaw::Timecode)
+        } else {
+            is_processed(&tally.channels[channel].levels, &array).then_some(Flaw::Processed)
+        }
     }
 
     /// The flaws that leave a channel usable. `correlations` are with the earlier usable channels.
@@ -132,6 +176,7 @@ impl Survey {
             (offset.abs() > OFFSET * self.rms[channel], Flaw::Offset(offset as f32)),
             (self.clipping[channel].is_some(), Flaw::Clipped(sums.extremes[0].1 + sums.extremes[1].1)),
             (sums.not_finite > 0, Flaw::NotFinite(sums.not_finite)),
+            (!sums.bursts.is_empty(), Flaw::Corrupt(sums.bursts.len())),
             (missing > 0, Flaw::Missing(self.seconds(missing))),
         ];
         flaws.into_iter().filter(|(found, _)| *found).map(|(_, flaw)| flaw).collect()
@@ -157,7 +202,15 @@ impl Survey {
             let gain = 1.0 / self.rms[channel];
             let row = row.as_slice().unwrap_or_default();
             let mean = mean(row);
-            levelled.extend(row.iter().map(|&sample| ((f64::from(sample) - mean) * gain) as f32));
+            let level = |&sample: &f32| ((f64::from(sample) - mean) * gain) as f32;
+            for run in row.chunks(ZEROS) {
+                // Digital silence has no DC to take out.
+                if run.iter().all(|&sample| sample == 0.0) {
+                    levelled.extend(run)
+                } else {
+                    levelled.extend(run.iter().map(level))
+                }
+            }
             if let Some([bottom, top]) = self.clipping[channel] {
                 let start = levelled.len() - row.len();
                 let side = |n: usize| f32::from(row[n] >= top) - f32::from(row[n] <= bottom);

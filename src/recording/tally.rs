@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
-use ndarray::{Array2, ArrayViewMut1};
+use ndarray::{Array2, ArrayViewMut1, s};
 use rayon::prelude::*;
 
 use super::swing::Swing;
+use super::{bursts, processed};
+use crate::lanes::dot;
 use crate::lanes::prelude::*;
 
 /// Shorter runs of zeros happen in any quiet signal.
@@ -23,6 +25,10 @@ pub struct ChannelTally {
     /// The runs of exact zeros; the last may still be short.
     zeros: Vec<Range<usize>>,
     pub swing: Swing,
+    /// Where corrupt samples were silenced.
+    pub bursts: Vec<Range<usize>>,
+    /// The level in dB over the first short stretches.
+    pub levels: Vec<f32>,
 }
 
 pub struct Tally {
@@ -43,7 +49,7 @@ impl Tally {
         }
     }
 
-    /// Takes in the next samples, (channels, samples) in standard layout, and fills in those that are not finite.
+    /// Takes in the next samples, (channels, samples) in standard layout, and mends those that are not finite or corrupt.
     pub fn add<S: Simd>(&mut self, simd: S, samples: &mut Array2<f32>) {
         let start = self.length;
         let shortest = self.samples(SHORTEST_RUN_SECONDS);
@@ -51,9 +57,23 @@ impl Tally {
         for (channel, row) in self.channels.iter_mut().zip(samples.rows_mut()) {
             channel.not_finite += fill_in(row);
         }
-        let rows: Vec<&[f32]> = samples.as_slice().unwrap_or_default().chunks(samples.ncols().max(1)).collect();
+        let found: Vec<_> = (0..samples.nrows())
+            .into_par_iter()
+            .map(|channel| bursts::find(&rows(samples), channel, self.rate))
+            .collect();
+        for ((channel, mut row), bursts) in self.channels.iter_mut().zip(samples.rows_mut()).zip(found) {
+            bursts.iter().for_each(|burst| row.slice_mut(s![burst.clone()]).fill(0.0));
+            channel.bursts.extend(bursts.into_iter().map(|burst| start + burst.start..start + burst.end));
+        }
+        let rows = rows(samples);
+        // Three raw channels and their output are the fewest in which one can be told.
+        let levels = if rows.len() > 3 { processed::MOST_STEPS } else { 0 };
+        let step = self.samples(processed::STEP_SECONDS);
         self.channels.par_iter_mut().zip(&rows).for_each(|(channel, row)| {
             channel.add_zeros(row, start, shortest);
+            channel
+                .levels
+                .extend(row.chunks_exact(step).take(levels - channel.levels.len()).map(|stretch| level(simd, stretch)));
             row.chunks(span).for_each(|stretch| add_stretch(simd, channel, stretch));
         });
         let starts: Vec<usize> = (0..samples.ncols()).step_by(32 * CHUNK).collect();
@@ -98,6 +118,15 @@ impl ChannelTally {
             }
         }
     }
+}
+
+fn rows(samples: &Array2<f32>) -> Vec<&[f32]> {
+    samples.as_slice().unwrap_or_default().chunks(samples.ncols().max(1)).collect()
+}
+
+#[simd]
+fn level<S: Simd>(simd: S, stretch: &[f32]) -> f32 {
+    10.0 * dot(simd, stretch, stretch).clamp(1e-12, 1e30).log10()
 }
 
 /// Replaces each sample that is not finite by the mean of its neighbours, and counts them.

@@ -12,12 +12,14 @@ use rayon::prelude::*;
 use super::power::into_shares;
 use crate::assignment::best_assignment;
 use crate::lanes::prelude::*;
-use crate::lanes::{dot, mean};
+use crate::lanes::{dot, mean, real_sums};
 
 /// The bins that say most about who sounds when, and how many of them the centroids are found from.
 const TRUSTED_HERTZ: Range<f32> = 150.0..5000.0;
 const SAMPLED_BINS: usize = 256;
-const STARTS: usize = 16;
+const STARTS: usize = 4;
+/// The hints' weight in choosing among the starts, against their weight in one bin's order.
+const HINTS_SAY: f64 = 4.0;
 /// How far each local pass looks to either side.
 const REACHES_HERTZ: [f32; 5] = [400.0, 100.0, 100.0, 25.0, 25.0];
 /// The weight of the centroids beside the neighbours.
@@ -31,13 +33,14 @@ pub type Orders = Vec<Vec<usize>>;
 /// One bin's (components, frames): each row has zero mean and unit length, and is padded to whole vectors.
 pub type Profiles = Matrix<f32>;
 
-/// Each bin's profiles, from a tile of the components' powers as (components, frames).
+/// For one bin, (sources, components): how well each component agrees with what is known of each source.
+pub type Hint = Array2<f64>;
+
+/// Turns powers, (components, frames), into the roots of their shares, with zero mean and unit length in each lane.
 #[simd]
-pub fn profiles<S: Simd>(simd: S, mut powers: Matrix<Real<S>>) -> Vec<Profiles> {
-    let (components, frames) = (powers.height(), powers.columns());
-    into_shares(simd, &mut powers);
-    let mut profiles = vec![Matrix::filled(components, frames.next_multiple_of(2 * width::<S>()), 0.0); width::<S>()];
-    for (component, row) in powers.iter_mut().enumerate() {
+fn standardise<S: Simd>(simd: S, powers: &mut Matrix<Real<S>>) {
+    into_shares(simd, powers);
+    for row in powers.iter_mut() {
         for share in &mut *row {
             *share = share.sqrt();
         }
@@ -48,44 +51,108 @@ pub fn profiles<S: Simd>(simd: S, mut powers: Matrix<Real<S>>) -> Vec<Profiles> 
             length = share.mul_add(*share, length);
         }
         let unit = length.sqrt().recip();
+        for share in row {
+            *share *= unit;
+        }
+    }
+}
+
+/// Each bin's profiles, from a tile of the components' powers as (components, frames).
+pub fn profiles<S: Simd>(simd: S, mut powers: Matrix<Real<S>>) -> Vec<Profiles> {
+    standardise(simd, &mut powers);
+    let padded = powers.columns().next_multiple_of(2 * width::<S>());
+    let mut profiles = vec![Matrix::filled(powers.height(), padded, 0.0); width::<S>()];
+    for (component, row) in powers.iter().enumerate() {
         for (lane, profiles) in profiles.iter_mut().enumerate() {
-            let unit = unit[lane];
-            for (profile, share) in profiles[component].iter_mut().zip(&*row) {
-                *profile = share[lane] * unit;
-            }
+            profiles[component].iter_mut().zip(row).for_each(|(profile, share)| *profile = share[lane]);
         }
     }
     profiles
 }
 
+/// Each bin's hint, from a tile of the sources' `expected` powers and of the components'.
+pub fn hints<S: Simd>(simd: S, mut expected: Matrix<Real<S>>, mut powers: Matrix<Real<S>>) -> Vec<Hint> {
+    standardise(simd, &mut expected);
+    standardise(simd, &mut powers);
+    let sums: Vec<_> = expected.iter().map(|source| real_sums(simd, source, source, &powers.rows())).collect();
+    let hint =
+        |lane| Hint::from_shape_fn((sums.len(), powers.height()), |(source, k)| f64::from(sums[source][k][0][lane]));
+    (0..width::<S>()).map(hint).collect()
+}
+
 /// The orders that make every bin's profiles agree. Bin k is centred on (k + ½) · `bin_hertz`.
-/// With a `guide`, each source's power in each frame, the sources come in its order.
-pub fn align<S: Simd>(simd: S, profiles: &[Profiles], bin_hertz: f32, guide: Option<&Matrix<f32>>) -> Orders {
+/// With `hints`, the sources come in their order.
+pub fn align<S: Simd>(simd: S, profiles: &[Profiles], bin_hertz: f32, hints: Option<&[Hint]>) -> Orders {
     if profiles[0].height() == 1 {
         return vec![vec![0]; profiles.len()];
     }
     let bin = |hertz: f32| ((hertz / bin_hertz) as usize).clamp(1, profiles.len());
-    let trusted = &profiles[bin(TRUSTED_HERTZ.start) - 1..bin(TRUSTED_HERTZ.end)];
-    let sample: Vec<_> = trusted.iter().step_by(trusted.len().div_ceil(SAMPLED_BINS)).collect();
-    let centroids = match guide {
-        Some(guide) => {
-            let powers = Matrix::from_fn(guide.height(), guide.columns(), |source, t| splat(simd, guide[source][t]));
-            self::profiles(simd, powers).swap_remove(0)
+    let trusted = bin(TRUSTED_HERTZ.start) - 1..bin(TRUSTED_HERTZ.end);
+    let sampled = trusted.clone().step_by(trusted.len().div_ceil(SAMPLED_BINS));
+    let sample: Vec<_> = sampled.clone().map(|bin| &profiles[bin]).collect();
+    let none = Hint::zeros((profiles[0].height(), profiles[0].height()));
+    let sampled_hints: Vec<&Hint> = sampled.map(|bin| hints.map_or(&none, |hints| &hints[bin])).collect();
+    let start = |start: usize| {
+        if start < STARTS {
+            return sample[(2 * start + 1) * sample.len() / (2 * STARTS)].clone();
         }
-        None => {
-            let start = |start: usize| cluster(simd, &sample, sample[(2 * start + 1) * sample.len() / (2 * STARTS)]);
-            let clusterings: Vec<_> = (0..STARTS).into_par_iter().map(start).collect();
-            clusterings
-                .into_iter()
-                .max_by(|a, b| a.0.total_cmp(&b.0))
-                .map_or_else(|| profiles[0].clone(), |best| best.1)
-        }
+        let mut sums = Matrix::filled(profiles[0].height(), profiles[0].columns(), 0.0);
+        sample
+            .iter()
+            .zip(&sampled_hints)
+            .for_each(|(profiles, hint)| add(simd, &mut sums, profiles, best_order(hint), 1.0));
+        normalise(simd, &mut sums);
+        sums
     };
-    let orders = profiles.par_iter().map(|profiles| nearest(simd, &centroids, profiles)).collect();
-    let selves: Vec<_> = profiles.par_iter().map(|profiles| correlations(simd, profiles, profiles)).collect();
+    let candidates = (0..STARTS + usize::from(hints.is_some())).into_par_iter();
+    let candidates: Vec<_> =
+        candidates.map(|index| Consensus::new(simd, &sample, &sampled_hints, &start(index))).collect();
+    let Some(Consensus { centroids, .. }) = candidates.into_iter().max_by(|a, b| a.merit.total_cmp(&b.merit)) else {
+        return Vec::new();
+    };
+    let bins = profiles.par_iter().enumerate().map(|(bin, profiles)| Bin {
+        profiles,
+        own: correlations(simd, profiles, profiles),
+        hint: hints.map_or(&none, |hints| &hints[bin]).clone(),
+    });
+    let bins: Vec<_> = bins.collect();
+    let orders =
+        bins.par_iter().map(|bin| best_order(&(correlations(simd, &centroids, bin.profiles) + &bin.hint))).collect();
     REACHES_HERTZ.iter().fold(orders, |orders, hertz| {
-        follow_neighbours(simd, profiles, &selves, &orders, &centroids, (hertz / bin_hertz).round() as usize)
+        follow_neighbours(simd, &bins, &orders, &centroids, (hertz / bin_hertz).round() as usize)
     })
+}
+
+/// What a sample of the bins agrees on, from one start.
+struct Consensus {
+    /// In the hints' order.
+    centroids: Profiles,
+    merit: f64,
+}
+
+impl Consensus {
+    fn new<S: Simd>(simd: S, bins: &[&Profiles], hints: &[&Hint], start: &Profiles) -> Self {
+        let (fit, centroids) = cluster(simd, bins, start);
+        // (sources, centroids)
+        let mut support = Hint::zeros(hints[0].dim());
+        for (profiles, hint) in bins.iter().zip(hints) {
+            support += &hint.select(ndarray::Axis(1), &nearest(simd, &centroids, profiles));
+        }
+        let order = best_order(&support);
+        let supported = merit_of(&support, &order);
+        Self { centroids: centroids.pick(order), merit: f64::from(fit) + HINTS_SAY * supported }
+    }
+}
+
+fn merit_of(merits: &Array2<f64>, order: &[usize]) -> f64 {
+    order.iter().enumerate().map(|(source, &component)| merits[[source, component]]).sum()
+}
+
+struct Bin<'a> {
+    profiles: &'a Profiles,
+    /// Its correlations with itself, by which it is taken out of its own neighbourhood.
+    own: Array2<f64>,
+    hint: Hint,
 }
 
 /// k-means under the constraint that a bin gives one component to each centroid. Returns the fit and the centroids.
@@ -106,42 +173,28 @@ fn cluster<S: Simd>(simd: S, bins: &[&Profiles], start: &Profiles) -> (f32, Prof
     (fit, centroids)
 }
 
-/// Orders each bin by the others up to `reach` bins away, and a little by the centroids.
-/// `selves` holds each bin's correlations with itself, by which it is taken out of its own neighbourhood.
-fn follow_neighbours<S: Simd>(
-    simd: S,
-    profiles: &[Profiles],
-    selves: &[Array2<f64>],
-    orders: &Orders,
-    centroids: &Profiles,
-    reach: usize,
-) -> Orders {
-    let sources = centroids.height();
-    let frames = centroids.columns();
+/// Orders each bin by the others up to `reach` bins away, by its hint, and a little by the centroids.
+fn follow_neighbours<S: Simd>(simd: S, bins: &[Bin], orders: &Orders, centroids: &Profiles, reach: usize) -> Orders {
+    let (sources, frames) = (centroids.height(), centroids.columns());
     let group = reach.div_ceil(GROUPS).max(2);
-    let groups = || (profiles.par_chunks(group), selves.par_chunks(group), orders.par_chunks(group)).into_par_iter();
-    let sum = |(profiles, _, orders): (&[Profiles], _, &[Vec<usize>])| {
+    let groups = || bins.par_chunks(group).zip(orders.par_chunks(group));
+    let sum = |(bins, orders): (&[Bin], &[Vec<usize>])| {
         let mut sum = Matrix::filled(sources, frames, 0.0);
-        profiles
-            .iter()
-            .zip(orders)
-            .for_each(|(profiles, order)| add(simd, &mut sum, profiles, order.iter().copied(), 1.0));
+        bins.iter().zip(orders).for_each(|(bin, order)| add(simd, &mut sum, bin.profiles, order.iter().copied(), 1.0));
         sum
     };
     let sums: Vec<Profiles> = groups().map(sum).collect();
-    let reordered = groups().enumerate().flat_map_iter(|(index, (profiles, selves, orders))| {
+    let reordered = groups().enumerate().flat_map_iter(|(index, (bins, orders))| {
         let mut targets = Matrix::filled(sources, frames, 0.0);
         for sum in &sums[index.saturating_sub(GROUPS)..sums.len().min(index + GROUPS + 1)] {
             add(simd, &mut targets, sum, 0..sources, 1.0);
         }
         let lengths = normalise(simd, &mut targets);
         add(simd, &mut targets, centroids, 0..sources, CENTROID_PULL);
-        profiles.iter().zip(selves).zip(orders).map(move |((profiles, own), order)| {
-            let mut merits = correlations(simd, &targets, profiles);
+        bins.iter().zip(orders).map(move |(bin, order)| {
+            let mut merits = correlations(simd, &targets, bin.profiles) + &bin.hint;
             for (source, &held) in order.iter().enumerate() {
-                (0..sources).for_each(|component| {
-                    merits[[source, component]] -= own[[held, component]] / f64::from(lengths[source])
-                });
+                merits.row_mut(source).scaled_add(-1.0 / f64::from(lengths[source]), &bin.own.row(held));
             }
             best_order(&merits)
         })

@@ -22,6 +22,8 @@ const APART: usize = 3;
 const WHITENING_FLOOR: f32 = 0.01;
 /// A point is loud above this share of its bin's mean power.
 const LOUD: f32 = 0.3;
+/// A steady tone keeps its direction in any room, so only points whose power has changed by this factor count.
+const CHANGED: f32 = 1.5;
 /// Two directions are the same when the squared sine between them is under this, and the first two
 /// channels' ratio differs by less than the root of this.
 const SAME: f32 = 0.0005;
@@ -61,7 +63,8 @@ fn steady_points<S: Simd>(simd: S, x: &Tile<S>) -> [u32; 2] {
         for row in z.iter() {
             inner = inner.add_product_conj(row[t], row[t - APART]);
         }
-        let loud = power[t].min(power[t - APART]).simd_gt(threshold);
+        let (lesser, greater) = (power[t].min(power[t - APART]), power[t].max(power[t - APART]));
+        let loud = lesser.simd_gt(threshold) & greater.simd_gt(lesser * CHANGED);
         // Beside a close microphone the bleed hardly turns the direction, but its ratio to that microphone still varies.
         let (one_way, other_way) = (x[0][t] * x[1][t - APART], x[1][t] * x[0][t - APART]);
         let in_ratio = (one_way - other_way).power().simd_lt(one_way.power() * SAME_RATIO);

@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::align::{self, Orders, Profiles};
 use super::demixer::Demixer;
+use super::guide::Resampled;
 use super::ica::ica;
 use super::iterative_projection::project;
 use super::restricted_pca::{self, Subspace};
@@ -25,39 +26,47 @@ const STEERING_PASSES: usize = 6;
 
 /// What to look for.
 #[derive(Clone, Copy)]
-pub struct Search<'a> {
+pub struct Search<'a, S: Simd> {
     pub sources: usize,
     pub score: Score,
-    /// Each source's power in each uncut frame, where it is known.
-    pub guide: Option<&'a Matrix<f32>>,
+    /// Each source's rough power at each point, where it is known.
+    pub guide: Option<&'a Resampled<S>>,
 }
 
 /// For each tile, the map from the channels to the sources' components, in one order for all the bins,
 /// and then to the strongest other directions.
-pub fn aligned_ica<S: Simd>(simd: S, stft: &Stft<S>, x: &[Tile<S>], search: Search) -> Vec<Demixer<S>> {
+pub fn aligned_ica<S: Simd>(simd: S, stft: &Stft<S>, x: &[Tile<S>], search: Search<S>) -> Vec<Demixer<S>> {
     let frames = 0..stft.uncut_frames();
     let subspaces: Vec<_> = x.par_iter().map(|x| Subspace::of(simd, &x.rows_within(frames.clone()))).collect();
     let level = restricted_pca::level(&subspaces);
     let samples = stft.independent_frames();
-    let demixers = x.par_iter().zip(&subspaces).map(|(x, subspace)| {
+    let demixers = x.par_iter().zip(&subspaces).enumerate().map(|(tile, (x, subspace))| {
         let ranks = Real::<S>::from_fn(simd, |lane| subspace.rank(lane, samples, level) as f32);
-        separate_tile(simd, &x.rows_within(frames.clone()), subspace, ranks, search)
+        separate_tile(simd, &x.rows_within(frames.clone()), subspace, ranks, search, tile)
     });
     aligned(simd, stft, x, &demixers.collect::<Vec<_>>(), search)
 }
 
 /// The demixers with each bin's components in one order.
-pub fn aligned<S: Simd>(
+fn aligned<S: Simd>(
     simd: S,
     stft: &Stft<S>,
     x: &[Tile<S>],
     demixers: &[Demixer<S>],
-    search: Search,
+    search: Search<S>,
 ) -> Vec<Demixer<S>> {
-    let profiles = x.par_iter().zip(demixers).flat_map_iter(|(x, demixer)| {
-        align::profiles(simd, demixer.heard_powers(simd, &x.rows_within(0..stft.uncut_frames()), search.sources))
+    let frames = 0..stft.uncut_frames();
+    let tiles = x.par_iter().zip(demixers).enumerate().map(|(tile, (x, demixer))| {
+        let powers = demixer.heard_powers(simd, &x.rows_within(frames.clone()), search.sources);
+        let expected = search.guide.map(|guide| Matrix::from_rows(&guide.powers(tile).rows_within(frames.clone())));
+        let hints = expected.map_or_else(Vec::new, |expected| align::hints(simd, expected, powers.clone()));
+        (align::profiles(simd, powers), hints)
     });
-    let orders: Orders = align::align(simd, &profiles.collect::<Vec<Profiles>>(), stft.bin_hertz(), search.guide);
+    let (profiles, hints): (Vec<_>, Vec<_>) = tiles.unzip();
+    let profiles: Vec<Profiles> = profiles.into_iter().flatten().collect();
+    let trust = search.guide.map_or(0.0, Resampled::trust);
+    let hints: Vec<_> = hints.into_iter().flatten().map(|hint| hint * f64::from(trust)).collect();
+    let orders: Orders = align::align(simd, &profiles, stft.bin_hertz(), search.guide.map(|_| &hints[..]));
     let copy = |to: &mut Complex<S>, from: &Complex<S>, lane| to.set_lane(lane, from.lane(lane));
     let tiles = demixers.par_iter().zip(orders.par_chunks(width::<S>()));
     tiles
@@ -74,7 +83,8 @@ fn separate_tile<S: Simd>(
     x: &[&[Complex<S>]],
     subspace: &Subspace<S>,
     ranks: Real<S>,
-    search: Search,
+    search: Search<S>,
+    tile: usize,
 ) -> Demixer<S> {
     let kept =
         (x[0].len() / FRAMES_PER_DIRECTION).clamp(search.sources, search.sources + SPARE_DIRECTIONS).min(x.len());
@@ -91,21 +101,21 @@ fn separate_tile<S: Simd>(
     let Some(guide) = search.guide else {
         return whitening.then(simd, &ica(simd, &z.rows(), search.score, sweeps).grown(simd, kept));
     };
-    let steering = steer(simd, &z, guide);
+    let steering = steer(simd, &z, &guide.powers(tile));
     let y = matmul(simd, &steering.forward.pick(0..search.sources), &z.rows());
     whitening.then(simd, &steering).then(simd, &ica(simd, &y.rows(), search.score, sweeps).grown(simd, kept))
 }
 
 /// Turns the leading rows towards the sources whose powers are known, which need not be the strongest directions.
-fn steer<S: Simd>(simd: S, z: &Tile<S>, guide: &Matrix<f32>) -> Demixer<S> {
+#[simd]
+fn steer<S: Simd>(simd: S, z: &Tile<S>, expected: &Matrix<Real<S>>) -> Demixer<S> {
     let mut weights = Matrix::filled(z.height(), z.columns(), splat(simd, 1.0));
-    for (weights, powers) in weights.iter_mut().zip(guide.iter()) {
-        weights.iter_mut().zip(powers).for_each(|(weight, &power)| *weight = splat(simd, power));
-        let level = mean(simd, weights)[0] + 1e-30;
-        weights
-            .iter_mut()
-            .zip(powers)
-            .for_each(|(weight, &power)| *weight = splat(simd, 1.0 / (power / level + GUIDE_FLOOR)));
+    let floor = GUIDE_FLOOR;
+    for (weights, powers) in weights.iter_mut().zip(expected.iter()) {
+        let level = mean(simd, powers) + 1e-30;
+        for (weight, &power) in weights.iter_mut().zip(powers) {
+            *weight = level / level.mul_add(floor, power);
+        }
     }
     project(simd, &z.rows(), &weights.rows(), STEERING_PASSES)
 }

@@ -15,7 +15,6 @@ use super::itakura_saito;
 use super::power::lingering;
 use crate::lanes::add_lanes;
 use crate::lanes::prelude::*;
-use crate::stft::Stft;
 use crate::{Options, Score};
 
 /// Counting looks no higher than this.
@@ -25,8 +24,12 @@ const BAND_HERTZ: f32 = 250.0;
 /// The components asked for at first, and how many more each time that all of them prove real.
 const FIRST_TRY: usize = 5;
 const MORE: usize = 3;
-/// The least novelty of a real source. Echoes and noise measure 0.06 to 0.23, and sources 0.35 or more.
-const NOVEL: f32 = 0.3;
+/// A head that moves turns from one component to another, which is novel over a long time but not within parts this long.
+/// Talkers who take turns are novel only over a long time. So both count.
+const PART_SECONDS: f32 = 1.5;
+/// The least novelty of a real source, and what is added to it for each unit of the talkers' motion.
+const NOVEL: f32 = 0.34;
+const NOVEL_A_MOTION: f32 = 0.06;
 /// A frame's say is capped so that it takes about this many to make a source: a knock or a cut gets no track.
 const LEAST_FRAMES: f32 = 14.0;
 const LEAST_CAP: f32 = 6.0;
@@ -34,56 +37,39 @@ const LEAST_CAP: f32 = 6.0;
 const DECAYS: [f32; 2] = [0.3, 0.7];
 const FITTING_STEPS: usize = 12;
 
-/// The spectra in which sources are counted and recognised.
-pub fn counting_spectra<S: Simd>(framing: Framing<S>, signals: &Array2<f32>) -> (Stft<S>, Vec<Tile<S>>) {
+/// The novelty of each source that dereverberated channels may hold, falling, down to the first that is none.
+pub fn novelty_curve<S: Simd>(framing: Framing<S>, dry: &Array2<f32>) -> Vec<f32> {
+    let simd = framing.simd;
     let stft = framing.counting();
-    let x = stft.analyse_lowest(signals, stft.tiles_below(TOP_HERTZ));
-    (stft, x)
-}
-
-/// The number of sources in dereverberated channels: at least one, and at most one for each channel.
-pub fn count<S: Simd>(framing: Framing<S>, dry: &Array2<f32>) -> usize {
-    let (stft, x) = counting_spectra(framing, dry);
-    source_count(framing.simd, &stft, &x, None).sources.len().max(1)
-}
-
-/// The ICA's components, and which of them are sources.
-pub struct SourceCount<S: Simd> {
-    /// For each tile, (components, frames).
-    pub powers: Vec<Matrix<Real<S>>>,
-    /// The most novel first.
-    pub sources: Vec<usize>,
-    /// Falling.
-    pub novelties: Vec<f32>,
-}
-
-pub fn source_count<S: Simd>(simd: S, stft: &Stft<S>, x: &[Tile<S>], told: Option<usize>) -> SourceCount<S> {
-    let most = x[0].height().min(Options::MAX_SOURCES);
-    let mut components = told.map_or(FIRST_TRY, |told| told + 1).min(most);
+    let x = stft.analyse_lowest(dry, stft.tiles_below(TOP_HERTZ));
+    let most = dry.nrows().min(Options::MAX_SOURCES);
+    let mut components = FIRST_TRY.min(most);
     loop {
-        let demixers = aligned_ica(simd, stft, x, Search { sources: components, score: Score::Circular, guide: None });
+        let demixers =
+            aligned_ica(simd, &stft, &x, Search { sources: components, score: Score::Circular, guide: None });
         let heard = |(x, demixer): (&Tile<S>, Demixer<S>)| {
             demixer.heard_powers(simd, &x.rows_within(0..stft.uncut_frames()), components)
         };
         let powers: Vec<_> = x.par_iter().zip(demixers).map(heard).collect();
         let envelopes: Vec<_> =
             powers.par_chunks(stft.tiles_below(BAND_HERTZ)).map(|band| envelope(simd, band)).collect();
-        let novelties = novelties(simd, &envelopes);
-        let curve = ranked(&novelties);
-        let count = told.unwrap_or(curve.iter().filter(|&&novelty| novelty > NOVEL).count());
-        if count < components || components == most {
-            let merit = |component: usize| novelties.iter().map(|band| band[component].ln()).sum::<f32>();
-            let mut sources: Vec<usize> = (0..components).collect();
-            sources.sort_by(|&a, &b| merit(b).total_cmp(&merit(a)));
-            sources.truncate(count);
-            return SourceCount { powers, sources, novelties: curve };
+        let parts = ((stft.uncut_frames() as f32 * stft.hop_seconds() / PART_SECONDS) as usize).max(1);
+        let (whole, local) = (ranked(simd, &envelopes, 1), ranked(simd, &envelopes, parts));
+        let curve: Vec<f32> = whole.iter().zip(local).map(|(whole, local)| (whole + local) / 2.0).collect();
+        if sources(&curve, 0.0) < components || components == most {
+            return curve;
         }
         components = most.min(components + MORE);
     }
 }
 
+/// How many sources a [`novelty_curve`] shows. Whatever moves is partly novel to itself, so more is asked with `motion`.
+pub fn sources(curve: &[f32], motion: f32) -> usize {
+    curve.iter().filter(|&&novelty| novelty > NOVEL + NOVEL_A_MOTION * motion).count()
+}
+
 /// The components' powers summed over some tiles, as (components, frames).
-pub fn envelope<S: Simd>(simd: S, tiles: &[Matrix<Real<S>>]) -> Matrix<f32> {
+fn envelope<S: Simd>(simd: S, tiles: &[Matrix<Real<S>>]) -> Matrix<f32> {
     let mut envelope = Matrix::filled(tiles[0].height(), tiles[0].columns(), 1e-20);
     tiles.iter().for_each(|tile| add_lanes(simd, envelope.values_mut(), tile.values()));
     envelope
@@ -133,12 +119,20 @@ fn strongest_first(band: &Matrix<f32>) -> Vec<usize> {
     order
 }
 
-/// For k = 1, 2 ...: the geometric mean over the bands of each band's k-th largest novelty.
-fn ranked(novelties: &[Vec<f32>]) -> Vec<f32> {
-    let mut logs = vec![0.0; novelties[0].len()];
-    for mut band in novelties.iter().cloned() {
-        band.sort_by(|a, b| b.total_cmp(a));
-        logs.iter_mut().zip(band).for_each(|(log, novelty)| *log += novelty.ln());
-    }
-    logs.iter().map(|log| (log / novelties.len() as f32).exp()).collect()
+/// For k = 1, 2 ...: the k-th largest novelty, its mean over equal `parts` of the time, and the geometric mean of that over the bands.
+fn ranked<S: Simd>(simd: S, envelopes: &[Matrix<f32>], parts: usize) -> Vec<f32> {
+    let frames = envelopes[0].columns() / parts;
+    let cut = |band: &Matrix<f32>| {
+        (0..parts)
+            .map(|part| Matrix::from_rows(&band.rows_within(part * frames..(part + 1) * frames)))
+            .collect::<Vec<_>>()
+    };
+    let mut novelties = novelties(simd, &envelopes.iter().flat_map(cut).collect::<Vec<_>>());
+    novelties.iter_mut().for_each(|part| part.sort_by(|a, b| b.total_cmp(a)));
+    let over_bands = |rank: usize| {
+        let logs =
+            novelties.chunks(parts).map(|band| (band.iter().map(|part| part[rank]).sum::<f32>() / parts as f32).ln());
+        (logs.sum::<f32>() / envelopes.len() as f32).exp()
+    };
+    (0..envelopes[0].height()).map(over_bands).collect()
 }

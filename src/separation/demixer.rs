@@ -1,7 +1,7 @@
 //! The demixing matrices of one tile, each with the way back to the channels.
 
 use crate::lanes::prelude::*;
-use crate::lanes::{matmul, mean, powers, product};
+use crate::lanes::{matmul, powers, product};
 
 /// A linear map and its inverse; where the map drops directions, its right inverse.
 #[derive(Clone)]
@@ -35,15 +35,6 @@ impl<S: Simd> Demixer<S> {
     /// The power that each of the first `outputs` brings to all the channels of x together: (outputs, frames).
     pub fn heard_powers(&self, simd: S, x: &[&[Complex<S>]], outputs: usize) -> Matrix<Real<S>> {
         powers(simd, &matmul(simd, &heard_rows(simd, self, outputs), x).rows())
-    }
-
-    /// The mean power of each of the first `outputs` at each channel of x: (outputs, channels).
-    pub fn levels(&self, simd: S, x: &Tile<S>, outputs: usize) -> Matrix<Real<S>> {
-        let own = powers(simd, &matmul(simd, &self.forward.pick(0..outputs), &x.rows()).rows());
-        let strengths: Vec<_> = own.iter().map(|row| mean(simd, row)).collect();
-        Matrix::from_fn(outputs, x.height(), |output, channel| {
-            self.inverse[channel][output].power() * strengths[output]
-        })
     }
 }
 

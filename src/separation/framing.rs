@@ -1,6 +1,5 @@
-//! The windows of each stage, chosen from the rate, the length and the channels.
+//! The windows of each stage, chosen from the rate, the length, the channels and how the talkers move.
 
-use crate::Options;
 use crate::lanes::prelude::*;
 use crate::stft::{Stft, frame_size};
 
@@ -22,6 +21,20 @@ const ROOMLESS_MS: f32 = 96.0;
 /// Frames that overlap in the long window. A third as a hop separates as well as a quarter.
 const LONG_OVERLAP: usize = 3;
 
+/// The talkers' motion at which the longest window is half as long.
+const HALVING_MOTION: f32 = 2.0;
+/// A close microphone's bleed is predicted from several frames, so the window need not hold the room.
+const CLOSE_MS: f32 = 128.0;
+
+/// What a recording is like.
+#[derive(Clone, Copy, Debug)]
+pub struct Situation {
+    /// Whether there is any reverberation.
+    pub room: bool,
+    /// The mean squared distance that a talker moves in a second, in units of about 9°: under 1 for people who sit.
+    pub motion: f32,
+}
+
 /// The transforms for one stretch of sound.
 #[derive(Clone, Copy)]
 pub struct Framing<S: Simd> {
@@ -41,28 +54,45 @@ impl<S: Simd> Framing<S> {
         self.stft(SHORT_MS, 4)
     }
 
+    /// For placing talkers, and for the rough separation.
+    pub fn tracking(self) -> Stft<S> {
+        self.stft(SHORT_MS, 2)
+    }
+
     /// For a quick look.
     pub fn brief(self) -> Stft<S> {
         self.stft(SHORT_MS / 2.0, 2)
     }
 
-    /// For counting and recognising sources.
+    /// For counting sources.
     pub fn counting(self) -> Stft<S> {
         self.stft(COUNTING_MS, 3)
     }
 
-    /// For separation.
-    pub fn long(self, channels: usize, sources: usize, room: bool, options: &Options) -> Stft<S> {
-        let seconds = self.length as f32 / self.rate as f32;
-        let best = LONG_MS * (seconds / 12.0).sqrt() * (2.0 / channels.min(8) as f32).powf(CHANNEL_EXPONENT);
-        let most = if !room {
+    /// For taking out bleed.
+    pub fn close(self, window_ms: Option<f32>) -> Stft<S> {
+        self.asked_or(window_ms, CLOSE_MS)
+    }
+
+    /// For the fine separation.
+    pub fn long(self, channels: usize, sources: usize, situation: Situation, window_ms: Option<f32>) -> Stft<S> {
+        let best = LONG_MS * (self.seconds() / 12.0).sqrt() * (2.0 / channels.min(8) as f32).powf(CHANNEL_EXPONENT);
+        let most = if !situation.room {
             ROOMLESS_MS
         } else if sources > channels {
             CROWDED_MS
         } else {
             LONGEST_MS
         };
-        // Whatever is asked for, there have to be some frames.
-        self.stft(options.window_ms.unwrap_or(best.min(most)).min(250.0 * seconds), LONG_OVERLAP)
+        self.asked_or(window_ms, best.min(most).min(LONGEST_MS / (1.0 + (situation.motion / HALVING_MOTION).powi(2))))
+    }
+
+    /// Whatever is asked for, there have to be some frames.
+    fn asked_or(self, asked_ms: Option<f32>, chosen_ms: f32) -> Stft<S> {
+        self.stft(asked_ms.unwrap_or(chosen_ms).min(250.0 * self.seconds()), LONG_OVERLAP)
+    }
+
+    fn seconds(self) -> f32 {
+        self.length as f32 / self.rate as f32
     }
 }

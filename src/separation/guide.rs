@@ -1,50 +1,145 @@
-//! Who sounds when, where that is known beforehand. It starts a separation and fixes the sources' order.
+//! What the rough separation tells the fine one: each source's power at each point, and when it is present.
+
+use std::ops::Range;
 
 use rayon::prelude::*;
 
 use super::estimate::Estimate;
+use super::power::into_shares;
 use crate::lanes::prelude::*;
 use crate::stft::Stft;
 
-/// What is known of each source over time, on a fine grid.
-pub struct Guide {
-    /// (sources, instants)
-    pub powers: Matrix<f32>,
-    /// (sources, instants): 1 around the times when the source is heard, and 0 far from them.
-    pub presence: Matrix<f32>,
-    /// The sample on which each instant is centred, rising.
-    pub centres: Vec<f32>,
+/// Bins above the guide's highest repeat this many of its highest.
+const REPEATED_BINS: usize = 64;
+/// A source is half present when its votes are this share of its best, which is taken as at least the second figure.
+const HALF_PRESENT: f32 = 0.1;
+const LEAST_BEST: f32 = 0.3;
+/// What is left of its votes in each earlier frame, and in each later one.
+const BEFORE: f32 = 0.7;
+const AFTER: f32 = 0.9;
+/// The presence of a source that has no votes: a guide is a prior, and never a gate.
+const ABSENT: f32 = 1e-3;
+/// The trust in a guide by which all sound all the time, and what is added if someone is always silent.
+const LEAST_TRUST: f32 = 0.1;
+const TURNS_TRUST: f32 = 1.5;
+
+pub struct Guide<S: Simd> {
+    simd: S,
+    stft: Stft<S>,
+    /// For each tile, (sources, frames).
+    powers: Vec<Matrix<Real<S>>>,
+    /// (sources, frames): near 1 around the times when the source is heard, and near 0 far from them.
+    presence: Matrix<f32>,
 }
 
-impl Guide {
-    /// The powers in the uncut frames of a transform.
-    pub fn powers_in<S: Simd>(&self, stft: &Stft<S>) -> Matrix<f32> {
-        self.resampled(&self.powers, stft, stft.uncut_frames())
+/// A guide in the frames of another transform.
+pub struct Resampled<S: Simd> {
+    simd: S,
+    /// For each of the guide's own tiles, (sources, frames).
+    powers: Vec<Matrix<Real<S>>>,
+    /// The guide's bins for each of the other transform's.
+    ratio: f32,
+    presence: Matrix<f32>,
+}
+
+impl<S: Simd> Guide<S> {
+    /// `votes` are each source's share of each frame, and `odds` are 1 where it was observed.
+    pub fn new(simd: S, stft: Stft<S>, powers: Vec<Matrix<Real<S>>>, votes: &Matrix<f32>, odds: &Matrix<f32>) -> Self {
+        let mut presence = votes.clone();
+        for (row, odds) in presence.iter_mut().zip(odds.iter()) {
+            (1..row.len()).for_each(|t| row[t] = row[t].max(AFTER * row[t - 1]));
+            (1..row.len()).rev().for_each(|t| row[t - 1] = row[t - 1].max(BEFORE * row[t]));
+            // Someone who is always in company never has a large share.
+            let expected = row.iter().zip(odds).filter(|(_, odds)| **odds >= 1.0).map(|(&share, _)| share);
+            let half = HALF_PRESENT * expected.reduce(f32::max).map_or(1.0, |best| best.max(LEAST_BEST));
+            row.iter_mut().for_each(|share| *share = 1.0 - (1.0 - ABSENT) / (1.0 + (*share / half).powi(4)));
+        }
+        Self { simd, stft, powers, presence }
     }
 
-    /// Silences each source while it is absent. What its estimate holds then is the others' echo, which goes
-    /// back to them when the room is put back.
-    pub fn gate<S: Simd>(&self, simd: S, stft: &Stft<S>, estimates: &mut [Estimate<S>]) {
-        let presence = self.resampled(&self.presence, stft, stft.frames());
-        estimates
-            .par_iter_mut()
-            .filter_map(|estimate| estimate.gains.as_mut())
-            .for_each(|gains| scale(simd, gains, &presence));
+    pub fn resampled(&self, stft: &Stft<S>) -> Resampled<S> {
+        let overlaps: Vec<_> = (0..stft.frames()).map(|frame| self.overlap(stft, frame)).collect();
+        let presence = Matrix::from_fn(self.presence.height(), overlaps.len(), |source, frame| {
+            let (frames, weights) = &overlaps[frame];
+            self.presence[source][frames.clone()].iter().zip(weights).map(|(presence, weight)| presence * weight).sum()
+        });
+        Resampled {
+            simd: self.simd,
+            powers: self.powers.par_iter().map(|powers| pooled(self.simd, powers, &overlaps)).collect(),
+            ratio: stft.bin_hertz() / self.stft.bin_hertz(),
+            presence,
+        }
     }
 
-    fn resampled<S: Simd>(&self, rows: &Matrix<f32>, stft: &Stft<S>, frames: usize) -> Matrix<f32> {
-        let reach = stft.size() as f32 / 4.0;
-        Matrix::from_fn(rows.height(), frames, |source, frame| {
-            let index = |sample: f32| self.centres.partition_point(|&centre| centre < sample);
-            let first = index(stft.centre(frame) - reach).min(self.centres.len() - 1);
-            let within = &rows[source][first..index(stft.centre(frame) + reach).max(first + 1)];
-            within.iter().sum::<f32>() / within.len() as f32
-        })
+    /// The guide's frames that lie in a frame of `stft`, and their weights: its squared window, adding up to 1.
+    fn overlap(&self, stft: &Stft<S>, frame: usize) -> (Range<usize>, Vec<f32>) {
+        let hop = self.stft.centre(1) - self.stft.centre(0);
+        let middle = ((stft.centre(frame) - self.stft.centre(0)) / hop).clamp(0.0, (self.stft.frames() - 1) as f32);
+        let reach = (stft.size() as f32 / 2.0 / hop).max(1.5);
+        let frames = (middle - reach).ceil().max(0.0) as usize..((middle + reach) as usize + 1).min(self.stft.frames());
+        let window = |t: usize| ((t as f32 - middle) / reach * std::f32::consts::FRAC_PI_2).cos().powi(4);
+        let total: f32 = frames.clone().map(window).sum();
+        (frames.clone(), frames.map(|t| window(t) / total).collect())
     }
 }
 
 #[simd]
-fn scale<S: Simd>(_: S, gains: &mut Matrix<Real<S>>, factors: &Matrix<f32>) {
+fn pooled<S: Simd>(simd: S, powers: &Matrix<Real<S>>, overlaps: &[(Range<usize>, Vec<f32>)]) -> Matrix<Real<S>> {
+    let mut pooled = Matrix::filled(powers.height(), overlaps.len(), splat(simd, 1e-20));
+    for (pooled, powers) in pooled.iter_mut().zip(powers.iter()) {
+        for (sum, (frames, weights)) in pooled.iter_mut().zip(overlaps) {
+            for (power, &weight) in powers[frames.clone()].iter().zip(weights) {
+                *sum = power.mul_add(weight, *sum);
+            }
+        }
+    }
+    pooled
+}
+
+impl<S: Simd> Resampled<S> {
+    /// The sources' powers in a tile, as (sources, frames).
+    pub fn powers(&self, tile: usize) -> Matrix<Real<S>> {
+        let bins = self.powers.len() * width::<S>();
+        let repeated = REPEATED_BINS.min(bins);
+        let mut powers = Matrix::filled(self.presence.height(), self.presence.columns(), splat(self.simd, 0.0));
+        for lane in 0..width::<S>() {
+            let bin = (((tile * width::<S>() + lane) as f32 + 0.5) * self.ratio) as usize;
+            let bin = if bin < bins { bin } else { bins - repeated + bin % repeated };
+            let from = self.powers[bin / width::<S>()].values();
+            powers.values_mut().iter_mut().zip(from).for_each(|(to, from)| to[lane] = from[bin % width::<S>()]);
+        }
+        powers
+    }
+
+    /// The sources' shares of each point of a tile.
+    pub fn shares(&self, tile: usize) -> Matrix<Real<S>> {
+        let mut shares = self.powers(tile);
+        into_shares(self.simd, &mut shares);
+        shares
+    }
+
+    /// Turns each source down while it is absent. What its estimate holds then is the others' echo, which goes
+    /// back to them when the room is put back.
+    pub fn weigh(&self, estimates: &mut [Estimate<S>]) {
+        let gains = estimates.par_iter_mut().filter_map(|estimate| estimate.gains.as_mut());
+        gains.for_each(|gains| scale(self.simd, gains, &self.presence));
+    }
+
+    /// How much the guide counts beside what the fine separation finds by itself, from 0.1 to 1.6. It is reliable
+    /// where the sources take turns, and rough where all sound at once.
+    pub fn trust(&self) -> f32 {
+        let absent = |frame: usize| self.presence.iter().map(|row| 1.0 - row[frame]).fold(0.0, f32::max);
+        let share = (0..self.presence.columns()).map(absent).sum::<f32>() / self.presence.columns() as f32;
+        LEAST_TRUST / ((self.presence.height() - 1).max(1) as f32) + TURNS_TRUST * share.powi(3)
+    }
+
+    pub fn presence(&self) -> &Matrix<f32> {
+        &self.presence
+    }
+}
+
+#[simd]
+pub fn scale<S: Simd>(_: S, gains: &mut Matrix<Real<S>>, factors: &Matrix<f32>) {
     for (gain, &factor) in gains.values_mut().iter_mut().zip(factors.values()) {
         *gain *= factor;
     }

@@ -19,6 +19,11 @@ use crate::stft::Stft;
 
 /// How far into the past the regression looks.
 const REACH_SECONDS: f32 = 0.35;
+/// The most unknowns in the regression, whose cost grows as their square, and the frames that each needs.
+const UNKNOWNS: usize = 48;
+const FRAMES_PER_UNKNOWN: usize = 6;
+/// The most power that a source may have, against the microphone's around that moment.
+const LOUDEST: f32 = 10.0;
 /// The floor under the microphone's power in the weights, as a share of its mean.
 const FLOOR: f32 = 0.03;
 const LOADING: f32 = 1e-2;
@@ -52,8 +57,8 @@ pub fn reverberate<S: Simd>(
     let present = stft.frames_within(target.present.clone());
     // The frames that reach past the recording's end are not learnt from, but what they hold is shared out.
     let shared = present.start..if present.end == stft.uncut_frames() { stft.frames() } else { present.end };
-    let taps =
-        ((REACH_SECONDS / stft.hop_seconds()).round() as usize).min(present.len() / (6 * references.len())).max(1);
+    let unknowns = (present.len() / FRAMES_PER_UNKNOWN).min(UNKNOWNS);
+    let taps = ((REACH_SECONDS / stft.hop_seconds()).round() as usize).min(unknowns / references.len()).max(1);
     let decay = (-stft.hop_seconds() / LINGER_SECONDS).exp();
     let all: Vec<usize> = (0..references.len()).collect();
     let wet = estimates.par_iter().zip(stft.analyse(target.signal)).map(|(estimate, mut heard)| {
@@ -64,6 +69,7 @@ pub fn reverberate<S: Simd>(
         let mut wet =
             contributions(simd, &estimate.images(simd, &all, references), &heard, present.clone(), taps, taps);
         share_rest(simd, &mut wet, &heard, shared.clone(), present.len(), decay);
+        limit(simd, &mut wet, &heard[0], shared.clone());
         wet.pick(wanted.iter().copied())
     });
     stft.synthesise(&wet.collect::<Vec<_>>())
@@ -115,6 +121,18 @@ fn share_rest<S: Simd>(simd: S, wet: &mut Tile<S>, heard: &Tile<S>, frames: Rang
         let delayed = model.factors[sources + source];
         for (t, wet) in wet[frames.clone()].iter_mut().enumerate() {
             *wet = wet.add_scaled(rest[0][t], direct.mul_add(now[source][t], delayed * late[source][t]) / model.sum[t]);
+        }
+    }
+}
+
+/// Two sources can cancel at a microphone, but not for long. One that is far louder than the microphone is a failed fit.
+#[simd]
+fn limit<S: Simd>(_: S, wet: &mut Tile<S>, heard: &[Complex<S>], frames: Range<usize>) {
+    for t in frames {
+        let around =
+            heard[t.saturating_sub(1)].power() + heard[t].power() + heard[(t + 1).min(heard.len() - 1)].power();
+        for row in wet.iter_mut() {
+            row[t] = row[t].scale((around * LOUDEST / (row[t].power() + 1e-20)).min(1.0).sqrt());
         }
     }
 }

@@ -1,6 +1,6 @@
 use fastrand::Rng;
 use unmix::lanes::prelude::*;
-use unmix::separation::align::{align, profiles, reorder};
+use unmix::separation::align::{align, hints, profiles, reorder};
 
 use crate::random::{bursty, gaussian};
 
@@ -16,14 +16,18 @@ fn a_known_shuffle_is_undone() {
                 order
             };
             let shuffles: Vec<Vec<usize>> = (0..bins).map(shuffle).collect();
-            let tiles = shuffles.chunks(width::<S>()).flat_map(|orders| {
+            let expected = Matrix::from_fn(sources, frames, |source, t| splat(simd, envelopes[source][t]));
+            let (mut all_profiles, mut all_hints) = (Vec::new(), Vec::new());
+            for orders in shuffles.chunks(width::<S>()) {
                 let mut power =
                     |source: usize, t: usize| envelopes[source][t] * gaussian(&mut random).norm_sqr() as f32;
                 let powers =
                     Matrix::from_fn(sources, frames, |source, t| Real::<S>::from_fn(simd, |_| power(source, t)));
-                profiles(simd, reorder(&powers, orders, |to, from, lane| to[lane] = from[lane]))
-            });
-            let orders = align(simd, &tiles.collect::<Vec<_>>(), 16.0, guided.then_some(&envelopes));
+                let shuffled = reorder(&powers, orders, |to, from, lane| to[lane] = from[lane]);
+                all_hints.extend(hints(simd, expected.clone(), shuffled.clone()));
+                all_profiles.extend(profiles(simd, shuffled));
+            }
+            let orders = align(simd, &all_profiles, 16.0, guided.then_some(&all_hints));
             let held = |bin: usize| orders[bin].iter().map(|&component| shuffles[bin][component]).collect::<Vec<_>>();
             assert!((0..bins).all(|bin| held(bin) == held(0)), "{sources} sources");
             assert!(!guided || held(0).is_sorted());

@@ -17,8 +17,8 @@ fn three_directions_on_two_channels_are_told_apart_from_a_faint_hint() {
         });
         let hint =
             Matrix::from_fn(classes, frames, |class, t| splat(simd, if t % classes == class { 0.5 } else { 0.25 }));
-        let mut mixture = Mixture::new(simd, z, hint);
-        (0..30).for_each(|_| mixture.classify(simd, mixture.shapes(simd), None));
+        let mut mixture = Mixture::new(simd, &z, hint);
+        (0..30).for_each(|_| mixture.step(simd, None));
         for lane in 0..width::<S>() {
             let right = (0..frames).map(|t| mixture.posteriors[t % classes][t][lane]).sum::<f32>() / frames as f32;
             assert!(right > 0.97, "the true class has a mean posterior of {right}");

@@ -13,6 +13,8 @@ use crate::separation::iterative_projection::project;
 
 /// The first spread of a source into another's component.
 const LEAK: f32 = 0.01;
+/// The share of all the components' power at a point that the guide may give to a source, beside that of its own.
+const STRAYED: f32 = 0.3;
 /// A power this many times the noise's starts as half the source's own.
 const HALF_NOISE: f32 = 3.0;
 /// The floor of ŷ, whose mean is 1.
@@ -26,11 +28,15 @@ pub struct FastMnmf<S: Simd> {
     observed: Matrix<Real<S>>,
     /// (outputs, sources and then the noise)
     spread: Matrix<Real<S>>,
+    /// The guide's (sources, frames), and how much of the start it makes, from 0 to 1.
+    shares: Matrix<Real<S>>,
+    trust: f32,
 }
 
 impl<S: Simd> FastMnmf<S> {
     #[simd]
-    pub fn new(simd: S, x: &Tile<S>, demixer: &Demixer<S>, sources: usize) -> Self {
+    pub fn new(simd: S, x: &Tile<S>, demixer: &Demixer<S>, shares: Matrix<Real<S>>, trust: f32) -> Self {
+        let sources = shares.height();
         let mut y = matmul(simd, &demixer.forward, &x.rows());
         let mut observed = powers(simd, &y.rows());
         let mut unit = Demixer::identity(simd, y.height());
@@ -42,17 +48,29 @@ impl<S: Simd> FastMnmf<S> {
             }
         }
         let noises: Vec<_> = observed.iter().map(|row| noise_floor(simd, row)).collect();
+        let held = held_powers(simd, &observed, &shares);
+        let leak = |m: usize, n: usize| (held[n][m] / (held[n][n] + 1e-20)).min(1.0) * trust + LEAK;
         let spread = Matrix::from_fn(y.height(), sources + 1, |m, n| match (m < sources, n < sources) {
-            (true, true) => splat(simd, if m == n { 1.0 } else { LEAK }),
+            (true, true) if m == n => splat(simd, 1.0),
+            (true, true) => leak(m, n),
             (false, true) => splat(simd, 1.0 / sources as f32),
             (_, false) => noises[m],
         });
-        Self { simd, demixer: demixer.then(simd, &unit), y, observed, spread }
+        Self { simd, demixer: demixer.then(simd, &unit), y, observed, spread, shares, trust: trust }
     }
+}
 
-    pub fn into_demixer(self) -> Demixer<S> {
-        self.demixer
+/// (sources, outputs): each output's power over the points that the guide gives to one source. The demixer holds still,
+/// so a source that moves is in the others' outputs too.
+#[simd]
+fn held_powers<S: Simd>(simd: S, observed: &Matrix<Real<S>>, shares: &Matrix<Real<S>>) -> Matrix<Real<S>> {
+    let mut sure = shares.clone();
+    for share in sure.values_mut() {
+        let square = *share * *share;
+        *share = square.mul_add(square, 1e-9);
     }
+    let sums: Vec<_> = sure.iter().map(|sure| real_sums(simd, sure, sure, &observed.rows())).collect();
+    Matrix::from_fn(sums.len(), observed.height(), |source, output| sums[source][output][0])
 }
 
 /// The variance of the steady noise in a row of powers with mean 1, from the share of them under a few thresholds.
@@ -77,14 +95,24 @@ fn noise_floor<S: Simd>(simd: S, powers: &[Real<S>]) -> Real<S> {
     floor.min(1.0)
 }
 
-/// The sources' components' powers, with what is near the noise's turned down.
+/// The sources' components' powers, with what is near the noise's turned down, and drawn towards the guide.
 #[simd]
-fn above_noise<S: Simd>(_: S, model: &FastMnmf<S>) -> Matrix<Real<S>> {
+fn first_powers<S: Simd>(simd: S, model: &FastMnmf<S>) -> Matrix<Real<S>> {
     let sources = model.spread.columns() - 1;
     let mut powers = model.observed.pick(0..sources);
     for (row, spread) in powers.iter_mut().zip(model.spread.iter()) {
         for power in row {
             *power *= *power / spread[sources].mul_add(HALF_NOISE, *power + 1e-12);
+        }
+    }
+    for t in 0..powers.columns() {
+        let mut total = splat(simd, 0.0);
+        for row in powers.iter() {
+            total += row[t];
+        }
+        for (row, shares) in powers.iter_mut().zip(model.shares.iter()) {
+            let guided = shares[t].mul_add(total.mul_add(STRAYED, row[t]), row[t] * 1e-3);
+            row[t] += (guided - row[t]) * model.trust;
         }
     }
     powers
@@ -152,7 +180,7 @@ fn update_spread<S: Simd>(simd: S, model: &mut FastMnmf<S>, variances: &Matrix<R
 
 impl<S: Simd> Spatial<S> for FastMnmf<S> {
     fn rough_powers(&self) -> Matrix<Real<S>> {
-        above_noise(self.simd, self)
+        first_powers(self.simd, self)
     }
 
     fn set_terms(&mut self, variances: &mut Variances<S>) {
@@ -177,8 +205,6 @@ impl<S: Simd> Spatial<S> for FastMnmf<S> {
         scale_each(simd, self.y.values_mut(), precisions.values());
         let filter =
             |n: usize| Matrix::from_fn(mixer.height(), mixer.columns(), |m, j| mixer[m][j].scale(self.spread[j][n]));
-        let strengths: Vec<_> = self.observed.iter().take(sources).map(|row| mean(simd, row)).collect();
-        let levels = Matrix::from_fn(sources, mixer.height(), |n, m| mixer[m][n].power() * strengths[n]);
-        Estimate { filters: (0..=sources).map(filter).collect(), rows: self.y, gains: Some(variances), levels }
+        Estimate { filters: (0..=sources).map(filter).collect(), rows: self.y, gains: Some(variances) }
     }
 }

@@ -102,15 +102,9 @@ impl<S: Simd> Spatial<S> for FullRank<S> {
     /// Source n's image is vₙ Rₙ w.
     fn estimate(self, variances: Matrix<Real<S>>) -> Estimate<S> {
         let simd = self.simd;
-        let sources = variances.height() - 1;
         let filters: Vec<_> =
             self.covariances.iter().map(|covariance| product(simd, &self.colourer, covariance)).collect();
-        let levels = Matrix::from_fn(sources, self.z.height(), |n, m| {
-            let terms = filters[n][m].iter().zip(&self.colourer[m]);
-            terms.fold(splat(simd, 0.0), |sum, (filter, &colour)| sum + filter.mul_conj(colour).re)
-                * mean(simd, &variances[n])
-        });
-        Estimate { rows: self.whitened(&variances).0, filters, gains: Some(variances), levels }
+        Estimate { rows: self.whitened(&variances).0, filters, gains: Some(variances) }
     }
 }
 

@@ -17,8 +17,10 @@ use rayon::prelude::*;
 use self::fastmnmf::FastMnmf;
 use self::full_rank::FullRank;
 use self::nmf::Nmf;
+use super::cacgmm;
 use super::demixer::Demixer;
 use super::estimate::Estimate;
+use super::guide::{self, Resampled};
 use crate::lanes::prelude::*;
 use crate::stft::Stft;
 
@@ -28,9 +30,8 @@ const BAND_BINS: usize = 64;
 const SWEEPS: usize = 5;
 const HIGH_SWEEPS: usize = 2;
 const THOROUGH_HERTZ: f32 = 3000.0;
-/// The sweeps of [`settle`], and the frequency up to which it pays: noise is strongest at the bottom.
-const SETTLING_SWEEPS: usize = 2;
-const SETTLED_HERTZ: f32 = 2000.0;
+/// The share of the model's start that comes from the guide, for each unit of trust in it.
+const START_TRUST: f32 = 3.5;
 /// Steps that fit the variances to the rough separation before the first sweep.
 const WARM_STEPS: usize = 1;
 
@@ -53,56 +54,39 @@ trait Spatial<S: Simd>: Send {
     fn estimate(self, variances: Matrix<Real<S>>) -> Estimate<S>;
 }
 
-/// Refines the first `sources` components of aligned demixers.
+/// Refines the leading components of aligned demixers, one for each of the guide's sources.
 pub fn refine<S: Simd>(
     simd: S,
     stft: &Stft<S>,
     x: Vec<Tile<S>>,
     demixers: &[Demixer<S>],
-    sources: usize,
+    guide: &Resampled<S>,
 ) -> Vec<Estimate<S>> {
-    fit_all(simd, stft, x, sources, |tile, x| FastMnmf::new(simd, x, &demixers[tile], sources))
+    let trust = (START_TRUST * guide.trust()).min(1.0);
+    fit_all(simd, stft, x, guide.presence(), |tile, x| {
+        FastMnmf::new(simd, x, &demixers[tile], guide.shares(tile), trust)
+    })
 }
 
-/// Refines aligned masks, (sources, frames) for each tile.
-pub fn refine_masks<S: Simd>(simd: S, stft: &Stft<S>, x: Vec<Tile<S>>, masks: &[Matrix<Real<S>>]) -> Vec<Estimate<S>> {
-    fit_all(simd, stft, x, masks[0].height(), |tile, x| FullRank::new(simd, x, &masks[tile]))
-}
-
-/// The demixers after a few sweeps. These draw on the spare directions too, so their components align better.
-pub fn settle<S: Simd>(
-    simd: S,
-    stft: &Stft<S>,
-    x: &[Tile<S>],
-    demixers: &[Demixer<S>],
-    sources: usize,
-) -> Vec<Demixer<S>> {
-    let band = BAND_BINS / width::<S>();
-    let bands = x.par_chunks(band).zip(demixers.par_chunks(band)).enumerate().with_max_len(1);
-    let settled = bands.flat_map_iter(|(index, (x, demixers))| {
-        if stft.tile_hertz(index * band) > SETTLED_HERTZ {
-            return demixers.to_vec();
-        }
-        let mut models: Vec<_> =
-            x.iter().zip(demixers).map(|(x, demixer)| FastMnmf::new(simd, x, demixer, sources)).collect();
-        fit_band(simd, &mut models, sources, SETTLING_SWEEPS, stft.uncut_frames());
-        models.into_iter().map(FastMnmf::into_demixer).collect()
-    });
-    settled.collect()
+/// Refines the guide itself, which may have more sources than there are channels.
+pub fn refine_guide<S: Simd>(simd: S, stft: &Stft<S>, x: Vec<Tile<S>>, guide: &Resampled<S>) -> Vec<Estimate<S>> {
+    fit_all(simd, stft, x, guide.presence(), |tile, x| {
+        FullRank::new(simd, x, &cacgmm::guided(simd, x, &guide.shares(tile)))
+    })
 }
 
 fn fit_all<S: Simd, M: Spatial<S>>(
     simd: S,
     stft: &Stft<S>,
     x: Vec<Tile<S>>,
-    sources: usize,
+    presence: &Matrix<f32>,
     start: impl Fn(usize, &Tile<S>) -> M + Sync,
 ) -> Vec<Estimate<S>> {
     let band = BAND_BINS / width::<S>();
     let bands = x.into_par_iter().enumerate().chunks(band).with_max_len(1).flat_map_iter(|tiles| {
         let sweeps = if stft.tile_hertz(tiles[0].0) < THOROUGH_HERTZ { SWEEPS } else { HIGH_SWEEPS };
         let mut models: Vec<M> = tiles.into_iter().map(|(tile, x)| start(tile, &x)).collect();
-        let variances = fit_band(simd, &mut models, sources, sweeps, stft.uncut_frames());
+        let variances = fit_band(simd, &mut models, presence, sweeps, stft.uncut_frames());
         models.into_iter().zip(variances).map(move |(mut model, mut variances)| {
             // At last every variance moves by itself, to catch what the low rank cannot.
             model.set_terms(&mut variances);
@@ -116,11 +100,13 @@ fn fit_all<S: Simd, M: Spatial<S>>(
 fn fit_band<S: Simd>(
     simd: S,
     models: &mut [impl Spatial<S>],
-    sources: usize,
+    presence: &Matrix<f32>,
     sweeps: usize,
     frames: usize,
 ) -> Vec<Variances<S>> {
-    let rough: Vec<_> = models.iter().map(Spatial::rough_powers).collect();
+    let sources = presence.height();
+    let mut rough: Vec<_> = models.iter().map(Spatial::rough_powers).collect();
+    rough.iter_mut().for_each(|powers| guide::scale(simd, powers, presence));
     let ones = |rows| Matrix::filled(rows, rough[0].columns(), splat(simd, 1.0));
     let mut band: Vec<_> = models
         .iter()

@@ -1,0 +1,124 @@
+//! Subtracts from each microphone what the others' own sound predicts in it.
+//!
+//! yₖ(t) = xₖ(t) − Σⱼ Σₗ hₖⱼₗ rⱼ(t − l), where rⱼ is the part of yⱼ that is foreign to k. The filters minimise
+//! Σₜ |yₖ|² / vₖ, with vₖ the power that was left in the pass before, so they are learnt where k's own source is silent.
+
+use super::ownership::{Ownership, foreign, smoothed_power};
+use crate::lanes::prelude::*;
+use crate::lanes::{Lagged, mean};
+
+/// Each pass has more of the taps.
+const PASSES: usize = 3;
+/// The lags of a filter, which shrinks by this power of the frequency above the knee, as rooms grow drier.
+const TAPS: f32 = 7.0;
+const KNEE_HERTZ: f32 = 1500.0;
+const KNEE_SLOPE: f32 = 0.6;
+const FRAMES_PER_UNKNOWN: f32 = 8.0;
+/// Only so many microphones predict another's bleed in a tile: those that explain most of it.
+const MOST_OTHERS: usize = 5;
+/// The floor of v: a share of its mean, and a share of the bleed's power.
+const FLOOR: f32 = 1e-3;
+const BLEED_FLOOR: f32 = 0.03;
+const LOADING: f32 = 1e-3;
+
+pub struct Cancelled<S: Simd> {
+    pub y: Tile<S>,
+    /// For each channel: the weighted power that the first pass explained, and what chance would explain.
+    pub evidence: Matrix<f32>,
+}
+
+/// `open` is 1 in the frames that are learnt from, as (channels, frames).
+pub fn cancel<S: Simd>(simd: S, x: &Tile<S>, open: &Matrix<f32>, ownership: &Ownership, hertz: f32) -> Cancelled<S> {
+    let mut y = x.clone();
+    let mut powers: Vec<_> = y.iter().map(|row| smoothed_power(simd, row)).collect();
+    let mut evidence = Matrix::filled(x.height(), 2, 0.0);
+    let longest = TAPS * (KNEE_HERTZ / hertz).min(1.0).powf(KNEE_SLOPE);
+    let passes = PASSES;
+    for pass in 0..passes {
+        for k in 0..x.height() {
+            let sound_of =
+                |j: usize| foreign_part(simd, &y[j], &powers[k], &powers[j], ownership.threshold(k, j, pass));
+            let mut sounds: Vec<_> = ownership.others(k).into_iter().map(sound_of).collect();
+            let weights = weights(simd, &x[k], &y[k], &powers[k], &open[k]);
+            if sounds.len() > MOST_OTHERS {
+                sounds.sort_by_cached_key(|sound| std::cmp::Reverse(explained(simd, &x[k], sound, &weights).to_bits()));
+                sounds.truncate(MOST_OTHERS);
+            }
+            let affordable = open[k].iter().sum::<f32>() / FRAMES_PER_UNKNOWN / sounds.len() as f32;
+            if sounds.is_empty() || affordable < 1.0 {
+                continue;
+            }
+            let taps = (longest * (pass + 1) as f32 / passes as f32).ceil().min(affordable) as usize;
+            let past = Lagged::new(simd, &sounds.iter().map(Vec::as_slice).collect::<Vec<_>>(), 0..taps);
+            let bleed = past.predict(&past.fit(&[&x[k]], &weights, LOADING));
+            if pass == 0 {
+                let [explained, whole] = [&bleed[0], &x[k]].map(|row| weighted_power(simd, row, &weights));
+                evidence[k].copy_from_slice(&[explained, whole * taps as f32 / affordable / FRAMES_PER_UNKNOWN]);
+            }
+            subtract(simd, &x[k], &bleed[0], &open[k], &mut y[k]);
+            powers[k] = smoothed_power(simd, &y[k]);
+        }
+    }
+    Cancelled { y, evidence }
+}
+
+#[simd]
+fn foreign_part<S: Simd>(
+    _: S,
+    other: &[Complex<S>],
+    target_power: &[Real<S>],
+    other_power: &[Real<S>],
+    threshold: f32,
+) -> Vec<Complex<S>> {
+    let mut part = other.to_vec();
+    for ((value, &target), &other) in part.iter_mut().zip(target_power).zip(other_power) {
+        *value = value.scale(foreign::<S>(target, other, threshold));
+    }
+    part
+}
+
+/// 1 / v in the open frames.
+#[simd]
+fn weights<S: Simd>(simd: S, x: &[Complex<S>], y: &[Complex<S>], power: &[Real<S>], open: &[f32]) -> Vec<Real<S>> {
+    let floor = mean(simd, power) * FLOOR;
+    let bleed_floor = BLEED_FLOOR;
+    let mut weights = power.to_vec();
+    for (t, weight) in weights.iter_mut().enumerate() {
+        *weight = (x[t] - y[t]).power().mul_add(bleed_floor, *weight + floor).recip() * open[t];
+    }
+    weights
+}
+
+/// Σ weight · |row|² over the frames and the bins.
+#[simd]
+fn weighted_power<S: Simd>(simd: S, row: &[Complex<S>], weights: &[Real<S>]) -> f32 {
+    let mut sum = splat(simd, 0.0);
+    for (value, &weight) in row.iter().zip(weights) {
+        sum = value.power().mul_add(weight, sum);
+    }
+    sum.reduce_sum()
+}
+
+/// The weighted power of x that one tap of `sound` explains.
+#[simd]
+fn explained<S: Simd>(simd: S, x: &[Complex<S>], sound: &[Complex<S>], weights: &[Real<S>]) -> f32 {
+    let mut cross = Complex::zero(simd);
+    let mut power = splat(simd, 1e-20);
+    for ((&x, &sound), &weight) in x.iter().zip(sound).zip(weights) {
+        cross = cross.add_scaled(x.mul_conj(sound), weight);
+        power = sound.power().mul_add(weight, power);
+    }
+    (cross.power() / power).reduce_sum()
+}
+
+/// y = x − bleed. A gate that is opening or closing lets only part of the bleed through, so there it is scaled to fit.
+#[simd]
+fn subtract<S: Simd>(simd: S, x: &[Complex<S>], bleed: &[Complex<S>], open: &[f32], y: &mut [Complex<S>]) {
+    for (t, y) in y.iter_mut().enumerate() {
+        *y = x[t] - bleed[t];
+        if open[t] == 0.0 {
+            let share = x[t].mul_conj(bleed[t]).re.reduce_sum() / (bleed[t].power().reduce_sum() + 1e-20);
+            *y = x[t].add_scaled(bleed[t], splat(simd, -share.clamp(0.0, 1.0)));
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Which part of a microphone's sound may be taken out of another: only what is clearly nearer to the first.
+
+use ndarray::Array2;
+
+use crate::lanes::prelude::*;
+use crate::separation::contrast::Leads;
+
+/// Microphone k's own sound reaches j at about −lead(k, j). At first j's sound is foreign to k from this far above that.
+/// Each pass takes k's sound out of j, and the margin shrinks by the second figure.
+const MARGIN_DB: f32 = 12.0;
+const SHRINKING_DB: f32 = 6.0;
+/// A pair of less contrast hears the same thing, and neither is cleaned of the other. At the second figure the margin shrinks fully.
+const LEAST_CONTRAST_DB: f32 = 5.0;
+const FULL_CONTRAST_DB: f32 = 10.0;
+/// No lead is trusted beyond this: it is a gate's doing.
+const MOST_CONTRAST_DB: f32 = 30.0;
+
+/// Who may be cleaned of whom.
+pub struct Ownership {
+    leads: Leads,
+    /// Pairs that are on one performer.
+    together: Array2<bool>,
+}
+
+impl Ownership {
+    pub fn new(leads: Leads, together: impl Fn(usize, usize) -> bool) -> Self {
+        Self { together: Array2::from_shape_fn(leads.0.dim(), |(j, k)| j == k || together(j, k)), leads }
+    }
+
+    /// The channels whose sound may be bleed in `target`.
+    pub(super) fn others(&self, target: usize) -> Vec<usize> {
+        let is_apart =
+            |&other: &usize| !self.together[[target, other]] && self.leads.contrast(target, other) > LEAST_CONTRAST_DB;
+        (0..self.together.nrows()).filter(is_apart).collect()
+    }
+
+    /// The ratio of `other`'s power to `target`'s at which a point is half foreign to the target, after so many `passes`.
+    pub(super) fn threshold(&self, target: usize, other: usize, passes: usize) -> f32 {
+        let contrast = self.leads.contrast(target, other);
+        let lead = self.leads.0[[target, other]] - (contrast - MOST_CONTRAST_DB).max(0.0);
+        let shrinking =
+            SHRINKING_DB * ((contrast - LEAST_CONTRAST_DB) / (FULL_CONTRAST_DB - LEAST_CONTRAST_DB)).clamp(0.0, 1.0);
+        10f32.powf((MARGIN_DB - shrinking * passes as f32 - lead) / 10.0)
+    }
+}
+
+/// The share of another microphone's sound at a point that is foreign to the target, from their smoothed powers.
+#[inline(always)]
+pub(super) fn foreign<S: Simd>(target: Real<S>, other: Real<S>, threshold: f32) -> Real<S> {
+    let odds = (target * threshold / other).min(1e6);
+    odds.mul_add(odds, 1.0).recip()
+}
+
+/// |y|² in each frame, averaged with its neighbours in time and in the tile. It is never zero.
+#[simd]
+pub(super) fn smoothed_power<S: Simd>(simd: S, y: &[Complex<S>]) -> Vec<Real<S>> {
+    let edges = Real::<S>::from_fn(simd, |lane| if lane == 0 || lane + 1 == width::<S>() { 0.125 } else { 0.25 / 3.0 });
+    let mut smoothed = vec![splat(simd, 0.0); y.len()];
+    let (mut before, mut now) = (y[0].power(), y[0].power());
+    for (t, smoothed) in smoothed.iter_mut().enumerate() {
+        let after = y[(t + 1).min(y.len() - 1)].power();
+        let sum = now.mul_add(2.0, before + after);
+        *smoothed =
+            (sum + sum.shift_elements_left::<1>(0.0) + sum.shift_elements_right::<1>(0.0)).mul_add(edges, 1e-14);
+        (before, now) = (now, after);
+    }
+    smoothed
+}

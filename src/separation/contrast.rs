@@ -1,0 +1,111 @@
+//! How much louder each microphone is than each other one while its own source sounds.
+//!
+//! The lead of j over k is a high quantile of their ratio over short stretches of narrow bands. The mean of the two leads
+//! of a pair is its contrast, from which their gains cancel: 10 to 25 dB for close microphones, and a few on an array.
+
+use ndarray::Array2;
+use rayon::prelude::*;
+
+use crate::lanes::add_lanes;
+use crate::lanes::powers;
+use crate::lanes::prelude::*;
+use crate::stft::Stft;
+
+/// The cells in which powers are compared.
+pub const TOP_HERTZ: f32 = 4000.0;
+const BAND_HERTZ: f32 = 250.0;
+const FRAMES: usize = 3;
+/// A cell is loud at this many times its band's noise, or at its band's mean.
+const ABOVE_NOISE: f32 = 10.0;
+/// A cell of less power is digital silence.
+const SILENT: f32 = 1e-9;
+/// The lead is exceeded by this share of a microphone's loud cells, and by this many at least.
+const EXCEEDED: f32 = 0.02;
+const LEAST_CELLS: u32 = 20;
+/// Ratios are counted in steps of 1 dB, this far to either side.
+const REACH_DB: usize = 80;
+/// The lead over a microphone that is silent whenever the other sounds.
+const OVER_SILENCE_DB: f32 = 40.0;
+
+/// The ratios so far.
+pub struct Ratios {
+    channels: usize,
+    /// In row j · channels + k: how often a loud cell of j had each ratio to k, and then how often k was silent.
+    counts: Matrix<u32>,
+}
+
+/// For channels j and k, in dB: the lead of j over k.
+#[derive(Clone, Debug)]
+pub struct Leads(pub Array2<f32>);
+
+impl Ratios {
+    pub fn new(channels: usize) -> Self {
+        Self { channels, counts: Matrix::filled(channels * channels, 2 * REACH_DB + 2, 0) }
+    }
+
+    /// Takes in a block's levelled channels, in `stft`.
+    pub fn add<S: Simd>(&mut self, simd: S, stft: &Stft<S>, x: &[Tile<S>]) {
+        let bands = x[..stft.tiles_below(TOP_HERTZ)].par_chunks(stft.tiles_below(BAND_HERTZ));
+        let bands: Vec<_> = bands.map(|band| cells(simd, band, stft.uncut_frames() / FRAMES)).collect();
+        let columns = self.counts.columns();
+        self.counts.values_mut().par_chunks_mut((self.channels * columns).max(1)).enumerate().for_each(
+            |(j, counts)| {
+                for (levels, loud) in &bands {
+                    for (counts, others) in counts.chunks_mut(columns).zip(levels) {
+                        for (own, other) in levels[j].iter().zip(others).filter(|(own, _)| **own > loud[j]) {
+                            let step =
+                                (own - other + REACH_DB as f32).round().clamp(0.0, 2.0 * REACH_DB as f32) as usize;
+                            counts[if other.is_finite() { step } else { columns - 1 }] += 1;
+                        }
+                    }
+                }
+            },
+        );
+    }
+
+    pub fn leads(&self) -> Leads {
+        Leads(Array2::from_shape_fn((self.channels, self.channels), |(j, k)| {
+            let (ratios, silent) = self.counts[j * self.channels + k].split_at(2 * REACH_DB + 1);
+            let total: u32 = ratios.iter().sum();
+            if total < 2 * LEAST_CELLS {
+                return if silent[0] > LEAST_CELLS { OVER_SILENCE_DB } else { 0.0 };
+            }
+            let mut above = LEAST_CELLS.max((EXCEEDED * total as f32) as u32);
+            let is_reached = |&count: &u32| {
+                above = above.saturating_sub(count);
+                above == 0
+            };
+            ratios.iter().rposition(is_reached).unwrap_or(0) as f32 - REACH_DB as f32
+        }))
+    }
+}
+
+/// Each channel's cells of one band in dB, and the level from which they are loud.
+fn cells<S: Simd>(simd: S, band: &[Tile<S>], count: usize) -> (Vec<Vec<f32>>, Vec<f32>) {
+    let mut sums = Matrix::filled(band[0].height(), band[0].columns(), 0.0);
+    band.iter().for_each(|x| add_lanes(simd, sums.values_mut(), powers(simd, &x.rows()).values()));
+    let decibels = |power: f32| if power > SILENT { 10.0 * power.log10() } else { f32::NEG_INFINITY };
+    let channel = |row: &[f32]| {
+        let cells: Vec<f32> = row.chunks_exact(FRAMES).take(count).map(|frames| frames.iter().sum()).collect();
+        let mut sounding: Vec<f32> = cells.iter().copied().filter(|&power| power > SILENT).collect();
+        sounding.sort_unstable_by(f32::total_cmp);
+        let noise = sounding.get(sounding.len() / 10).copied().unwrap_or(0.0);
+        let mean = cells.iter().sum::<f32>() / count.max(1) as f32;
+        (cells.into_iter().map(decibels).collect(), decibels((ABOVE_NOISE * noise).min(mean)))
+    };
+    sums.iter().map(channel).unzip()
+}
+
+impl Leads {
+    pub fn contrast(&self, j: usize, k: usize) -> f32 {
+        (self.0[[j, k]] + self.0[[k, j]]) / 2.0
+    }
+
+    /// The median contrast of all the pairs.
+    pub fn usual_contrast(&self) -> f32 {
+        let mut contrasts: Vec<f32> =
+            (0..self.0.nrows()).flat_map(|j| (0..j).map(move |k| self.contrast(j, k))).collect();
+        contrasts.sort_by(f32::total_cmp);
+        contrasts.get(contrasts.len() / 2).copied().unwrap_or(0.0)
+    }
+}

@@ -1,0 +1,210 @@
+//! The rough separation, in a short window that a moving head hardly disturbs. It guides the fine one.
+//!
+//! Every point is first shared among the talkers by how well it fits their places or, where someone has no place, by a
+//! blind separation. A cACGMM then learns each talker's spatial covariances from that. Its priors are shared by the bins
+//! of a frame, as in guided source separation (Boeddeker and others, 2018), so there is no permutation left to solve.
+
+use ndarray::Array2;
+use rayon::prelude::*;
+
+use super::cacgmm::Mixture;
+use super::guide::Guide;
+use super::memory::Memory;
+use super::power::{into_shares, onset_shares};
+use super::steering::{self, FRAMES_A_PLACE, Path, Slot};
+use super::{align, votes};
+use crate::assignment::best_assignment;
+use crate::lanes::prelude::*;
+use crate::lanes::total_power;
+use crate::stft::Stft;
+
+/// Higher bins follow the highest ones below this.
+pub const TOP_HERTZ: f32 = 8000.0;
+/// A talker who was not observed in a block is still present if they get this share of the votes in this many frames running.
+const PRESENT: f32 = 0.25;
+const PRESENT_FRAMES: usize = 3;
+/// Steps of EM: for a blind start, and between two counts of the votes.
+const BLIND_STEPS: usize = 10;
+const STEPS: usize = 2;
+/// The least share of a point with which the talkers start, and the least fit and votes in a talker's prior.
+const LEAST_ONSET: f32 = 0.02;
+const LEAST_FIT: f32 = 0.1;
+const LEAST_VOTES: f32 = 0.01;
+/// What is left of a talker's votes a frame later, for the sake of their echo.
+const ECHO: f32 = 0.8;
+/// The background's prior at a point that is no onset, and the share of its power that is given back to the talkers.
+const BACKGROUND: f32 = 0.1;
+const GIVEN_BACK: f32 = 0.2;
+
+/// What is known of a block's talkers before it is heard.
+pub struct Prior {
+    pub slots: Vec<Slot>,
+    /// Those with a place.
+    pub paths: Vec<Path>,
+    /// How many more there are.
+    pub unplaced: usize,
+}
+
+/// How much to do.
+#[derive(Clone, Copy)]
+pub struct Effort {
+    /// The most talkers in the block.
+    pub talkers: usize,
+    /// How often the cACGMM is fitted and the votes are counted again.
+    pub rounds: usize,
+}
+
+/// The talkers that sound in a block, at least one, and their guide. x is in `stft`.
+pub fn rough<S: Simd>(
+    simd: S,
+    stft: Stft<S>,
+    x: &[Tile<S>],
+    prior: &Prior,
+    memory: &mut Memory<S>,
+    effort: Effort,
+) -> (Vec<usize>, Guide<S>) {
+    let powers: Vec<_> = x.par_iter().map(|x| total_power(simd, &x.rows(), 1e-20)).collect();
+    let onsets: Vec<_> = powers.par_iter().map(|powers| onset_shares(simd, powers)).collect();
+    let fits = steering::fits(simd, &stft, x, &prior.slots, &prior.paths);
+    let odds =
+        Matrix::from_fn(prior.paths.len(), stft.frames(), |talker, t| prior.paths[talker].odds[t / FRAMES_A_PLACE]);
+    let votes = votes::vote(simd, &onsets, &fits, &odds);
+
+    let mut talkers = present(&votes, &odds, effort.talkers.saturating_sub(prior.unplaced));
+    let mut fits: Vec<_> = fits.into_par_iter().map(|fit| fit.pick(talkers.iter().copied())).collect();
+    let [mut odds, mut votes] = [odds, votes].map(|rows| rows.pick(talkers.iter().copied()));
+    if prior.unplaced > 0 {
+        talkers.extend((prior.paths.len()..).take(prior.unplaced.min(effort.talkers)));
+        fits = memory.recognise(simd, x, &prior.slots, &talkers, &fits).unwrap_or_else(|| {
+            let blind = blind_shares(simd, &stft, x, talkers.len());
+            let order = matched(&votes, &votes::count(simd, &onsets, &blind, talkers.len()));
+            blind.into_iter().map(|shares| shares.pick(order.iter().copied())).collect()
+        });
+        odds = Matrix::filled(talkers.len(), stft.frames(), 1.0);
+        votes = votes::vote(simd, &onsets, &fits, &odds);
+    }
+
+    let mut posteriors: Vec<_> =
+        onsets.par_iter().zip(&fits).map(|(onsets, fit)| first_posteriors(simd, onsets, fit, &votes)).collect();
+    for _ in 0..if talkers.len() > 1 { effort.rounds } else { 0 } {
+        let fitted = (x, &onsets, &fits, posteriors).into_par_iter().map(|(x, onsets, fit, posteriors)| {
+            let priors = priors(simd, onsets, fit, &votes, &odds);
+            let mut mixture = Mixture::new(simd, x, posteriors);
+            (0..STEPS).for_each(|_| mixture.step(simd, Some(&priors)));
+            mixture.posteriors
+        });
+        posteriors = fitted.collect();
+        votes = votes::count(simd, &onsets, &posteriors, talkers.len());
+    }
+    if prior.unplaced > 0 {
+        memory.learn(simd, x, &prior.slots, &talkers, &posteriors);
+    }
+    let shared =
+        powers.par_iter().zip(posteriors).map(|(powers, posteriors)| share_out(simd, powers, &posteriors, &votes));
+    let guide = Guide::new(simd, stft, shared.collect(), &votes, &odds);
+    (talkers, guide)
+}
+
+/// At `most` so many talkers: the one with the most votes, and those who were observed or have a good share at some time.
+fn present(votes: &Matrix<f32>, odds: &Matrix<f32>, most: usize) -> Vec<usize> {
+    let is_heard = |talker: usize| {
+        let mut runs = votes[talker].windows(PRESENT_FRAMES);
+        odds[talker].contains(&1.0) || runs.any(|run| run.iter().sum::<f32>() > PRESENT * PRESENT_FRAMES as f32)
+    };
+    let total = |talker: usize| votes[talker].iter().sum::<f32>();
+    let mut present: Vec<usize> = (0..votes.height()).collect();
+    present.sort_by(|&a, &b| total(b).total_cmp(&total(a)));
+    let first = present.first().copied();
+    present.retain(|&talker| Some(talker) == first || is_heard(talker));
+    present.truncate(most);
+    present.sort_unstable();
+    present
+}
+
+/// For each tile, the shares of `sources` that are separated with no help, in one order for all the bins.
+fn blind_shares<S: Simd>(simd: S, stft: &Stft<S>, x: &[Tile<S>], sources: usize) -> Vec<Matrix<Real<S>>> {
+    let lone = x.par_iter().enumerate().map(|(tile, x)| {
+        let mut random = fastrand::Rng::with_seed(tile as u64);
+        let mut posteriors =
+            Matrix::from_fn(sources, x.columns(), |_, _| Real::<S>::from_fn(simd, |_| random.f32().powi(4) + 1e-6));
+        into_shares(simd, &mut posteriors);
+        let mut mixture = Mixture::new(simd, x, posteriors);
+        (0..BLIND_STEPS).for_each(|_| mixture.step(simd, None));
+        mixture.posteriors
+    });
+    let lone: Vec<_> = lone.collect();
+    let profiles: Vec<_> =
+        lone.par_iter().flat_map_iter(|posteriors| align::profiles(simd, posteriors.clone())).collect();
+    let orders = align::align(simd, &profiles, stft.bin_hertz(), None);
+    let tiles = lone.par_iter().zip(orders.par_chunks(width::<S>()));
+    tiles.map(|(lone, orders)| align::reorder(lone, orders, |to, from, lane| to[lane] = from[lane])).collect()
+}
+
+/// For each talker with a place, the blind source whose votes agree best with theirs; and then the other sources.
+fn matched(placed: &Matrix<f32>, blind: &Matrix<f32>) -> Vec<usize> {
+    let agreement = Array2::from_shape_fn((placed.height(), blind.height()), |(talker, source)| {
+        placed[talker].iter().zip(&blind[source]).map(|(a, b)| f64::from(a * b)).sum()
+    });
+    let order: Vec<usize> = best_assignment(agreement.view()).into_iter().flatten().collect();
+    order.iter().copied().chain((0..blind.height()).filter(|source| !order.contains(source))).collect()
+}
+
+/// Onsets go to the talkers by fit and votes, and the rest to the background, which is the last class.
+#[simd]
+fn first_posteriors<S: Simd>(
+    simd: S,
+    onsets: &[Real<S>],
+    fit: &Matrix<Real<S>>,
+    votes: &Matrix<f32>,
+) -> Matrix<Real<S>> {
+    let talkers = votes.height();
+    let mut posteriors = Matrix::filled(talkers + 1, votes.columns(), splat(simd, 0.0));
+    for (t, &onset) in onsets.iter().enumerate() {
+        let mut total = splat(simd, 1e-20);
+        for talker in 0..talkers {
+            posteriors[talker][t] = fit[talker][t] * (votes[talker][t] + votes::LEAST);
+            total += posteriors[talker][t];
+        }
+        let unit = (onset + LEAST_ONSET) / total;
+        for talker in 0..talkers {
+            posteriors[talker][t] *= unit;
+        }
+        posteriors[talkers][t] = splat(simd, 1.0) - onset;
+    }
+    posteriors
+}
+
+/// Each class's prior at each point, up to a factor.
+#[simd]
+fn priors<S: Simd>(
+    simd: S,
+    onsets: &[Real<S>],
+    fit: &Matrix<Real<S>>,
+    votes: &Matrix<f32>,
+    odds: &Matrix<f32>,
+) -> Matrix<Real<S>> {
+    let talkers = votes.height();
+    let mut priors = Matrix::filled(talkers + 1, votes.columns(), splat(simd, 0.0));
+    let mut echoes = vec![0.0_f32; talkers];
+    for (t, &onset) in onsets.iter().enumerate() {
+        for (talker, echo) in echoes.iter_mut().enumerate() {
+            *echo = votes[talker][t].max(*echo * ECHO);
+            priors[talker][t] = (fit[talker][t] + LEAST_FIT) * ((*echo + LEAST_VOTES) * odds[talker][t]);
+        }
+        priors[talkers][t] = (splat(simd, 1.0 + LEAST_FIT) - onset) * BACKGROUND;
+    }
+    priors
+}
+
+/// Each talker's power at each point.
+#[simd]
+fn share_out<S: Simd>(_: S, total: &[Real<S>], posteriors: &Matrix<Real<S>>, votes: &Matrix<f32>) -> Matrix<Real<S>> {
+    let mut powers = posteriors.pick(0..votes.height());
+    let background = &posteriors[votes.height()];
+    for (row, votes) in powers.iter_mut().zip(votes.iter()) {
+        for (t, power) in row.iter_mut().enumerate() {
+            *power = background[t].mul_add(GIVEN_BACK * votes[t], *power) * total[t];
+        }
+    }
+    powers
+}

@@ -1,0 +1,131 @@
+//! Who speaks when, from the finished tracks: each is compared with its own usual level, its noise and the other tracks.
+
+use ndarray::ArrayView1;
+use rayon::prelude::*;
+
+const FRAME_SECONDS: f64 = 0.02;
+/// Rumble under this frequency is no speech.
+const LOWEST_HERTZ: f64 = 150.0;
+/// A track's usual level is the mean of the frames within this share of its loudest few.
+const USUAL: f32 = 0.003;
+const LOUDEST_FRAMES: usize = 15;
+/// A frame is speech above this share of the usual level, and this many times the noise, unless that nears the level.
+const SPEECH: f32 = 0.01;
+const ABOVE_NOISE: f32 = 4.0;
+const NEAR_LEVEL: f32 = 0.25;
+/// A frame is another's leak if it is this far under that track, each against its own level.
+const LEAK: f32 = 0.02;
+/// A frame this far under the loudest of the last few is the room's echo.
+const ECHO: f32 = 0.05;
+const ECHO_FRAMES: usize = 8;
+/// Shorter pauses are part of a turn, and shorter turns are dropped.
+const PAUSE_SECONDS: f64 = 0.3;
+const SHORTEST_SECONDS: f64 = 0.1;
+
+/// A stretch in which one track's source sounds. Turns of different tracks may overlap.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Turn {
+    /// The track, counting from 0.
+    pub track: usize,
+    /// Seconds from the start of the tracks.
+    pub start: f64,
+    /// Seconds from the start of the tracks.
+    pub end: f64,
+}
+
+/// The tracks' power over time: 400 bytes a second each.
+pub struct Activity {
+    rate: u32,
+    tracks: Vec<Meter>,
+}
+
+#[derive(Clone, Default)]
+struct Meter {
+    /// The sum over each whole frame so far.
+    powers: Vec<f64>,
+    /// The rumble so far, and the current frame's sum and length.
+    rumble: f64,
+    sum: f64,
+    filled: usize,
+}
+
+impl Activity {
+    pub fn new(tracks: usize, rate: u32) -> Self {
+        Self { rate, tracks: vec![Meter::default(); tracks] }
+    }
+
+    fn frame(&self) -> usize {
+        (FRAME_SECONDS * f64::from(self.rate)) as usize
+    }
+
+    /// Takes in the next stretch of every track.
+    pub fn add(&mut self, tracks: &[ArrayView1<f32>]) {
+        let frame = self.frame();
+        let pull = 1.0 - (-std::f64::consts::TAU * LOWEST_HERTZ / f64::from(self.rate)).exp();
+        self.tracks.par_iter_mut().zip(tracks).for_each(|(meter, track)| meter.add(*track, frame, pull));
+    }
+
+    /// The turns, by their start.
+    pub fn turns(&self) -> Vec<Turn> {
+        let relative: Vec<Vec<f32>> = self.tracks.iter().map(Meter::relative).collect();
+        let seconds = |frame: usize| (frame * self.frame()) as f64 / f64::from(self.rate);
+        let mut turns = Vec::new();
+        let (speech, leak, echo) = (SPEECH, LEAK, ECHO);
+        for (track, own) in relative.iter().enumerate() {
+            let threshold = speech.max((ABOVE_NOISE * noise(own)).min(NEAR_LEVEL));
+            let speaks = |&t: &usize| {
+                let others = relative.iter().map(|other| other[t]).fold(0.0, f32::max);
+                let recent = own[t.saturating_sub(ECHO_FRAMES)..t].iter().copied().fold(0.0, f32::max);
+                own[t] > threshold.max(leak * others).max(echo * recent)
+            };
+            let mut stretches: Vec<Turn> = Vec::new();
+            for t in (0..own.len()).filter(speaks) {
+                match stretches.last_mut() {
+                    Some(last) if seconds(t) - last.end < PAUSE_SECONDS => last.end = seconds(t + 1),
+                    _ => stretches.push(Turn { track, start: seconds(t), end: seconds(t + 1) }),
+                }
+            }
+            turns.extend(stretches.into_iter().filter(|turn| turn.end - turn.start > SHORTEST_SECONDS));
+        }
+        turns.sort_by(|a, b| a.start.total_cmp(&b.start));
+        turns
+    }
+}
+
+impl Meter {
+    fn add(&mut self, samples: ArrayView1<f32>, frame: usize, pull: f64) {
+        for &sample in samples {
+            let clear = f64::from(sample) - self.rumble;
+            self.rumble += pull * clear;
+            self.sum += clear * clear;
+            self.filled += 1;
+            if self.filled == frame {
+                self.powers.push(std::mem::take(&mut self.sum));
+                self.filled = 0;
+                // In silence the filter would sink into the slow subnormal numbers.
+                self.rumble = f64::from(self.rumble as f32);
+            }
+        }
+    }
+
+    /// The powers against the track's usual level; zeros for a track that is only steady noise.
+    fn relative(&self) -> Vec<f32> {
+        let mut falling = self.powers.clone();
+        falling.sort_by(|a, b| b.total_cmp(a));
+        let loudest = falling.get(LOUDEST_FRAMES).or(falling.last()).copied().unwrap_or(0.0);
+        let scaled = |level: f64| -> Vec<f32> {
+            self.powers.iter().map(|power| (power / (level + f64::MIN_POSITIVE)).min(1e6) as f32).collect()
+        };
+        let floor = f64::from(USUAL.max(ABOVE_NOISE * noise(&scaled(loudest)))) * loudest;
+        let usual = &falling[..falling.partition_point(|&power| power > floor)];
+        scaled(if usual.is_empty() { f64::INFINITY } else { usual.iter().sum::<f64>() / usual.len() as f64 })
+    }
+}
+
+/// The level that a tenth of the frames lie under.
+fn noise(powers: &[f32]) -> f32 {
+    let mut powers = powers.to_vec();
+    let tenth = powers.len() / 10;
+    if powers.is_empty() { 0.0 } else { *powers.select_nth_unstable_by(tenth, f32::total_cmp).1 }
+}
