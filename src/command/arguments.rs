@@ -4,7 +4,7 @@ use std::{ops::RangeInclusive, str::FromStr};
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
-use crate::{Method, Score, audio::Format};
+use crate::{Layout, Method, Score, audio::Format};
 
 /// Options that contradict each other or the input; the exit status is 2.
 #[derive(Debug, thiserror::Error)]
@@ -33,6 +33,13 @@ impl Choice for Score {
         (Self::Circular, "circular", "A fixed Laplace density, which suits speech and music"),
         (Self::Adaptive, "adaptive", "A circular density fitted to each source in each bin"),
         (Self::Noncircular, "noncircular", "A fitted density that may be sub-Gaussian or depend on the phase"),
+    ];
+}
+
+impl Choice for Layout {
+    const ALL: &[(Self, &str, &str)] = &[
+        (Self::Close, "close", "Each source has a microphone of its own"),
+        (Self::Array, "array", "Every microphone hears every source about as well"),
     ];
 }
 

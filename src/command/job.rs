@@ -1,4 +1,4 @@
-//! One recording, from its files to its result: the tracks, `unmix.json` and the report.
+//! One recording, from its files to its result: the tracks or cleaned files, the turns, `unmix.json` and the report.
 
 use std::path::{Path, PathBuf};
 
@@ -8,10 +8,13 @@ use super::{
     folders,
     opened::{Opened, describe, explain},
     report,
-    results::{Destination, Manifest, Replace, Writers},
-    settings::Settings,
+    results::{Destination, Manifest, Replace, Sink, Writers, cleaned, tracks, turns},
+    settings::{Settings, Task},
 };
-use crate::recording::{Recording, Separator};
+use crate::{
+    Layout, Summary,
+    recording::{Recording, Separator},
+};
 
 /// A recording that is open, with the sole right to its result's folder.
 pub struct Job<'a> {
@@ -23,20 +26,39 @@ pub struct Job<'a> {
 impl<'a> Job<'a> {
     /// Claims `folder` and opens `files` as one recording. Whatever can be refused at once is refused here.
     pub fn claim(files: &[PathBuf], settings: &'a Settings, folder: &Path, replace: Replace) -> Result<Self> {
-        settings.options()?;
+        let task = settings.task()?;
         let files = &folders::expand(files)?;
         let destination = Destination::claim(folder, files, replace)?;
-        Ok(Self { opened: Opened::new(files, &settings.microphones)?, settings, destination })
+        destination.check(&certain_names(&task, files))?;
+        let opened = match task {
+            Task::Separate(_) => Opened::new(files, &settings.microphones)?,
+            Task::Debleed(_) => Opened::with_whole_files(files, &settings.microphones)?,
+        };
+        Ok(Self { opened, settings, destination })
     }
 
-    /// Separates the recording, and puts the result in place.
+    /// Separates or cleans the recording, and puts the result in place.
     pub fn run(self, progress: &(dyn Fn(f32) + Sync)) -> Result<Manifest> {
         let manifest = stage(self.opened, self.settings, &self.destination, progress)?;
         self.destination.commit(manifest)
     }
 }
 
-/// Writes the tracks and the report where `destination` prepares them.
+/// The files that a result will have, whatever is found.
+fn certain_names(task: &Task, inputs: &[PathBuf]) -> Vec<String> {
+    let mut names = match task {
+        Task::Separate(_) => vec![tracks::name(0)],
+        Task::Debleed(options) => {
+            let cleaned = cleaned::names(inputs);
+            let removed = cleaned.iter().filter(|_| options.removed).map(|name| cleaned::removed_name(name));
+            cleaned.iter().cloned().chain(removed).collect()
+        }
+    };
+    names.extend([turns::RTTM, turns::LABELS].map(String::from));
+    names
+}
+
+/// Writes the result's files where `destination` prepares them.
 fn stage(
     mut opened: Opened,
     settings: &Settings,
@@ -47,37 +69,79 @@ fn stage(
     let (rate, length) = (opened.recording.rate(), opened.recording.length());
     let time_reference = opened.recording.time_reference();
     let names = opened.names();
-    let microphones = opened.microphones;
+    let microphones = opened.microphones.clone();
     let explain = |error| explain(error, &names, &microphones);
+    let unwritten = |error| destination.explain(error);
+    let plan = cleaned::plan(&opened.recording);
+    let title = folders::name_of(&opened.recording.placements()[0].path);
+    let passengers = opened.passengers.take();
 
-    let mut separator = Separator::new(&mut opened.recording, &settings.options()?, progress).map_err(explain)?;
-    let mut writers = Writers::new(&folder, rate, settings.format, time_reference, separator.summary());
+    let mut recording = opened.picked();
+    let (mut separator, mut sink): (_, Box<dyn Sink>) = match settings.task()? {
+        Task::Separate(options) => {
+            let separator = Separator::new(&mut recording, &options, progress).map_err(explain)?;
+            let format = settings.format.unwrap_or_default();
+            let writers = Writers::new(&folder, rate, format, time_reference, separator.summary());
+            (separator, Box::new(writers))
+        }
+        Task::Debleed(options) => {
+            let separator = Separator::debleeding(&mut recording, &options, progress).map_err(explain)?;
+            let storage = cleaned::Storage { folder: &folder, format: settings.format, with_removed: options.removed };
+            let files = cleaned::CleanedFiles::new(storage, plan, passengers, separator.summary());
+            (separator, Box::new(files.map_err(unwritten)?))
+        }
+    };
     for block in &mut separator {
-        writers.write(&block.map_err(explain)?).map_err(|error| destination.explain(error))?;
+        sink.write(&block.map_err(explain)?).map_err(unwritten)?;
     }
-    let written = writers.finish(&microphones).map_err(|error| destination.explain(error))?;
+    let mut written = sink.finish(&microphones).map_err(unwritten)?;
     let summary = separator.summary().clone();
+    let turns = separator.turns();
     drop(separator);
+    drop(recording);
 
-    let found = summary.warnings.iter().map(|warning| describe(warning, &microphones));
+    for (index, track) in written.tracks.iter_mut().enumerate() {
+        track.speaking_seconds = Some(turns::speaking_seconds(&turns, index));
+        track.name =
+            own_microphone(&summary, settings, index).map(|own| opened.recording.microphones()[own].name.clone());
+    }
+    turns::write(&folder, &title.to_string_lossy(), &written.tracks, &turns)?;
+    let mut found: Vec<_> = summary.warnings.iter().map(|warning| describe(warning, &microphones)).collect();
+    if settings.debleed.is_some() {
+        // A channel that takes no part in the cleaning is in its file all the same.
+        found.iter_mut().for_each(|warning| *warning = warning.replace("was left out", "came back as it was"));
+    }
     let manifest = Manifest {
-        settings: settings.clone(),
-        inputs: opened.inputs,
+        settings: settings.as_stored(),
+        inputs: opened.inputs.clone(),
         rate,
         length,
         sources: written.tracks.len(),
         counted: summary.counted,
         window_ms: summary.window_ms,
-        warnings: opened.warnings.into_iter().chain(found).chain(written.warnings).collect(),
+        decisions: Some(summary.decisions),
+        warnings: [opened.warnings.clone(), found, written.warnings].concat(),
         tracks: written.tracks,
         residual: written.residual,
         microphones,
         ..Manifest::blank()
     };
     if settings.report {
-        manifest.write(&folder)?;
-        opened.recording.rewind()?;
-        report::write(&folder, &mut opened.recording).context("the report could not be written")?;
+        report::write(&folder, &manifest, &turns, &mut opened.picked()).context("the report could not be written")?;
     }
     Ok(manifest)
+}
+
+/// The microphone at which a track is given, if it is the source's own.
+fn own_microphone(summary: &Summary, settings: &Settings, track: usize) -> Option<usize> {
+    let all = &summary.microphones;
+    let is_first_there = |track: usize| !all[..track].contains(&all[track]);
+    let is_own = if summary.decisions.debled {
+        // Sources that have no microphone come after those that have one.
+        is_first_there(track)
+    } else {
+        let is_telling = all.len() > 1 || summary.decisions.layout == Layout::Close;
+        is_telling && settings.ref_mic.is_none() && (0..all.len()).all(is_first_there)
+    };
+    is_own.then_some(all[track])
 }

@@ -33,7 +33,12 @@ pub struct Channels(Vec<usize>);
 impl Microphones {
     /// The channels that were picked, unless all are used.
     pub fn numbers(&self) -> Option<&[usize]> {
-        self.channels.as_ref().map(|channels| &channels.0[..])
+        self.channels.as_ref().map(Channels::numbers)
+    }
+
+    /// The same, with these channels after the picked ones.
+    pub fn followed_by(&self, more: &[usize]) -> Self {
+        Self { channels: self.numbers().map(|picked| Channels([picked, more].concat())), ..self.clone() }
     }
 
     pub fn open(&self, files: &[PathBuf]) -> Result<Files> {
@@ -52,6 +57,12 @@ impl Microphones {
             }
             other => other.into(),
         })
+    }
+}
+
+impl Channels {
+    pub fn numbers(&self) -> &[usize] {
+        &self.0
     }
 }
 

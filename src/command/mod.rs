@@ -8,6 +8,7 @@
 
 mod arguments;
 mod batch;
+mod decisions;
 mod evaluation;
 mod folders;
 mod interrupt;
@@ -46,6 +47,7 @@ const EXAMPLES: &str = "\
 Examples:
   unmix separate interview.wav        one track a talker, in separated/interview/
   unmix separate host.wav guest.m4a   the same from two recorders
+  unmix debleed host.wav guest.wav    each microphone without its bleed, in cleaned/host/
   unmix batch recordings -o tracks    every recording under a folder
   unmix help separate                 a command's options and more examples
 
@@ -66,7 +68,10 @@ enum Command {
     /// Separate a recording into one track a source
     #[command(after_help = subcommands::separate::EXAMPLES)]
     Separate(subcommands::separate::Args),
-    /// Separate every recording under some folders
+    /// Take the bleed out of close microphones, and keep their files' form
+    #[command(after_help = subcommands::debleed::EXAMPLES)]
+    Debleed(subcommands::debleed::Args),
+    /// Separate or debleed every recording under some folders
     #[command(after_help = subcommands::batch::EXAMPLES)]
     Batch(subcommands::batch::Args),
     /// Show a recording's levels and flaws, and its signal dimension and noise floor band by band
@@ -113,6 +118,7 @@ fn dispatch(cli: Cli) -> Result<()> {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(cli.threads.unwrap_or(0)).build()?;
     match cli.command {
         Command::Separate(args) => pool.install(|| subcommands::separate::run(&args)),
+        Command::Debleed(args) => pool.install(|| subcommands::debleed::run(&args)),
         Command::Batch(args) => subcommands::batch::run(&args, &pool),
         Command::Inspect(args) => pool.install(|| subcommands::inspect::run(&args)),
         Command::Eval(args) => pool.install(|| subcommands::eval::run(&args)),

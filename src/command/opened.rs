@@ -1,13 +1,17 @@
 //! A recording as the user named it, and messages about it in the user's terms.
 
-use std::path::{self, PathBuf};
+use std::{
+    io,
+    path::{self, PathBuf},
+};
 
 use anyhow::Result;
+use ndarray::{Array2, s};
 
 use super::{
     folders,
     microphones::Microphones,
-    results::{Input, Stamp, sample_digest},
+    results::{Input, Stamp, cleaned, sample_digest},
     text::duration,
 };
 use crate::recording::{Recording, files::Files};
@@ -16,10 +20,12 @@ use crate::recording::{Recording, files::Files};
 pub struct Opened {
     pub recording: Files,
     pub inputs: Vec<Input>,
-    /// The number that the user knows each of the recording's channels by, from 1.
+    /// The number that the user knows each microphone by, from 1. They are the recording's first channels.
     pub microphones: Vec<usize>,
     /// What had to be recovered or assumed.
     pub warnings: Vec<String>,
+    /// A second reader of the recording, if it has channels after the microphones.
+    pub passengers: Option<Files>,
 }
 
 impl Opened {
@@ -52,13 +58,65 @@ impl Opened {
             });
         }
         let microphones = picked.numbers().map_or_else(|| (1..=recording.channels()).collect(), <[usize]>::to_vec);
-        Ok(Self { recording, inputs, microphones, warnings })
+        Ok(Self { recording, inputs, microphones, warnings, passengers: None })
+    }
+
+    /// The same, for a result that has every channel of its files. Where a file has to be moved in time, its
+    /// channels that were not picked must move with it, so they follow the microphones in the recording.
+    pub fn with_whole_files(files: &[PathBuf], picked: &Microphones) -> Result<Self> {
+        let opened = Self::new(files, picked)?;
+        if cleaned::plan(&opened.recording).iter().all(|file| file.is_unmoved || !file.rows.contains(&None)) {
+            return Ok(opened);
+        }
+        let mut others = Vec::new();
+        for (microphone, number) in opened.recording.microphones().iter().zip(&opened.microphones) {
+            let first = number - microphone.channel;
+            let of_its_file = first..first + opened.recording.placements()[microphone.file].channels;
+            others.extend(of_its_file.filter(|other| !opened.microphones.contains(other)));
+        }
+        others.sort_unstable();
+        others.dedup();
+        let whole = picked.followed_by(&others);
+        Ok(Self { microphones: opened.microphones, passengers: Some(whole.open(files)?), ..Self::new(files, &whole)? })
+    }
+
+    /// The microphones alone.
+    pub fn picked(&mut self) -> impl Recording + use<'_> {
+        FirstChannels { count: self.microphones.len(), recording: &mut self.recording }
     }
 
     /// The files as the user named them.
     pub fn names(&self) -> String {
         let names: Vec<_> = self.recording.placements().iter().map(|file| file.path.to_string_lossy()).collect();
         names.join(", ")
+    }
+}
+
+struct FirstChannels<'a> {
+    recording: &'a mut Files,
+    count: usize,
+}
+
+impl Recording for FirstChannels<'_> {
+    fn rate(&self) -> u32 {
+        self.recording.rate()
+    }
+
+    fn channels(&self) -> usize {
+        self.count
+    }
+
+    fn length(&self) -> usize {
+        self.recording.length()
+    }
+
+    fn rewind(&mut self) -> io::Result<()> {
+        self.recording.rewind()
+    }
+
+    fn read(&mut self, length: usize) -> io::Result<Array2<f32>> {
+        let all = self.recording.read(length)?;
+        Ok(if all.nrows() == self.count { all } else { all.slice(s![..self.count, ..]).to_owned() })
     }
 }
 

@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     arguments::{Choice, WrongCall, one_of, within},
-    microphones::Microphones,
+    microphones::{Channels, Microphones},
 };
-use crate::{Method, Options, Score, audio::Format};
+use crate::{DebleedOptions, Layout, Method, Options, Score, audio::Format};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
 pub struct Settings {
@@ -32,39 +32,92 @@ pub struct Settings {
     /// The analysis window in milliseconds [default: chosen from the recording]
     #[arg(long = "window", value_name = "MS", value_parser = within(Options::WINDOWS_MS, "ms"))]
     pub window_ms: Option<f32>,
+    /// How the microphones stand [default: told from the recording]
+    #[arg(long, value_parser = one_of::<Layout>())]
+    #[serde(default)]
+    pub layout: Option<Layout>,
     #[command(flatten)]
     #[serde(flatten)]
     pub microphones: Microphones,
-    /// How the tracks' samples are stored
-    #[arg(long, value_parser = one_of::<Format>(), default_value = Format::default().spelled())]
-    pub format: Format,
+    /// How the tracks' samples are stored [default: f32]
+    #[arg(long, value_parser = one_of::<Format>())]
+    pub format: Option<Format>,
     /// Also write a page to see and hear the result in a browser
     #[arg(long)]
     pub report: bool,
+    /// With this the bleed is taken out instead, and the options of a separation are at their defaults.
+    #[arg(skip)]
+    #[serde(default)]
+    pub debleed: Option<Debleeding>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
+#[serde(default)]
+pub struct Debleeding {
+    /// Take the bleed down by at most this many dB [default: as far as possible]
+    #[arg(long = "strength", value_name = "DB", value_parser = within(DebleedOptions::STRENGTHS_DB, "dB"))]
+    pub strength_db: Option<f32>,
+    /// Microphones on one performer, such as 3-4, which are not to clean each other; give it once for each group
+    #[arg(long, value_name = "LIST")]
+    pub together: Vec<Channels>,
+    /// Also write what was taken out, into removed/
+    #[arg(long)]
+    pub removed: bool,
+}
+
+/// What the library is to do. Its options count the picked microphones from 0.
+pub enum Task {
+    Separate(Options),
+    Debleed(DebleedOptions),
 }
 
 impl Settings {
-    /// The library's options, which count the picked microphones from 0.
-    pub fn options(&self) -> Result<Options, WrongCall> {
+    pub fn task(&self) -> Result<Task, WrongCall> {
+        match &self.debleed {
+            Some(debleeding) => self.debleed_options(debleeding).map(Task::Debleed),
+            None => self.options().map(Task::Separate),
+        }
+    }
+
+    /// As `unmix.json` has them, where a separation's format is spelt out whether it was given or not.
+    pub fn as_stored(&self) -> Self {
+        Self { format: self.format.or(self.debleed.is_none().then(Format::default)), ..self.clone() }
+    }
+
+    fn options(&self) -> Result<Options, WrongCall> {
         if self.dereverb && self.method != Method::Full {
             return Err(WrongCall("--dereverb needs --method full".into()));
         }
-        let index = |number: usize| {
-            let (index, problem) = match self.microphones.numbers() {
-                Some(picked) => (picked.iter().position(|&picked| picked == number), "it is not among --channels"),
-                None => (number.checked_sub(1), "microphones count from 1"),
-            };
-            index.ok_or_else(|| WrongCall(format!("--ref-mic {number} is no microphone: {problem}")))
-        };
         Ok(Options {
             sources: self.sources,
             method: self.method,
             score: self.score,
             dereverb: self.dereverb,
-            reference_microphone: self.ref_mic.map(index).transpose()?,
+            reference_microphone: self.ref_mic.map(|number| self.index("--ref-mic", number)).transpose()?,
             images: self.images,
             window_ms: self.window_ms,
-            layout: None,
+            layout: self.layout,
         })
+    }
+
+    fn debleed_options(&self, debleeding: &Debleeding) -> Result<DebleedOptions, WrongCall> {
+        let indices = |group: &Channels| match group.numbers() {
+            [only] => Err(WrongCall(format!("--together {only} is no group: give two or more, such as 3-4 or 1,5"))),
+            numbers => numbers.iter().map(|&number| self.index("--together", number)).collect(),
+        };
+        Ok(DebleedOptions {
+            strength_db: debleeding.strength_db,
+            together: debleeding.together.iter().map(indices).collect::<Result<_, _>>()?,
+            removed: debleeding.removed,
+        })
+    }
+
+    /// The library's index of the microphone that `option` calls `number`.
+    fn index(&self, option: &str, number: usize) -> Result<usize, WrongCall> {
+        let (index, problem) = match self.microphones.numbers() {
+            Some(picked) => (picked.iter().position(|&picked| picked == number), "it is not among --channels"),
+            None => (number.checked_sub(1), "microphones count from 1"),
+        };
+        index.ok_or_else(|| WrongCall(format!("{option} {number} is no microphone: {problem}")))
     }
 }

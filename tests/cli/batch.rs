@@ -104,7 +104,10 @@ fn a_changed_input_or_option_or_a_lost_track_is_done_again() {
     assert_eq!(column(&shell, 1), ["done", "unchanged", "done"]);
     shell.run("batch in -o out -n 1", 0).says("3 done");
     shell.run("batch in -o out -n 1 --force", 0).says("3 done");
-    assert_eq!(shell.names("out/take-0.wav"), ["notes.txt", "residual.wav", "source-1.wav", "unmix.json"]);
+    assert_eq!(
+        shell.names("out/take-0.wav"),
+        ["notes.txt", "residual.wav", "source-1.wav", "turns.rttm", "turns.txt", "unmix.json"]
+    );
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use crate::shell::{Ran, Shell};
 
-const COMMANDS: [&str; 8] = ["separate", "batch", "inspect", "eval", "mix", "listen", "completions", "man"];
+const COMMANDS: [&str; 9] = ["separate", "debleed", "batch", "inspect", "eval", "mix", "listen", "completions", "man"];
 
 #[test]
 fn every_command_has_help_with_examples_and_a_manual_page() {

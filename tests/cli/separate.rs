@@ -9,7 +9,7 @@ use crate::{
     shell::Shell,
 };
 
-const RESULT: [&str; 4] = ["residual.wav", "source-1.wav", "source-2.wav", "unmix.json"];
+const RESULT: [&str; 6] = ["residual.wav", "source-1.wav", "source-2.wav", "turns.rttm", "turns.txt", "unmix.json"];
 
 /// A shell with `take.wav`.
 fn with_take(microphones: usize) -> (Shell, Array2<f32>) {
@@ -119,7 +119,16 @@ fn only_force_replaces_a_result_and_it_removes_just_what_was_written() {
     shell.run("separate take.wav -n 2 -o out --force", 0);
     assert_eq!(
         shell.names("out"),
-        ["notes.txt", "residual.wav", "source-1.wav", "source-2.wav", "source-9.wav", "unmix.json"]
+        [
+            "notes.txt",
+            "residual.wav",
+            "source-1.wav",
+            "source-2.wav",
+            "source-9.wav",
+            "turns.rttm",
+            "turns.txt",
+            "unmix.json"
+        ]
     );
     assert_eq!(shell.text("out/source-9.wav"), "mine too");
 }
@@ -210,6 +219,7 @@ fn a_wrong_call_has_exit_status_2() {
         ("--channels 2-1", "rising range"),
         ("--channels 1,1", "twice"),
         ("--channels 1-99999999999", "limit"),
+        ("--layout round", "close, array"),
         ("--window NaN", "limits"),
         ("--threads 0", "limits"),
         ("--method ica --dereverb", "needs --method full"),

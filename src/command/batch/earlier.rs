@@ -59,7 +59,7 @@ impl Earlier {
         let is_untouched = |(input, file): (&Input, &PathBuf)| Stamp::of(file).is_ok_and(|stamp| stamp == input.stamp);
         let is_current = self.matches.iter().copied().eq((0..files.len()).map(Some))
             && manifest.inputs.iter().zip(files).all(is_untouched)
-            && manifest.settings == *settings
+            && manifest.settings == settings.as_stored()
             && manifest.program == Manifest::PROGRAM
             && !manifest.files.iter().any(|name| self.listing.lacks(name));
         for name in manifest.files.iter().filter(|name| self.listing.is_resized(name)) {

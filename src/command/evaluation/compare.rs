@@ -79,7 +79,8 @@ pub fn compare(
             continue;
         };
         let microphone = microphones[[r, t]];
-        let elsewhere = tracks[t].microphone.filter(|&own| own != microphone && track_files.readers[t].channels() == 1);
+        let is_mono = tracks[t].own_channel.is_some() || track_files.readers[t].channels() == 1;
+        let elsewhere = tracks[t].microphone.filter(|&own| own != microphone && is_mono);
         if let Some(own) = elsewhere {
             notes.push(format!(
                 "{} is at microphone {own} and its reference at {microphone}, which lowers its scores; separate with --images",

@@ -49,11 +49,13 @@ impl Sound {
             return Ok(audio_in(folder)?.into_iter().filter(is_track).map(Self::new).collect());
         }
         let Manifest { tracks, microphones, .. } = Manifest::read(folder)?;
+        let is_whole = tracks.iter().all(|track| track.continued_in.is_empty());
+        ensure!(is_whole, "{}: its tracks go on over several files; join those first", folder.display());
         let sounds = tracks.into_iter().map(|track| Self {
             path: folder.join(track.file),
             microphone: Some(track.microphone),
             channels: Some(microphones.clone()),
-            own_channel: None,
+            own_channel: track.channel.and_then(|channel| channel.checked_sub(1)),
         });
         Ok(sounds.collect())
     }
@@ -70,7 +72,9 @@ impl Sound {
             let mut reader = Reader::open(&sound.path)?;
             let second = reader.rate() as usize;
             for _ in 0..reader.length().div_ceil(second) {
-                if reader.read(second)?.iter().any(|&sample| sample != 0.0) {
+                let block = reader.read(second)?;
+                let is_own = |channel| sound.own_channel.is_none_or(|own| own == channel);
+                if block.indexed_iter().any(|((channel, _), &sample)| sample != 0.0 && is_own(channel)) {
                     sounding.push(sound.clone());
                     break;
                 }

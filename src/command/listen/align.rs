@@ -80,7 +80,7 @@ fn correlation_peak(late: Array1<f32>, early: Array1<f32>, rate: u32) -> Result<
 pub fn advanced(track: &Sound, delay: isize, rate: u32, folder: &Path) -> Result<Sound> {
     let mut reader = track.open(rate)?;
     let mut copy = track.clone();
-    copy.path = folder.join(track.name());
+    copy.path = folder.join(track.path.file_name().unwrap_or_default());
     let mut writer = Writer::create(&copy.path, reader.channels(), rate, Format::F32, None)?;
     let shift = delay.unsigned_abs().min(reader.length());
     let (before, after) = if delay < 0 { (shift, 0) } else { (0, shift) };

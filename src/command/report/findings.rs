@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use minijinja::{Value, context};
 
-use super::rows::name_of;
+use super::rows::microphone_name;
 use crate::{
     Acoustics, Method,
     command::{
@@ -14,6 +14,9 @@ use crate::{
     },
 };
 
+/// A fault and its remedy.
+type Advice = (&'static str, String);
+
 pub fn findings(manifest: &Manifest, turns: &[Vec<Range<f64>>], found: Option<&Acoustics>) -> Value {
     let share = |seconds: f64| {
         let percent = match 100.0 * seconds / manifest.seconds() {
@@ -22,9 +25,9 @@ pub fn findings(manifest: &Manifest, turns: &[Vec<Range<f64>>], found: Option<&A
         };
         context! { time => duration(seconds), percent }
     };
-    let talkers = manifest.tracks.iter().zip(turns).map(|(track, turns)| {
-        let seconds = turns.iter().fold(0.0, |sum, turn| sum + turn.end - turn.start);
-        context! { name => name_of(track), share => share(seconds) }
+    let talkers = manifest.tracks.iter().map(|track| {
+        let share = share(track.speaking_seconds.unwrap_or(0.0));
+        context! { name => track.label(), microphone => microphone_name(track), share }
     });
     let acoustics = found.into_iter().flat_map(|found| [acoustics::noise(found), acoustics::reverberation(found)]);
     context! {
@@ -52,6 +55,45 @@ fn overlap(turns: &[Vec<Range<f64>>]) -> f64 {
 
 /// Faults that a listener may hear, each with what to do about it in this recording.
 fn advice(manifest: &Manifest, found: Option<&Acoustics>) -> Vec<Value> {
+    let mut advice = match manifest.decisions {
+        _ if manifest.settings.debleed.is_some() => after_debleeding(manifest),
+        Some(decisions) if decisions.debled => for_close_microphones(),
+        _ => after_separating(manifest, found),
+    };
+    if found.is_some_and(is_noisy) {
+        advice.push((
+            "It is noisy.",
+            "The noise is in the recording. Microphones nearer to the talkers help most.".into(),
+        ));
+    }
+    advice.into_iter().map(|(fault, remedy)| context! { fault, remedy }).collect()
+}
+
+fn after_debleeding(manifest: &Manifest) -> Vec<Advice> {
+    let asked = manifest.settings.debleed.clone().unwrap_or_default();
+    let leak = match asked.strength_db {
+        Some(db) => format!("The bleed was taken down by at most {db} dB. Raise --strength, or leave it out."),
+        None => "A source with no microphone of its own stays in. unmix separate can give it a track.".into(),
+    };
+    let check = if asked.removed { "The files in removed/ hold" } else { "--removed writes" };
+    vec![
+        ("Other voices come through.", leak),
+        ("A microphone sounds thin.", "If another is on the same performer, name both with --together.".into()),
+        ("Something is missing.", format!("{check} all that was taken out. A lower --strength takes out less.")),
+    ]
+}
+
+/// For a separation that only took the bleed out.
+fn for_close_microphones() -> Vec<Advice> {
+    vec![
+        ("Two people share a microphone.", "Give the true number with -n, or use --layout array.".into()),
+        ("Other voices come through.", "If the microphones are not close to the talkers, use --layout array.".into()),
+        ("One performer has several microphones.", "Use unmix debleed, and name them with --together.".into()),
+        ("Something is missing.", "unmix debleed --removed writes all that is taken out.".into()),
+    ]
+}
+
+fn after_separating(manifest: &Manifest, found: Option<&Acoustics>) -> Vec<Advice> {
     let settings = &manifest.settings;
     let sources = counted(manifest.sources, "source");
     let count = if manifest.counted {
@@ -77,13 +119,7 @@ fn advice(manifest: &Manifest, found: Option<&Acoustics>) -> Vec<Value> {
     if !settings.dereverb && found.is_some_and(is_live) {
         advice.push(("It sounds distant.", "The tracks keep the room. --dereverb takes it out.".into()));
     }
-    if found.is_some_and(is_noisy) {
-        advice.push((
-            "It is noisy.",
-            "The noise is in the recording. Microphones nearer to the talkers help most.".into(),
-        ));
-    }
-    advice.into_iter().map(|(fault, remedy)| context! { fault, remedy }).collect()
+    advice
 }
 
 #[cfg(test)]

@@ -3,7 +3,6 @@
 //! The page streams the tracks from their files and loads only the pictures that are in view, so it opens
 //! as quickly for an hour of audio as for a minute.
 
-mod activity;
 mod chart;
 mod findings;
 mod folders;
@@ -17,7 +16,7 @@ use std::{
     path::{Component, Path},
 };
 
-use crate::recording::Recording;
+use crate::{Turn, recording::Recording};
 use anyhow::{Context, Result};
 use minijinja::{Value, context};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
@@ -26,8 +25,9 @@ pub use index::{INDEX, Listed, has_index, results_under, write_index};
 
 use crate::command::{
     arguments::Choice,
-    present,
+    decisions, present,
     results::{Manifest, write_atomically},
+    settings::Debleeding,
     text::{counted, duration},
 };
 use rows::Row;
@@ -42,36 +42,36 @@ const MODULES: [(&str, &str); 3] = [
     ("view.js", include_str!("assets/view.js")),
 ];
 
-/// Writes the report into `folder`, which holds the finished tracks and `unmix.json` of
-/// `recording`.
-pub fn write(folder: &Path, recording: &mut dyn Recording) -> Result<()> {
-    let manifest = Manifest::read(folder)?;
+/// Writes the report into `folder`, which holds the finished tracks of `recording`.
+pub fn write(folder: &Path, manifest: &Manifest, turns: &[Turn], recording: &mut dyn Recording) -> Result<()> {
     let assets = folder.join(ASSETS);
     fs::create_dir_all(&assets).with_context(|| assets.display().to_string())?;
     recording.rewind()?;
     let inspection = crate::inspect(recording)?;
-    let rows = rows::write(folder, &manifest, recording, &inspection.channels)?;
-    let turns = activity::turns(folder, &manifest)?;
+    let rows = rows::write(folder, manifest, recording, &inspection.channels)?;
+    let of_track = |track| turns.iter().filter(|turn| turn.track == track).map(|turn| turn.start..turn.end).collect();
+    let turns: Vec<Vec<_>> = (0..manifest.tracks.len()).map(of_track).collect();
 
     let mixture_gain = rows[0].gain;
     // The sources' rows follow the mixture's.
     let turns_of = |row: usize| row.checked_sub(1).and_then(|track| turns.get(track)).map_or(&[][..], Vec::as_slice);
     let lanes = rows.iter().enumerate().map(|(index, row)| describe(row, turns_of(index), mixture_gain));
-    let folders: Vec<_> = folders::of_inputs(&manifest).collect();
+    let folders: Vec<_> = folders::of_inputs(manifest).collect();
     let modules = MODULES.map(|(name, code)| {
         context! { name, code => percent_encode(code.as_bytes(), NON_ALPHANUMERIC).to_string() }
     });
     let values = context! {
-        title => title(&manifest),
-        facts => facts(&manifest),
+        title => title(manifest),
+        facts => facts(manifest),
         seconds => manifest.seconds(),
-        findings => findings::findings(&manifest, &turns, inspection.acoustics.as_ref()),
+        findings => findings::findings(manifest, &turns, inspection.acoustics.as_ref()),
         warnings => manifest.warnings.iter().map(|warning| folders::strip(warning, &folders)).collect::<Vec<_>>(),
-        settings => settings(&manifest),
+        decisions => decisions::in_words(manifest),
+        settings => settings(manifest),
         lanes => lanes.collect::<Vec<_>>(),
         lowered_db => (mixture_gain < 1.0).then(|| format!("{:.1}", -20.0 * mixture_gain.log10())),
         frequency_marks => spectrogram::marks(manifest.rate),
-        colour_key => spectrogram::key(rows::brightest(&manifest)),
+        colour_key => spectrogram::key(rows::brightest(manifest)),
         charts => chart::charts(&inspection.bands),
         has_pauses => inspection.acoustics.is_some_and(|acoustics| acoustics.has_pauses),
         modules => modules.to_vec(),
@@ -85,6 +85,7 @@ fn describe(row: &Row, turns: &[Range<f64>], mixture_gain: f32) -> Value {
     let bar = |turn: &Range<f64>| format!("M{0:.3} 0H{1:.3}V1H{0:.3}z", turn.start, turn.end);
     context! {
         name => row.name.as_str(),
+        microphone => row.microphone.as_deref(),
         detail => row.detail.as_str(),
         kind => row.kind.name(),
         audio => link(&row.audio),
@@ -122,29 +123,53 @@ fn title(manifest: &Manifest) -> String {
 fn facts(manifest: &Manifest) -> String {
     let sources = counted(manifest.sources, "source");
     let microphones = counted(manifest.microphones.len(), "microphone");
-    format!(
-        "{sources} from {microphones} · {} · {}\u{a0}kHz",
-        duration(manifest.seconds()),
-        f64::from(manifest.rate) / 1000.0
-    )
+    let what = match manifest.settings.debleed {
+        Some(_) => format!("{microphones} less their bleed"),
+        None => format!("{sources} from {microphones}"),
+    };
+    format!("{what} · {} · {}\u{a0}kHz", duration(manifest.seconds()), f64::from(manifest.rate) / 1000.0)
 }
 
-fn settings(manifest: &Manifest) -> Vec<Vec<String>> {
+fn listed(numbers: &[usize]) -> String {
+    numbers.iter().map(usize::to_string).collect::<Vec<_>>().join(", ")
+}
+
+fn yes_or_no(yes: bool) -> String {
+    String::from(if yes { "yes" } else { "no" })
+}
+
+fn separating_settings(manifest: &Manifest) -> Vec<(&'static str, String)> {
     let settings = &manifest.settings;
     let chosen = |automatically: bool, how: &'static str| if automatically { how } else { "as asked" };
-    let yes_or_no = |yes: bool| String::from(if yes { "yes" } else { "no" });
-    let rows = [
+    vec![
         ("Method", settings.method.spelled().to_owned()),
         ("Score", settings.score.spelled().to_owned()),
         ("Sources", format!("{}, {}", manifest.sources, chosen(manifest.counted, "counted"))),
         ("Window", format!("{:.0} ms, {}", manifest.window_ms, chosen(settings.window_ms.is_none(), "automatic"))),
-        ("Microphones", manifest.microphones.iter().map(usize::to_string).collect::<Vec<_>>().join(", ")),
+        ("Layout", settings.layout.map_or("automatic", Choice::spelled).to_owned()),
         ("Reference microphone", settings.ref_mic.map_or("automatic".into(), |microphone| microphone.to_string())),
         ("Dereverberated", yes_or_no(settings.dereverb)),
         ("At every microphone", yes_or_no(settings.images)),
-        ("Format", settings.format.spelled().to_owned()),
+    ]
+}
+
+fn debleeding_settings(debleeding: &Debleeding) -> Vec<(&'static str, String)> {
+    let strength = debleeding.strength_db.map_or("as far as possible".into(), |db| format!("at most {db} dB"));
+    let groups = debleeding.together.iter().map(|group| ("Together", listed(group.numbers())));
+    [("Strength", strength), ("Removed sound written", yes_or_no(debleeding.removed))]
+        .into_iter()
+        .chain(groups)
+        .collect()
+}
+
+fn settings(manifest: &Manifest) -> Vec<Vec<String>> {
+    let settings = &manifest.settings;
+    let mut rows = settings.debleed.as_ref().map_or_else(|| separating_settings(manifest), debleeding_settings);
+    rows.extend([
+        ("Microphones", listed(&manifest.microphones)),
+        ("Format", settings.format.map_or("as in each input", Choice::spelled).to_owned()),
         ("Program", manifest.program.clone()),
-    ];
+    ]);
     let mut rows: Vec<_> = rows.into_iter().map(|(name, value)| vec![name.to_owned(), value]).collect();
     if manifest.inputs.len() > 1 {
         for (name, input) in file_names(manifest).into_iter().zip(&manifest.inputs) {

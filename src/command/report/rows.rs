@@ -12,7 +12,7 @@ use crate::{
     recording::Recording,
 };
 use anyhow::{Context, Result};
-use ndarray::{Array1, Axis};
+use ndarray::{Array1, Axis, s};
 use rayon::prelude::*;
 
 use super::{ASSETS, spectrogram::Spectrogram};
@@ -46,6 +46,8 @@ impl Kind {
 /// Its paths are relative to the result's folder.
 pub struct Row {
     pub name: String,
+    /// The name of its own microphone, where that says more.
+    pub microphone: Option<String>,
     pub detail: String,
     pub kind: Kind,
     pub audio: PathBuf,
@@ -79,9 +81,9 @@ pub fn write(folder: &Path, manifest: &Manifest, recording: &mut dyn Recording, 
     [mixture].into_iter().chain(tracks).collect()
 }
 
-/// What the page calls a track.
-pub fn name_of(track: &Track) -> String {
-    Path::new(&track.file).file_stem().unwrap_or_default().to_string_lossy().into_owned()
+/// The name of a track's own microphone, unless its label says as much.
+pub fn microphone_name(track: &Track) -> Option<&str> {
+    track.name.as_deref().filter(|name| *name != track.label().replace(':', " "))
 }
 
 /// The power that has the brightest colour in every row.
@@ -110,27 +112,44 @@ fn mixture_row(folder: &Path, manifest: &Manifest, recording: &mut dyn Recording
     let pictures = take_in(folder, manifest, "mixture", Some((&audio, gain)), || next(recording))?;
     let numbers: Vec<_> = microphones.iter().map(usize::to_string).collect();
     let detail = format!("mic {}", numbers.join(" + "));
-    Ok(Row { name: "mixture".into(), detail, kind: Kind::Mixture, audio, gain, pictures })
+    Ok(Row { name: "mixture".into(), microphone: None, detail, kind: Kind::Mixture, audio, gain, pictures })
 }
 
 fn track_row(folder: &Path, manifest: &Manifest, index: usize, kind: Kind, track: &Track) -> Result<Row> {
-    let mut reader = Reader::open(folder.join(&track.file))?;
-    let channel = channel_in(&reader, manifest, track);
+    let open = |file: &String| Reader::open(folder.join(file));
+    let mut parts = [&track.file].into_iter().chain(&track.continued_in).map(open).collect::<Result<Vec<_>, _>>()?;
+    let channel = match track.channel {
+        Some(number) => number - 1,
+        None if parts[0].channels() > 1 => channel_of(manifest, track.microphone),
+        None => 0,
+    };
     // Not the track's own name, which could be that of another row's file.
     let stem = format!("track-{}", index + 1);
-    // A browser would take the channels of an image for surround sound, so it gets a mono copy.
-    let copy = (reader.channels() > 1).then(|| Path::new(ASSETS).join(format!("{stem}.wav")));
+    // A browser would take several channels for surround sound, and the lanes must end together.
+    let is_playable = parts[0].channels() == 1 && parts[0].length() == manifest.length;
+    let copy = (!is_playable).then(|| Path::new(ASSETS).join(format!("{stem}.wav")));
+    let mut left = manifest.length;
     let pictures = take_in(folder, manifest, &stem, copy.as_deref().map(|copy| (copy, 1.0)), || {
-        Ok(reader.read(BLOCK)?.row(channel).mapv(finite))
+        let length = BLOCK.min(left);
+        left -= length;
+        read_on(&mut parts, channel, length)
     })?;
     let detail = format!("mic {} · {} dBFS", track.microphone, whole_number(track.level_db));
     let audio = copy.unwrap_or_else(|| track.file.clone().into());
-    Ok(Row { name: name_of(track), detail, kind, audio, gain: 1.0, pictures })
+    let microphone = microphone_name(track).map(String::from);
+    Ok(Row { name: track.label(), microphone, detail, kind, audio, gain: 1.0, pictures })
 }
 
-/// The channel of a track's open file that is at the track's own microphone.
-pub fn channel_in(reader: &Reader, manifest: &Manifest, track: &Track) -> usize {
-    if reader.channels() > 1 { channel_of(manifest, track.microphone) } else { 0 }
+/// The next samples of one channel of files that follow each other, with silence after the last.
+fn read_on(parts: &mut [Reader], channel: usize, length: usize) -> Result<Array1<f32>> {
+    let mut samples = Array1::zeros(length);
+    let mut filled = 0;
+    for part in parts {
+        let read = part.read(length - filled)?;
+        samples.slice_mut(s![filled..filled + read.ncols()]).assign(&read.row(channel));
+        filled += read.ncols();
+    }
+    Ok(samples.mapv_into(finite))
 }
 
 fn channel_of(manifest: &Manifest, microphone: usize) -> usize {
@@ -155,7 +174,8 @@ fn take_in(
         Ok(path)
     };
     let create = |(path, gain)| {
-        Writer::create(folder.join(path), 1, manifest.rate, manifest.settings.format, None).map(|writer| (writer, gain))
+        Writer::create(folder.join(path), 1, manifest.rate, manifest.settings.format.unwrap_or_default(), None)
+            .map(|writer| (writer, gain))
     };
     let mut copy = copy.map(create).transpose()?;
     let mut spectrogram = Spectrogram::new(manifest.rate, manifest.length, brightest(manifest));

@@ -21,7 +21,6 @@ use super::{
     aside::set_aside,
     digest::{Digest, fingerprint},
     listing::{Listing, inner_folders},
-    tracks,
 };
 
 /// The contents of a work folder.
@@ -71,7 +70,7 @@ impl Destination {
         let inputs = inputs.iter().filter_map(|input| input.canonicalize().ok()).collect();
         let destination = Self { folder: folder.to_owned(), work, inputs, replace, _lock: lock };
         destination.start_afresh().with_context(|| shown.to_string())?;
-        destination.check(&[tracks::name(0)])?;
+        destination.check(&[])?;
         Ok(destination)
     }
 
@@ -94,9 +93,14 @@ impl Destination {
     }
 
     /// A failure to write a track, under the name that the track was to have.
-    pub fn explain(&self, error: crate::audio::Error) -> anyhow::Error {
-        let path = self.folder.join(error.path.file_name().unwrap_or_default());
-        anyhow::Error::new(error.cause).context(path.display().to_string())
+    pub fn explain(&self, error: anyhow::Error) -> anyhow::Error {
+        match error.downcast::<crate::audio::Error>() {
+            Ok(error) => match error.path.strip_prefix(self.staged()) {
+                Ok(name) => anyhow::Error::new(error.cause).context(self.folder.join(name).display().to_string()),
+                Err(_) => error.into(),
+            },
+            Err(other) => other,
+        }
     }
 
     /// Waits until the result is on the disk, so that a power cut cannot leave it listed but hollow.

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::digest::Digest;
-use crate::command::settings::Settings;
+use crate::{Decisions, command::settings::Settings};
 
 pub const MANIFEST: &str = "unmix.json";
 
@@ -31,6 +31,9 @@ pub struct Manifest {
     pub counted: bool,
     /// The analysis window that was used.
     pub window_ms: f32,
+    /// What was decided from the recording. Version 1 did not say.
+    #[serde(default)]
+    pub decisions: Option<Decisions>,
     pub tracks: Vec<Track>,
     pub residual: Option<Track>,
     pub warnings: Vec<String>,
@@ -67,9 +70,21 @@ pub struct Stamp {
     pub modified: (u64, u32),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Track {
     pub file: String,
+    /// Its channel from 1, in a cleaned file that has several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub channel: Option<usize>,
+    /// The cleaned files that follow `file`, where the input was a split take.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub continued_in: Vec<String>,
+    /// The name of its microphone, if that is the source's own.
+    #[serde(default)]
+    pub name: Option<String>,
+    /// The length of its turns together. The residual has none, and version 1 did not say.
+    #[serde(default)]
+    pub speaking_seconds: Option<f64>,
     /// The microphone at which the source is given, and the levels are measured.
     pub microphone: usize,
     /// The root mean square and the largest sample, in dB against full scale; -200 stands for silence.
@@ -110,6 +125,18 @@ impl Manifest {
 
     pub fn seconds(&self) -> f64 {
         self.length as f64 / f64::from(self.rate)
+    }
+}
+
+impl Track {
+    /// What the turns and the report call it: its file's stem, and its channel if it has one.
+    pub fn label(&self) -> String {
+        format!("{}{}", Path::new(&self.file).file_stem().unwrap_or_default().display(), self.channel_suffix())
+    }
+
+    /// What tells it from the other tracks of its file.
+    pub fn channel_suffix(&self) -> String {
+        self.channel.map(|channel| format!(":{channel}")).unwrap_or_default()
     }
 }
 

@@ -1,15 +1,20 @@
 //! A result on disk: its tracks and `unmix.json`, in a folder that is written whole or not at all.
 
 mod aside;
+pub mod cleaned;
 mod digest;
 mod folder;
 mod listing;
 mod manifest;
-mod tracks;
+mod meter;
+mod sink;
+pub mod tracks;
+pub mod turns;
 
 pub use aside::{aside_of, is_aside};
 pub use digest::{fingerprint, sample_digest};
 pub use folder::{Destination, Replace, abandon_all, clear_up, write_atomically};
 pub use listing::{Listing, written_in};
 pub use manifest::{Input, MANIFEST, Manifest, Stamp, Track};
+pub use sink::Sink;
 pub use tracks::Writers;

@@ -13,10 +13,11 @@ use rayon::ThreadPool;
 
 use crate::command::terminal::{Progress, say};
 use crate::command::{
+    arguments::WrongCall,
     batch::{self, Batch, Found, Outcome, Shard},
     report::{self, Listed},
     results,
-    settings::Settings,
+    settings::{Debleeding, Settings},
     text::{counted, csv_text, duration, one_line},
 };
 
@@ -24,6 +25,7 @@ pub const EXAMPLES: &str = "\
 Examples:
   unmix batch recordings -o tracks               every recording; run it again to go on or catch up
   unmix batch sessions --group-mono --report     each folder of mono files is one recording
+  unmix batch episodes --group-mono --debleed    take the bleed out instead, into cleaned/
   unmix batch recordings -o tracks --shard 2/8   the second of eight parts, which may run at once";
 
 #[derive(clap::Args)]
@@ -31,9 +33,9 @@ pub struct Args {
     /// The folders to search, with all below them
     #[arg(required = true, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     folders: Vec<PathBuf>,
-    /// The folder for the results, which mirrors those searched
-    #[arg(short, long, value_name = "OUT", default_value = super::DEFAULT_OUTPUT, value_hint = clap::ValueHint::DirPath)]
-    output: PathBuf,
+    /// The folder for the results, which mirrors those searched [default: separated, or cleaned with --debleed]
+    #[arg(short, long, value_name = "OUT", value_hint = clap::ValueHint::DirPath)]
+    output: Option<PathBuf>,
     /// Take the mono files of each folder as the microphones of one recording
     #[arg(long)]
     group_mono: bool,
@@ -42,7 +44,12 @@ pub struct Args {
     shard: Option<Shard>,
     #[command(flatten)]
     settings: Settings,
-    /// Separate again what is up to date
+    /// Take the bleed out, as `unmix debleed` does, and keep each input's sample format unless --format is given
+    #[arg(long, conflicts_with_all = ["sources", "method", "score", "dereverb", "ref_mic", "images", "window_ms", "layout"])]
+    debleed: bool,
+    #[command(flatten)]
+    debleeding: Debleeding,
+    /// Do again what is up to date
     #[arg(short, long)]
     force: bool,
     /// Print only the recordings that fail or have warnings
@@ -50,24 +57,36 @@ pub struct Args {
     quiet: bool,
 }
 
+impl Args {
+    fn settings(&self) -> Settings {
+        Settings { debleed: self.debleed.then(|| self.debleeding.clone()), ..self.settings.clone() }
+    }
+
+    fn output(&self) -> &Path {
+        self.output.as_deref().unwrap_or_else(|| super::default_output(&self.settings()))
+    }
+}
+
 pub fn run(args: &Args, pool: &ThreadPool) -> Result<()> {
     let started = Instant::now();
-    args.settings.options()?;
-    let all = batch::find(&args.folders, Some(&args.output), args.group_mono)?;
+    let is_consistent = args.debleed || args.debleeding == Debleeding::default();
+    ensure!(is_consistent, WrongCall("--strength, --together and --removed need --debleed".into()));
+    args.settings().task()?;
+    let all = batch::find(&args.folders, Some(args.output()), args.group_mono)?;
     let searched: Vec<_> = args.folders.iter().map(|folder| folder.to_string_lossy()).collect();
     ensure!(!all.is_empty(), "{}: there is no recording there", searched.join(", "));
     let mut recordings = all.clone();
     recordings.retain(|found| args.shard.is_none_or(|shard| shard.takes(&found.name)));
-    fs::create_dir_all(&args.output).with_context(|| args.output.display().to_string())?;
-    let table = table_path(&args.output, args.shard);
+    fs::create_dir_all(args.output()).with_context(|| args.output().display().to_string())?;
+    let table = table_path(args.output(), args.shard);
     let is_foreign = fs::read(&table).is_ok_and(|found| !found.starts_with(COLUMNS.join(",").as_bytes()));
     ensure!(args.force || !is_foreign, "{}: this file is not a batch's summary; --force replaces it", table.display());
 
-    let has_index = args.settings.report || report::has_index(&args.output);
+    let has_index = args.settings.report || report::has_index(args.output());
     if has_index && !args.settings.report {
         // This run may take reports away, and may be stopped before it can list what is left.
         let unlisted: Vec<_> = all.iter().map(|_| None).collect();
-        report::write_index(&args.output, &args.folders, &all, &unlisted)?;
+        report::write_index(args.output(), &args.folders, &all, &unlisted)?;
     }
     let outcomes = separate_all(args, &recordings, pool);
     write_table(&table, &recordings, &outcomes)?;
@@ -82,7 +101,10 @@ pub fn run(args: &Args, pool: &ThreadPool) -> Result<()> {
         let table = one_line(&table.to_string_lossy());
         say!("{done} done, {unchanged} unchanged and {failed} failed in {time}; the table is in {table}");
         if args.settings.report {
-            say!("Open {} to see and hear the results.", one_line(&args.output.join(report::INDEX).to_string_lossy()));
+            say!(
+                "Open {} to see and hear the results.",
+                one_line(&args.output().join(report::INDEX).to_string_lossy())
+            );
         }
     }
     ensure!(failed == 0, "{failed} of {} failed", counted(outcomes.len(), "recording"));
@@ -100,9 +122,9 @@ fn table_path(out: &Path, shard: Option<Shard>) -> PathBuf {
 fn write_index(args: &Args, all: &[Found]) -> Result<()> {
     let tables: Vec<_> = match args.shard {
         Some(Shard { count, .. }) => {
-            (1..=count).map(|index| table_path(&args.output, Some(Shard { index, count }))).collect()
+            (1..=count).map(|index| table_path(args.output(), Some(Shard { index, count }))).collect()
         }
-        None => vec![table_path(&args.output, None)],
+        None => vec![table_path(args.output(), None)],
     };
     let mut written = None;
     // Another part may finish meanwhile, and have its index replaced by this older one.
@@ -111,7 +133,7 @@ fn write_index(args: &Args, all: &[Found]) -> Result<()> {
         if written.as_ref() == Some(&listed) {
             return Ok(());
         }
-        report::write_index(&args.output, &args.folders, all, &listed)?;
+        report::write_index(args.output(), &args.folders, all, &listed)?;
         written = Some(listed);
     }
 }
@@ -124,7 +146,7 @@ fn separate_all(args: &Args, recordings: &[Found], pool: &ThreadPool) -> Vec<Out
     if !args.quiet {
         progress.say("status     sources  duration      time  file");
     }
-    let batch = Batch { settings: &args.settings, out: &args.output, force: args.force };
+    let batch = Batch { settings: &args.settings(), out: args.output(), force: args.force };
     batch.run(recordings, pool, &|index, share| progress.set(work().advance(index, share)), &|index, outcome| {
         progress.set(if matches!(outcome, Outcome::Done { .. }) {
             work().advance(index, 1.0)

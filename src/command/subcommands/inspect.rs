@@ -6,7 +6,7 @@ use crate::{Acoustics, Band, Level, recording::Recording};
 use anyhow::Result;
 use serde::Serialize;
 
-use super::separate::alignment;
+use super::single::alignment;
 use crate::command::{
     microphones::Microphones,
     opened::{Opened, describe, explain},
@@ -64,7 +64,7 @@ pub fn run(args: &Args) -> Result<()> {
     let inspection = inspection.map_err(|error| explain(error, &opened.names(), &opened.microphones))?;
     drop(progress);
 
-    let Opened { recording, inputs, microphones, mut warnings } = opened;
+    let Opened { recording, inputs, microphones, mut warnings, .. } = opened;
     warnings.extend(inspection.warnings.iter().map(|warning| describe(warning, &microphones)));
     let levels = microphones.into_iter().zip(inspection.channels);
     let findings = Findings {

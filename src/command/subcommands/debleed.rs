@@ -1,0 +1,55 @@
+//! `unmix debleed`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::single::{self, Manner};
+use crate::{
+    audio::Format,
+    command::{
+        arguments::one_of,
+        microphones::Microphones,
+        settings::{Debleeding, Settings},
+    },
+};
+
+pub const EXAMPLES: &str = "\
+Examples:
+  unmix debleed host.wav guest.wav             cleaned/host/ gets a host.wav and a guest.wav
+  unmix debleed session -o clean --removed     a folder's files, and what was taken out of each
+  unmix debleed band.wav --together 3-4        channels 3 and 4 are a stereo pair
+  unmix debleed panel.wav --strength 12        take the bleed down by no more than 12 dB";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The recording: every channel of the files is somebody's microphone; a folder stands for its audio files
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The folder for the cleaned files [default: cleaned/NAME, after the first file]
+    #[arg(short, long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    debleeding: Debleeding,
+    #[command(flatten)]
+    microphones: Microphones,
+    /// How the samples are stored [default: as in each input]
+    #[arg(long, value_parser = one_of::<Format>())]
+    format: Option<Format>,
+    /// Also write a page to see and hear the result in a browser
+    #[arg(long)]
+    report: bool,
+    #[command(flatten)]
+    manner: Manner,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let settings = Settings {
+        debleed: Some(args.debleeding.clone()),
+        microphones: args.microphones.clone(),
+        format: args.format,
+        report: args.report,
+        ..Settings::default()
+    };
+    single::run(&args.files, args.output.as_deref(), &settings, &args.manner)
+}

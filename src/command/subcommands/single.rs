@@ -1,0 +1,91 @@
+//! What `separate` and `debleed` share: doing one recording, and telling of its result.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Instant,
+};
+
+use anyhow::Result;
+
+use crate::command::terminal::{Progress, say};
+use crate::command::{
+    decisions, folders,
+    job::Job,
+    results::{Input, Manifest, Replace, Track},
+    settings::Settings,
+    text::{counted, duration, one_line},
+};
+
+#[derive(clap::Args)]
+pub struct Manner {
+    /// Replace an earlier result in the folder
+    #[arg(short, long)]
+    force: bool,
+    /// Print only warnings and errors
+    #[arg(short, long)]
+    quiet: bool,
+}
+
+pub fn run(files: &[PathBuf], output: Option<&Path>, settings: &Settings, manner: &Manner) -> Result<()> {
+    let started = Instant::now();
+    let default = || super::default_output(settings).join(folders::name_of(&files[0]));
+    let folder = output.map_or_else(default, Path::to_owned);
+    let progress = Progress::new(manner.quiet);
+    let replace = if manner.force { Replace::Anything } else { Replace::Nothing };
+    let manifest = Job::claim(files, settings, &folder, replace)?.run(&|share| progress.set(share))?;
+    drop(progress);
+
+    let mut lines =
+        if manner.quiet { Vec::new() } else { summary(&manifest, &folder, started.elapsed().as_secs_f64()) };
+    lines.extend(manifest.warnings.iter().map(|warning| format!("warning: {warning}")));
+    for line in lines {
+        say!("{}", one_line(&line));
+    }
+    Ok(())
+}
+
+fn summary(manifest: &Manifest, folder: &Path, seconds: f64) -> Vec<String> {
+    let mut lines = alignment(&manifest.inputs);
+    let sources = counted(manifest.sources, "source");
+    let microphones = counted(manifest.microphones.len(), "microphone");
+    let length = duration(manifest.seconds());
+    let done = match (&manifest.settings.debleed, manifest.counted) {
+        (Some(_), _) => format!("Cleaned {length} of {microphones}"),
+        (None, true) => format!("Found {sources} in {length} from {microphones}"),
+        (None, false) => format!("Separated {sources} in {length} from {microphones}"),
+    };
+    lines.push(format!("{done} at {} Hz, in {seconds:.2} s:", manifest.rate));
+    let tracks = || manifest.tracks.iter().chain(&manifest.residual);
+    let place = |track: &Track| format!("{}{}", folder.join(&track.file).display(), track.channel_suffix());
+    let width = tracks().map(|track| place(track).chars().count()).max().unwrap_or(0);
+    lines.extend(tracks().map(|track| format!("  {:width$}  {}", place(track), measures(track))));
+    // The report's own files are of no use by themselves.
+    let is_other = |name: &&String| !name.starts_with("report/") && tracks().all(|track| track.file != **name);
+    lines.extend(manifest.files.iter().filter(is_other).map(|name| format!("  {}", folder.join(name).display())));
+    lines.extend(decisions::in_words(manifest));
+    lines
+}
+
+fn measures(track: &Track) -> String {
+    let name = track.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+    let speaking = track.speaking_seconds.map(|seconds| format!(", speaks for {}", duration(seconds)));
+    format!("{:6.1} dB at microphone {}{name}{}", track.level_db, track.microphone, speaking.unwrap_or_default())
+}
+
+/// How the files lie against each other; nothing for a single file.
+pub fn alignment(inputs: &[Input]) -> Vec<String> {
+    if inputs.len() == 1 {
+        return Vec::new();
+    }
+    if inputs.iter().all(|input| input.start_seconds == 0.0 && input.drift_ppm == 0.0 && input.rate == inputs[0].rate) {
+        return vec![format!("The {} files are in step.", inputs.len())];
+    }
+    let line = |input: &Input| {
+        let name = Path::new(&input.path).file_name().unwrap_or_default().display();
+        format!(
+            "  {name}: starts at {:.3} s, drift {:+.1} ppm, {} Hz",
+            input.start_seconds, input.drift_ppm, input.rate
+        )
+    };
+    [format!("Aligned {} files:", inputs.len())].into_iter().chain(inputs.iter().map(line)).collect()
+}
