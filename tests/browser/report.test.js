@@ -80,7 +80,8 @@ test("a report leads with plain words, and its charts tell a clean room from a n
   const hallFloor = await floorAt(hall);
 
   const page = await report("podcast", "3");
-  assert.match(await page.locator("#findings").innerText(), /source-3\s+[3-5]\.\d s\s+[34]\d%[^]*Little noise\s+The noise floor is 4[4-7] dB/);
+  assert.match(await page.locator("#findings").innerText(), /source-3 · podcast 3\s+[3-5]\.\d s\s+[34]\d%[^]*Little noise\s+The noise floor is 4[4-7] dB/);
+  assert.match(await page.locator("#decisions").innerText(), /taken as close ones/);
   assert.ok(hallFloor - (await floorAt(page)) > 30);
   assert.match(await page.locator("#subspace").innerText(), /−40 dB[^]*1 kHz[^]*No noise subspace shows/);
   assert.equal(await page.locator("polyline.eigenvalue").count(), 3);
@@ -91,6 +92,23 @@ test("a report leads with plain words, and its charts tell a clean room from a n
   await assertAdapts(page);
   await narrow(page);
   assert.ok((await page.getByLabel("Position").evaluate((bar) => bar.clientWidth)) > 250);
+});
+
+test("the report of a cleaned file has a lane for each channel, with the turns of the result", async (t) => {
+  const { folder, open, unmix } = await setUp(t);
+  unmix("debleed", join(SAMPLES, "podcast.flac"), "--report", "-o", "out");
+  const page = await open("out/report.html");
+  const labels = readFileSync(join(folder, "out/turns.txt"), "utf8").split("\n").map((line) => line.split("\t"));
+  for (const name of ["podcast:1", "podcast:2", "podcast:3"]) {
+    const starts = labels.filter((label) => label[2] === name).map(([start]) => start);
+    assert.ok(starts.length > 0);
+    assert.equal(await page.getByRole("group", { name }).getAttribute("data-turns"), starts.join(" "));
+  }
+  await press(page.getByText("If a track sounds wrong"));
+  await page.getByText("--together").waitFor();
+  await press(page.getByRole("button", { name: "Play" }));
+  await becomes(async () => (await lanes(page)).map(({ time }) => time > 0), [true, true, true, true]);
+  await assertAdapts(page);
 });
 
 test("the player of a long recording", async (t) => {

@@ -50,7 +50,7 @@ fn rf64(data_bytes: u64) -> Vec<u8> {
     [&b"RF64\xff\xff\xff\xffWAVE"[..], &ds64, &plain().0, &data_claiming(u32::MAX)].concat()
 }
 
-fn bext(time_reference: u64) -> Vec<u8> {
+pub fn bext(time_reference: u64) -> Vec<u8> {
     chunk(b"bext", &[&[0; 338], &time_reference.to_le_bytes()[..], &[0; 256]].concat())
 }
 

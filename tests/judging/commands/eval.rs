@@ -117,3 +117,15 @@ fn a_batch_is_scored_whole_and_one_failure_stops_nothing() {
     assert!(sheet["failures"][0].as_str().unwrap().contains("source-2.wav"));
     assert_eq!(sheet["recordings"][0]["name"], "two-talkers.flac");
 }
+
+#[test]
+fn each_channel_of_a_cleaned_file_is_a_track() {
+    let shell = Shell::new();
+    shell.put_sample("podcast", true);
+    shell.run("debleed takes/podcast.flac", 0);
+    let sheet = eval(&shell, "cleaned", 0);
+    let sources = sheet["recordings"][0]["sources"].as_array().unwrap();
+    let tracks: Vec<_> = sources.iter().map(|source| source["track"].as_str().unwrap()).collect();
+    assert_eq!(tracks, ["podcast.wav:2", "podcast.wav:1", "podcast.wav:3"]);
+    assert!(sources.iter().all(|source| source["sir_improvement"].as_f64().unwrap() > 15.0), "{sheet}");
+}

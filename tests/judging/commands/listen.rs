@@ -58,6 +58,20 @@ fn the_excerpt_of_a_long_recording_is_where_the_source_sounds() {
 }
 
 #[test]
+fn each_channel_of_a_cleaned_file_is_heard_against_its_own_reference() {
+    let shell = Shell::new();
+    shell.put_sample("podcast", true);
+    shell.run("debleed takes/podcast.flac", 0);
+    let plan = Test::start(&shell, "takes --no-methods -c cleaned").stored("test");
+    assert_eq!(plan["trials"].as_array().unwrap().len(), 3);
+    for trial in plan["trials"].as_array().unwrap() {
+        assert_eq!(conditions(trial)[0], "cleaned");
+        let (open, track) = (stimulus(&shell, &trial["open"]), stimulus(&shell, &trial["items"][0]["stimulus"]));
+        assert!(evaluate(open.view(), track.view()).unwrap()[[0, 0]].si_sdr > 12.0);
+    }
+}
+
+#[test]
 fn another_tools_tracks_are_brought_into_step() {
     let shell = Shell::with_take(RATE, 3);
     for (track, shift) in [("1", 1024), ("2", -700_isize)] {
