@@ -1,6 +1,6 @@
 //! Why a recording could not be separated.
 
-use crate::{DebleedOptions, Options};
+use crate::{DebleedOptions, Options, StftOptions};
 
 /// Why a recording could not be separated. Messages count microphones from 1.
 #[derive(Debug, thiserror::Error)]
@@ -76,6 +76,9 @@ pub enum Error {
     /// An instantaneous mixture holds a NaN or an infinity.
     #[error("a sample is not a finite number")]
     NotFinite,
+    /// The overlap is outside [`StftOptions::OVERLAPS`].
+    #[error("an overlap of {0} frames is outside the limits of {min} to {max}", min = StftOptions::OVERLAPS.start(), max = StftOptions::OVERLAPS.end())]
+    Overlap(f32),
     /// The recording could not be read.
     #[error(transparent)]
     Read(#[from] std::io::Error),

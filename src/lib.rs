@@ -14,6 +14,8 @@
 //! | --- | --- |
 //! | separate an array | [`separate`] |
 //! | take the bleed out of close microphones | [`debleed`] |
+//! | take the reverberation out of any number of channels | [`dereverberate`] |
+//! | separate an STFT of your own | [`separate_stft`] |
 //! | separate files of any length in bounded memory | [`recording::Separator`] on [`recording::files::Files`] |
 //! | see levels, flaws and the noise subspace | [`inspect`] |
 //! | run restricted PCA or complex ICA on one matrix | [`instantaneous`] |
@@ -38,6 +40,7 @@ mod options;
 mod pipeline;
 pub mod recording;
 pub mod room;
+mod spectra;
 mod summary;
 mod tracking;
 
@@ -53,5 +56,7 @@ pub use error::Error;
 pub use inspect::{Acoustics, Band, Inspection, Level, inspect};
 pub use options::{DebleedOptions, Layout, Method, Options, Score};
 pub use recording::array::{Debled, Separation, debleed, separate};
+pub use recording::dry::{Dry, dereverberate};
+pub use spectra::{SeparatedStft, StftOptions, separate_stft};
 pub use summary::{Decisions, Flaw, Summary, Warning};
 pub use tracking::turns::Turn;

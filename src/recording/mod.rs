@@ -5,6 +5,7 @@ mod blocks;
 mod bursts;
 mod close;
 pub(crate) mod conditioned;
+pub(crate) mod dry;
 pub mod files;
 mod findings;
 mod join;

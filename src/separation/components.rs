@@ -33,29 +33,43 @@ pub struct Search<'a, S: Simd> {
     pub guide: Option<&'a Resampled<S>>,
 }
 
+/// What the search needs to know of the transform that made the spectra.
+#[derive(Clone, Copy)]
+pub struct Grid {
+    /// The frames to learn from, counted from the first.
+    pub frames: usize,
+    /// How many independent samples they are worth.
+    pub independent_frames: f32,
+    pub bin_hertz: f32,
+}
+
 /// For each tile, the map from the channels to the sources' components, in one order for all the bins,
 /// and then to the strongest other directions.
 pub fn aligned_ica<S: Simd>(simd: S, stft: &Stft<S>, x: &[Tile<S>], search: Search<S>) -> Vec<Demixer<S>> {
-    let frames = 0..stft.uncut_frames();
+    let grid = Grid {
+        frames: stft.uncut_frames(),
+        independent_frames: stft.independent_frames(),
+        bin_hertz: stft.bin_hertz(),
+    };
+    aligned_ica_on(simd, grid, x, search)
+}
+
+/// [`aligned_ica`] for the spectra of any transform.
+pub fn aligned_ica_on<S: Simd>(simd: S, grid: Grid, x: &[Tile<S>], search: Search<S>) -> Vec<Demixer<S>> {
+    let frames = 0..grid.frames;
     let subspaces: Vec<_> = x.par_iter().map(|x| Subspace::of(simd, &x.rows_within(frames.clone()))).collect();
     let level = restricted_pca::level(&subspaces);
-    let samples = stft.independent_frames();
+    let samples = grid.independent_frames;
     let demixers = x.par_iter().zip(&subspaces).enumerate().map(|(tile, (x, subspace))| {
         let ranks = Real::<S>::from_fn(simd, |lane| subspace.rank(lane, samples, level) as f32);
         separate_tile(simd, &x.rows_within(frames.clone()), subspace, ranks, search, tile)
     });
-    aligned(simd, stft, x, &demixers.collect::<Vec<_>>(), search)
+    aligned(simd, grid, x, &demixers.collect::<Vec<_>>(), search)
 }
 
 /// The demixers with each bin's components in one order.
-fn aligned<S: Simd>(
-    simd: S,
-    stft: &Stft<S>,
-    x: &[Tile<S>],
-    demixers: &[Demixer<S>],
-    search: Search<S>,
-) -> Vec<Demixer<S>> {
-    let frames = 0..stft.uncut_frames();
+fn aligned<S: Simd>(simd: S, grid: Grid, x: &[Tile<S>], demixers: &[Demixer<S>], search: Search<S>) -> Vec<Demixer<S>> {
+    let frames = 0..grid.frames;
     let tiles = x.par_iter().zip(demixers).enumerate().map(|(tile, (x, demixer))| {
         let powers = demixer.heard_powers(simd, &x.rows_within(frames.clone()), search.sources);
         let expected = search.guide.map(|guide| Matrix::from_rows(&guide.powers(tile).rows_within(frames.clone())));
@@ -66,7 +80,7 @@ fn aligned<S: Simd>(
     let profiles: Vec<Profiles> = profiles.into_iter().flatten().collect();
     let trust = search.guide.map_or(0.0, Resampled::trust);
     let hints: Vec<_> = hints.into_iter().flatten().map(|hint| hint * f64::from(trust)).collect();
-    let orders: Orders = align::align(simd, &profiles, stft.bin_hertz(), search.guide.map(|_| &hints[..]));
+    let orders: Orders = align::align(simd, &profiles, grid.bin_hertz, search.guide.map(|_| &hints[..]));
     let copy = |to: &mut Complex<S>, from: &Complex<S>, lane| to.set_lane(lane, from.lane(lane));
     let tiles = demixers.par_iter().zip(orders.par_chunks(width::<S>()));
     tiles

@@ -1,7 +1,9 @@
 //! The whole signal path through the library, as floors in dB on generated scenes.
 
 mod counting;
+mod dry;
 mod flaws;
 mod long;
 mod quality;
 mod scene;
+mod spectra;
