@@ -92,7 +92,7 @@ fn replace_sound(mut recorded: ArrayViewMut1<f32>, dry: ArrayView1<f32>, gain: f
     for run in recorded.as_slice_mut().unwrap_or_default().chunk_by_mut(|&a, &b| (a == 0.0) == (b == 0.0)) {
         if run[0] != 0.0 || run.len() < mute {
             for (sample, &dry) in run.iter_mut().zip(dry.slice(s![start..])) {
-                *sample = (f64::from(dry) * gain) as f32;
+                *sample = ((f64::from(dry) * gain) as f32).clamp(f32::MIN, f32::MAX);
             }
         }
         start += run.len();

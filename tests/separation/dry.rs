@@ -23,7 +23,7 @@ fn tracks(wet: &Array2<f32>) -> Array2<f32> {
 #[test]
 fn the_room_goes_from_any_number_of_channels_in_every_block() {
     let stretch = 10 * RATE as usize;
-    for (channels, seconds, floor) in [(1, 10.0, 1.0), (3, 10.0, 6.0), (2, 90.0, 6.0)] {
+    for (channels, seconds, floor) in [(1, 10.0, 2.0), (3, 10.0, 16.0), (2, 90.0, 11.0)] {
         let (dry, wet) = dry_and_wet(channels, seconds);
         let got = tracks(&wet);
         for start in (0..dry.len()).step_by(stretch) {
@@ -45,6 +45,7 @@ fn the_level_of_a_channel_does_not_matter() {
         let got = tracks(&(&wet * &gains)) / &gains;
         at_least("likeness", -error_db(plain.row(1), got.row(1)), 40.0);
     }
+    assert!(tracks(&wet.mapv(|sample| f32::MAX.copysign(sample))).iter().all(|sample| sample.is_finite()));
 }
 
 #[test]
