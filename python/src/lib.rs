@@ -1,0 +1,44 @@
+//! `_unmix.native`: the library for Python. It takes arrays of exactly the right type, and returns the fields of a
+//! result as a dict. The package `unmix` converts, documents and warns; `_unmix/native.pyi` has the signatures.
+
+mod call;
+mod convert;
+mod files;
+mod matrices;
+mod recordings;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::process;
+
+use pyo3::prelude::*;
+use unmix::command;
+
+/// The binary's allocator, for the binary's speed. It serves this module alone, not Python.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Runs the command, and takes over Ctrl-C for the rest of the process.
+#[pyfunction]
+fn run_command(py: Python, arguments: Vec<OsString>) -> u8 {
+    // Only a second run in one process fails here, and the first one's handler serves it.
+    let _ = ctrlc::set_handler(|| command::interrupt(&|status| process::exit(status.into())));
+    let status = py.detach(|| command::run(arguments));
+    // Python does not know of Rust's buffer.
+    let _ = io::stdout().flush();
+    status
+}
+
+#[pymodule]
+mod native {
+    #[pymodule_export]
+    use super::{
+        files::{read, write},
+        matrices::{complex_ica, evaluate, restricted_pca, separate_stft},
+        recordings::{debleed, dereverberate, inspect, separate},
+        run_command,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}
