@@ -38,7 +38,7 @@ fn stages<S: Simd>(simd: S, criterion: &mut Criterion, mix: &Array2<f32>, rate: 
     };
     let guide = roughly().resampled(&stft);
     let x = stft.analyse(&dry);
-    let search = Search { sources: SOURCES, score: Score::Circular, guide: Some(&guide) };
+    let search = Search { sources: SOURCES, score: Score::Circular, guide: Some(&guide), steers: true };
     let demixers = aligned_ica(simd, &stft, &x, search);
     let estimates = refine::refine(simd, &stft, x.clone(), &demixers, &guide);
     let microphone = mix.select(ndarray::Axis(0), &[0]);
@@ -59,7 +59,10 @@ fn stages<S: Simd>(simd: S, criterion: &mut Criterion, mix: &Array2<f32>, rate: 
         });
     }
     group.bench_function("rough separation, from a blind start", |b| b.iter(roughly));
-    let ownership = Ownership::new(Leads(Array2::from_elem((mix.nrows(), mix.nrows()), 15.0)), |_, _| false);
+    let ownership = Ownership::new(
+        Leads { pairs: Array2::from_elem((mix.nrows(), mix.nrows()), 15.0), overall: vec![15.0; mix.nrows()] },
+        |_, _| false,
+    );
     group.bench_function("bleed", |b| b.iter(|| bleed(simd, &framing.close(None), mix, &ownership)));
     group.bench_function("refine", |b| {
         b.iter_batched(|| x.clone(), |x| refine::refine(simd, &stft, x, &demixers, &guide), BatchSize::PerIteration);

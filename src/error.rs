@@ -7,7 +7,7 @@ use crate::{DebleedOptions, Options, StftOptions};
 #[non_exhaustive]
 pub enum Error {
     /// The recording has fewer than two channels.
-    #[error("there is only one channel, and separation needs at least two microphones")]
+    #[error("there is only one channel, and unmix needs at least two microphones")]
     OneChannel,
     /// Every channel is silent.
     #[error("the recording is silent")]
@@ -21,7 +21,7 @@ pub enum Error {
     )]
     IdenticalChannels,
     /// There is too little sound to learn from.
-    #[error("too short: there are {seconds:.2} s of sound, and separation needs {needed:.2} s")]
+    #[error("too short: there are {seconds:.2} s of sound, and unmix needs {needed:.2} s")]
     TooShort {
         /// The length without digital silence.
         seconds: f32,

@@ -22,6 +22,9 @@ use crate::{Method, Options};
 
 /// The rounds of the rough separation. The ICA alone needs only the talkers' order from it.
 const ROUNDS: usize = 2;
+/// The ICA alone starts from the principal directions, unless the trust in the guide shows that talkers take turns:
+/// a rare one is then not among them.
+const TAKING_TURNS: f32 = 0.5;
 
 /// The separated sources, not yet at any microphone.
 pub struct Sources<S: Simd> {
@@ -64,7 +67,9 @@ pub fn separate<S: Simd>(
     let mut estimates = if sources > channels {
         refine::refine_guide(simd, &stft, x, &guide)
     } else {
-        let demixers = aligned_ica(simd, &stft, &x, Search { sources, score: options.score, guide: Some(&guide) });
+        let steers = full || guide.trust() > TAKING_TURNS;
+        let demixers =
+            aligned_ica(simd, &stft, &x, Search { sources, score: options.score, guide: Some(&guide), steers });
         if full {
             refine::refine(simd, &stft, x, &demixers, &guide)
         } else {

@@ -121,7 +121,7 @@ fn separate<S: Simd>(simd: S, x: ArrayView3<Complex32>, gains: &[f64], grid: Gri
     let (channels, bins, frames) = x.dim();
     let Wanted { sources, score, reference } = wanted;
     let tiles = levelled_tiles(simd, x, gains);
-    let demixers = aligned_ica_on(simd, grid, &tiles, Search { sources, score, guide: None });
+    let demixers = aligned_ica_on(simd, grid, &tiles, Search { sources, score, guide: None, steers: false });
     let all: Vec<usize> = (0..sources).collect();
     let estimates = project_back(simd, tiles, &demixers, sources);
     let level = gains[reference].recip();

@@ -24,6 +24,7 @@ pub struct Summary {
 
 /// What was decided from the recording, once for all of it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Decisions {
     /// How the microphones stand.
@@ -64,6 +65,8 @@ pub enum Flaw {
     Timecode,
     /// An array's own processed output, beside its raw microphones.
     Processed,
+    /// Among close microphones, one that has no source of its own.
+    Ambient,
     /// This many short bursts of corrupt samples.
     Corrupt(usize),
     /// The same signal as this earlier channel, but for a gain.
@@ -107,6 +110,7 @@ impl fmt::Display for Warning {
             Flaw::Processed => {
                 write!(f, "seems to be the array's processed output, not a microphone, and was left out")
             }
+            Flaw::Ambient => write!(f, "is close to no source, like a room microphone, and keeps all its sound"),
             Flaw::Corrupt(1) => write!(f, "has a burst of corrupt samples, which was silenced"),
             Flaw::Corrupt(bursts) => write!(f, "has {bursts} bursts of corrupt samples, which were silenced"),
             Flaw::CopyOf(other) => write!(f, "is a copy of channel {} and was left out", other + 1),

@@ -33,7 +33,20 @@ impl<S: Simd> Lagged<S> {
     /// The filters, one row a target, that minimise Σₜ weight(t) |target(t) − filter · regressors(t)|²
     /// over the frames that `weights` covers. The ridge is the share `loading` of each regressor's energy.
     pub fn fit(&self, targets: &[&[Complex<S>]], weights: &[Real<S>], loading: f32) -> Matrix<Complex<S>> {
-        let gram = Cholesky::new(self.simd, gram(self.simd, &self.padded, self.taps, weights), loading);
+        self.fit_with_prior(targets, weights, loading, 0.0)
+    }
+
+    /// [`Self::fit`], with `prior` · |filter|² added to the sum.
+    pub fn fit_with_prior(
+        &self,
+        targets: &[&[Complex<S>]],
+        weights: &[Real<S>],
+        loading: f32,
+        prior: f32,
+    ) -> Matrix<Complex<S>> {
+        let mut gram = gram(self.simd, &self.padded, self.taps, weights);
+        (0..gram.height()).for_each(|k| gram[k][k].re += prior);
+        let gram = Cholesky::new(self.simd, gram, loading);
         let mut weighted = Tile::from_rows(&targets.iter().map(|row| &row[..weights.len()]).collect::<Vec<_>>());
         weighted.iter_mut().for_each(|row| scale_each(self.simd, row, weights));
         let mut filters = cross_sums(self.simd, &weighted.rows(), &self.regressors(weights.len()));

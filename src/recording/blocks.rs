@@ -55,7 +55,8 @@ impl<'a, S: Simd> Blocks<'a, S> {
             findings::find(simd, &mut conditioned, options, |span| report(progress, SURVEYED..FOUND, span, length))?;
 
         let survey = &conditioned.survey;
-        let debled = is_debled(survey, options, &findings);
+        let debleeder = debleeder_for(survey, options, &findings);
+        let debled = debleeder.is_some();
         let decisions = Decisions {
             layout: findings.layout,
             contrast_db: findings.leads.usual_contrast(),
@@ -65,8 +66,10 @@ impl<'a, S: Simd> Blocks<'a, S> {
             unplaced: if debled { 0 } else { findings.talkers.unplaced },
             ..Decisions::default()
         };
-        let (makers, spans) =
-            if debled { for_close(survey, options, findings) } else { for_array(survey, options, findings) };
+        let (makers, spans) = match debleeder {
+            Some(debleeder) => for_close(survey, options, findings, debleeder),
+            None => for_array(survey, options, findings),
+        };
         let mut blocks = Self::new(simd, conditioned, progress, makers, spans, decisions);
         blocks.summary.counted = options.sources.is_none();
         blocks.asked_window_ms = options.window_ms;
@@ -79,8 +82,7 @@ impl<'a, S: Simd> Blocks<'a, S> {
         options: &DebleedOptions,
         progress: Progress<'a>,
     ) -> Result<Self, Error> {
-        let channels = recording.channels();
-        options.check(channels)?;
+        options.check(recording.channels())?;
         let mut conditioned = Conditioned::survey(simd, recording, |share| progress(share * SURVEYED))?;
         conditioned.survey.check_sound()?;
         let length = conditioned.survey.length;
@@ -92,10 +94,19 @@ impl<'a, S: Simd> Blocks<'a, S> {
             room: true,
             ..Decisions::default()
         };
-        let debleeder = Debleeder::new(&conditioned.survey, (0..channels).collect(), leads, options);
+        let debleeder = Debleeder::new(&conditioned.survey, leads, options);
         let spans = plain_plan(&conditioned.survey);
-        Self::new(simd, conditioned, progress, Makers { debleeder: Some(debleeder), follower: None }, spans, decisions)
-            .started()
+        let mut blocks = Self::new(
+            simd,
+            conditioned,
+            progress,
+            Makers { debleeder: Some(debleeder), follower: None },
+            spans,
+            decisions,
+        );
+        // A copy is cleaned like its original.
+        blocks.summary.warnings.retain(|warning| !matches!(warning.flaw, Flaw::CopyOf(_)));
+        blocks.started()
     }
 
     fn new(
@@ -120,6 +131,7 @@ impl<'a, S: Simd> Blocks<'a, S> {
                 .iter()
                 .filter(|warning| !decisions.debled || matters_to_debleeding(&warning.flaw))
                 .cloned()
+                .chain(makers.debleeder.iter().flat_map(|debleeder| debleeder.warnings(survey)))
                 .collect(),
         };
         let joiner = Joiner::new(survey.silences.clone());
@@ -191,12 +203,13 @@ fn check(survey: &Survey, options: &Options) -> Result<(), Error> {
 }
 
 /// Close microphones only have their bleed taken out, unless the options ask for something that needs each source by itself.
-fn is_debled(survey: &Survey, options: &Options, findings: &Findings) -> bool {
+fn debleeder_for(survey: &Survey, options: &Options, findings: &Findings) -> Option<Debleeder> {
     let needs_sources =
         options.method == Method::Ica || options.dereverb || options.images || options.reference_microphone.is_some();
-    findings.layout == Layout::Close
-        && !needs_sources
-        && options.sources.is_none_or(|sources| sources == survey.usable.len())
+    let debleeder = Debleeder::new(survey, findings.leads.clone(), &DebleedOptions::default()).on_sources(survey);
+    let tracks = debleeder.microphones.len();
+    let fits = tracks > 1 && options.sources.is_none_or(|sources| sources == tracks);
+    (findings.layout == Layout::Close && !needs_sources && fits).then_some(debleeder)
 }
 
 /// A microphone that only loses its bleed keeps its level, its polarity, its peaks and its silences.
@@ -204,8 +217,12 @@ fn matters_to_debleeding(flaw: &Flaw) -> bool {
     !matches!(flaw, Flaw::Inverted | Flaw::Quiet(_) | Flaw::Offset(_) | Flaw::Clipped(_) | Flaw::Missing(_))
 }
 
-fn for_close<S: Simd>(survey: &Survey, options: &Options, findings: Findings) -> (Makers<S>, Vec<Span>) {
-    let debleeder = Debleeder::new(survey, survey.usable.clone(), findings.leads.clone(), &DebleedOptions::default());
+fn for_close<S: Simd>(
+    survey: &Survey,
+    options: &Options,
+    findings: Findings,
+    debleeder: Debleeder,
+) -> (Makers<S>, Vec<Span>) {
     let routing = if options.sources.is_none() { onlookers(survey, &findings) } else { Vec::new() };
     let follower = (!routing.is_empty()).then(|| Follower::new(findings, routing, options));
     (Makers { debleeder: Some(debleeder), follower }, plain_plan(survey))

@@ -92,13 +92,14 @@ fn pass<S: Simd>(
     Ok(ratios.leads())
 }
 
-/// The middle of a span on the channels that are there for nearly all of it, and its time in seconds.
+/// The middle of a span on the channels that are there and sound for nearly all of it, and its time in seconds.
 fn excerpt(survey: &Survey, span: &Span, levelled: &Array2<f32>) -> (std::ops::Range<f32>, Array2<f32>) {
     let length = span.seen.len().min(survey.samples(EXCERPT_SECONDS));
     let skipped = (span.seen.len() - length) / 2;
     let samples = span.seen.start + skipped..span.seen.start + skipped + length;
     let is_there = |&row: &usize| 10 * survey.present(span.channels[row], samples.clone()).len() > 9 * length;
-    let mut rows: Vec<usize> = (0..span.channels.len()).filter(is_there).collect();
+    let is_sound = |&row: &usize| !survey.is_corrupt(span.channels[row], &samples);
+    let mut rows: Vec<usize> = (0..span.channels.len()).filter(is_there).filter(is_sound).collect();
     if rows.is_empty() {
         rows.push(0);
     }

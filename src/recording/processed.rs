@@ -17,6 +17,8 @@ const FOLLOWS: f32 = 0.3;
 const LATE: isize = 2;
 const SHALLOWER_DB: f32 = 2.0;
 const DEEPER_DB: f32 = 10.0;
+/// A microphone from which sound took this many steps longer would not follow the array closely.
+const FAR_TOO_LATE: isize = 6;
 /// A rise is taken over this many steps.
 const RISE: usize = 3;
 
@@ -33,7 +35,8 @@ pub fn is_processed(channel: &[f32], others: &[&[f32]]) -> bool {
     let lags = (EARLIEST..=LATEST).map(|lag| (correlation(&array, &own, lag), lag));
     let (best, lag) = lags.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
     let deeper = depth(channel) - others.iter().map(|other| depth(other)).fold(0.0, f32::max);
-    best > FOLLOWS && (lag >= LATE && deeper > -SHALLOWER_DB || lag >= 0 && best > WITHIN_ARRAY && deeper > DEEPER_DB)
+    let is_late = lag >= FAR_TOO_LATE && best > WITHIN_ARRAY || lag >= LATE && best > FOLLOWS && deeper > -SHALLOWER_DB;
+    is_late || lag >= 0 && best > WITHIN_ARRAY && deeper > DEEPER_DB
 }
 
 fn rises(levels: &[f32]) -> Vec<f32> {

@@ -45,19 +45,28 @@ pub fn route(survey: &Survey, options: &Options, findings: &Findings) -> Vec<Tra
 pub fn onlookers(survey: &Survey, findings: &Findings) -> Vec<Track> {
     let Findings { talkers, leads, .. } = findings;
     let powers = talkers.powers(survey.rms.len()).select(Axis(1), &survey.usable);
-    let onlooker = |talker: usize| {
+    // The microphone at which a talker leads all the others by most, and by how much, with the microphones' gains taken out.
+    let nearest = |talker: usize| {
         let db: Vec<f32> = powers
             .row(talker)
             .iter()
             .map(|power| Some(10.0 * power.as_ref()?.log10() as f32))
             .collect::<Option<_>>()?;
-        // With the microphones' gains taken out.
-        let lead = |j: usize, k: usize| db[j] - db[k] - (leads.0[[j, k]] - leads.contrast(j, k));
-        let least_lead = |j: usize| (0..db.len()).filter(|&k| k != j).map(|k| lead(j, k)).fold(f32::INFINITY, f32::min);
-        let best = (0..db.len()).max_by(|&a, &b| least_lead(a).total_cmp(&least_lead(b)))?;
-        let is_onlooker =
-            least_lead(best) < OWNERS_LEAD_DB && talkers.heard(talker, 0.0..f32::INFINITY) > ONLOOKERS_WEIGHT;
-        is_onlooker.then(|| Track { talker, microphone: survey.usable[best] })
+        let lead = |j: usize| {
+            (0..db.len()).filter(|&k| k != j).map(|k| db[j] - db[k] - leads.gain(j, k)).fold(f32::INFINITY, f32::min)
+        };
+        (0..db.len()).map(|j| (j, lead(j))).max_by(|a, b| a.1.total_cmp(&b.1))
+    };
+    let all: Vec<_> = (0..talkers.len()).map(nearest).collect();
+    let onlooker = |talker: usize| {
+        let (row, lead) = all[talker]?;
+        let has_owner = all.iter().flatten().any(|&(other_row, other_lead)| other_row == row && other_lead > lead);
+        // While a microphone is missing, its own talker would pass for one who has none.
+        let gaps = survey.usable.iter().flat_map(|&channel| &survey.gaps[channel]);
+        let in_gaps: f32 =
+            gaps.map(|gap| talkers.heard(talker, survey.seconds(gap.start)..survey.seconds(gap.end))).sum();
+        let is_heard = talkers.heard(talker, 0.0..f32::INFINITY) - in_gaps > ONLOOKERS_WEIGHT;
+        (lead < OWNERS_LEAD_DB && has_owner && is_heard).then(|| Track { talker, microphone: survey.usable[row] })
     };
     (0..talkers.len()).filter_map(onlooker).collect()
 }

@@ -1,5 +1,6 @@
 //! Conditioning: which channels can be used, at what gain, and when.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use ndarray::Array2;
@@ -48,6 +49,8 @@ pub struct Survey {
     pub live: Vec<usize>,
     /// The live channels that carry a signal of their own.
     pub usable: Vec<usize>,
+    /// For each live channel that is a copy of a usable one: that channel, and 1 or −1 for its polarity.
+    pub copies: BTreeMap<usize, (usize, f64)>,
     /// The stretches that are cut out, in the recording's own time.
     pub silences: Vec<Range<usize>>,
     pub length: usize,
@@ -72,6 +75,7 @@ impl Survey {
             clipping: tally.channels.iter().map(clipping).collect(),
             live: Vec::new(),
             usable: Vec::new(),
+            copies: BTreeMap::new(),
             gaps: channels.clone().map(|channel| gaps(&tally.zeros(channel), &silences, length, rate)).collect(),
             silences,
             length,
@@ -140,6 +144,7 @@ impl Survey {
         let correlations: Vec<f64> = self.usable.iter().map(correlation).collect();
         if !independent.admit(&correlations) {
             let twin = correlations.iter().position(|correlation| 1.0 - correlation * correlation < DEPENDENT);
+            self.copies.extend(twin.map(|twin| (channel, (self.usable[twin], correlations[twin].signum()))));
             return vec![twin.map_or(Flaw::MixDown, |twin| Flaw::CopyOf(self.usable[twin]))];
         }
         self.usable.push(channel);

@@ -18,7 +18,10 @@ use crate::lanes::{dot, mean, real_sums};
 const TRUSTED_HERTZ: Range<f32> = 150.0..5000.0;
 const SAMPLED_BINS: usize = 256;
 const STARTS: usize = 4;
-/// The hints' weight in choosing among the starts, against their weight in one bin's order.
+/// Clustering ends when the fit grows by less than this factor.
+const SETTLED: f32 = 1.002;
+const MOST_CLUSTERING_STEPS: usize = 12;
+/// The hints' weight in finding the centroids, against their weight in one bin's order.
 const HINTS_SAY: f64 = 4.0;
 /// How far each local pass looks to either side.
 const REACHES_HERTZ: [f32; 5] = [400.0, 100.0, 100.0, 25.0, 25.0];
@@ -106,7 +109,7 @@ pub fn align<S: Simd>(simd: S, profiles: &[Profiles], bin_hertz: f32, hints: Opt
     };
     let candidates = (0..STARTS + usize::from(hints.is_some())).into_par_iter();
     let candidates: Vec<_> =
-        candidates.map(|index| Consensus::new(simd, &sample, &sampled_hints, &start(index))).collect();
+        candidates.map(|index| Consensus::new(simd, &sample, &sampled_hints, &start(index), index == STARTS)).collect();
     let Some(Consensus { centroids, .. }) = candidates.into_iter().max_by(|a, b| a.merit.total_cmp(&b.merit)) else {
         return Vec::new();
     };
@@ -131,8 +134,9 @@ struct Consensus {
 }
 
 impl Consensus {
-    fn new<S: Simd>(simd: S, bins: &[&Profiles], hints: &[&Hint], start: &Profiles) -> Self {
-        let (fit, centroids) = cluster(simd, bins, start);
+    /// A start that `is_hinted` is in the hints' order, and keeps to them.
+    fn new<S: Simd>(simd: S, bins: &[&Profiles], hints: &[&Hint], start: &Profiles, is_hinted: bool) -> Self {
+        let (fit, centroids) = cluster(simd, bins, start, is_hinted.then_some(hints));
         // (sources, centroids)
         let mut support = Hint::zeros(hints[0].dim());
         for (profiles, hint) in bins.iter().zip(hints) {
@@ -156,17 +160,21 @@ struct Bin<'a> {
 }
 
 /// k-means under the constraint that a bin gives one component to each centroid. Returns the fit and the centroids.
-fn cluster<S: Simd>(simd: S, bins: &[&Profiles], start: &Profiles) -> (f32, Profiles) {
+fn cluster<S: Simd>(simd: S, bins: &[&Profiles], start: &Profiles, hints: Option<&[&Hint]>) -> (f32, Profiles) {
     let mut fit = 0.0;
     let mut centroids = start.clone();
-    for _ in 0..12 {
+    for _ in 0..MOST_CLUSTERING_STEPS {
         let mut sums = Matrix::filled(start.height(), start.columns(), 0.0);
-        for profiles in bins {
-            add(simd, &mut sums, profiles, nearest(simd, &centroids, profiles), 1.0);
+        for (bin, profiles) in bins.iter().enumerate() {
+            let mut merits = correlations(simd, &centroids, profiles);
+            if let Some(hints) = hints {
+                merits.scaled_add(HINTS_SAY, hints[bin]);
+            }
+            add(simd, &mut sums, profiles, best_order(&merits), 1.0);
         }
         let previous = std::mem::replace(&mut fit, normalise(simd, &mut sums).iter().sum());
         centroids = sums;
-        if fit < previous * 1.002 {
+        if fit < previous * SETTLED {
             break;
         }
     }

@@ -2,11 +2,12 @@
 
 use rayon::prelude::*;
 
-use super::align::{self, Orders, Profiles};
+use super::align::{self, Hint, Orders, Profiles};
 use super::demixer::Demixer;
 use super::guide::Resampled;
 use super::ica::ica;
 use super::iterative_projection::project;
+use super::power::into_shares;
 use super::restricted_pca::{self, Subspace};
 use crate::Score;
 use crate::lanes::prelude::*;
@@ -19,6 +20,8 @@ const MOST_SWEEPS: usize = 16;
 /// Directions beyond the sources' are kept for the later stages while each has this many frames, up to a limit.
 const FRAMES_PER_DIRECTION: usize = 8;
 const SPARE_DIRECTIONS: usize = 6;
+/// The weight of owning a low bin, against a correlation with its neighbours.
+const OWNERS_SAY: f32 = 3.0;
 /// The floor under a guide's powers, as a share of their mean.
 const GUIDE_FLOOR: f32 = 0.03;
 /// The passes of iterative projection under a guide's powers, which do not change between them.
@@ -31,6 +34,8 @@ pub struct Search<'a, S: Simd> {
     pub score: Score,
     /// Each source's rough power at each point, where it is known.
     pub guide: Option<&'a Resampled<S>>,
+    /// Whether the guide also picks the directions that the ICA starts from, or only the components' order.
+    pub steers: bool,
 }
 
 /// What the search needs to know of the transform that made the spectra.
@@ -69,17 +74,15 @@ pub fn aligned_ica_on<S: Simd>(simd: S, grid: Grid, x: &[Tile<S>], search: Searc
 
 /// The demixers with each bin's components in one order.
 fn aligned<S: Simd>(simd: S, grid: Grid, x: &[Tile<S>], demixers: &[Demixer<S>], search: Search<S>) -> Vec<Demixer<S>> {
-    let frames = 0..grid.frames;
+    let trust = search.guide.map_or(0.0, Resampled::trust);
     let tiles = x.par_iter().zip(demixers).enumerate().map(|(tile, (x, demixer))| {
-        let powers = demixer.heard_powers(simd, &x.rows_within(frames.clone()), search.sources);
-        let expected = search.guide.map(|guide| Matrix::from_rows(&guide.powers(tile).rows_within(frames.clone())));
-        let hints = expected.map_or_else(Vec::new, |expected| align::hints(simd, expected, powers.clone()));
+        let powers = demixer.heard_powers(simd, &x.rows_within(0..grid.frames), search.sources);
+        let hints = search.guide.map_or_else(Vec::new, |guide| hints(simd, guide, trust, tile, &powers));
         (align::profiles(simd, powers), hints)
     });
     let (profiles, hints): (Vec<_>, Vec<_>) = tiles.unzip();
     let profiles: Vec<Profiles> = profiles.into_iter().flatten().collect();
-    let trust = search.guide.map_or(0.0, Resampled::trust);
-    let hints: Vec<_> = hints.into_iter().flatten().map(|hint| hint * f64::from(trust)).collect();
+    let hints: Vec<Hint> = hints.into_iter().flatten().collect();
     let orders: Orders = align::align(simd, &profiles, grid.bin_hertz, search.guide.map(|_| &hints[..]));
     let copy = |to: &mut Complex<S>, from: &Complex<S>, lane| to.set_lane(lane, from.lane(lane));
     let tiles = demixers.par_iter().zip(orders.par_chunks(width::<S>()));
@@ -89,6 +92,25 @@ fn aligned<S: Simd>(simd: S, grid: Grid, x: &[Tile<S>], demixers: &[Demixer<S>],
             inverse: align::reorder(&demixer.inverse.transposed(), orders, copy).transposed(),
         })
         .collect()
+}
+
+/// What the guide says of the components of each bin of a tile, from their `powers`.
+fn hints<S: Simd>(simd: S, guide: &Resampled<S>, trust: f32, tile: usize, powers: &Matrix<Real<S>>) -> Vec<Hint> {
+    let expected = Matrix::from_rows(&guide.powers(tile).rows_within(0..powers.columns()));
+    let mut hints = align::hints(simd, expected, powers.clone());
+    let mut strengths = Matrix::from_fn(powers.height(), 1, |component, _| mean(simd, &powers[component]));
+    into_shares(simd, &mut strengths);
+    for (lane, hint) in hints.iter_mut().enumerate() {
+        *hint *= f64::from(trust);
+        // The owner of a low bin takes the component that fills it, if one does.
+        for (mut merits, owns) in hint.rows_mut().into_iter().zip(guide.owners(tile * width::<S>() + lane)) {
+            merits
+                .iter_mut()
+                .zip(strengths.iter())
+                .for_each(|(merit, strength)| *merit += f64::from(OWNERS_SAY * owns * strength[0][lane].powi(6)));
+        }
+    }
+    hints
 }
 
 /// Whitens, and runs the ICA on the leading directions. Those past a bin's rank are noise, and are left out of it.
@@ -107,28 +129,29 @@ fn separate_tile<S: Simd>(
     if active == 0 {
         return whitening;
     }
-    let signal = Matrix::from_fn(if search.guide.is_some() { kept } else { active }, x.len(), |row, channel| {
+    let steering_guide = search.guide.filter(|_| search.steers);
+    let signal = Matrix::from_fn(if steering_guide.is_some() { kept } else { active }, x.len(), |row, channel| {
         whitening.forward[row][channel].where_or(ranks.simd_gt(row as f32), Complex::zero(simd))
     });
     let z = matmul(simd, &signal, x);
     let sweeps = MOST_SWEEPS.min(SWEEPS_A_SOURCE * search.sources);
-    let Some(guide) = search.guide else {
+    let Some(guide) = steering_guide else {
         return whitening.then(simd, &ica(simd, &z.rows(), search.score, sweeps).grown(simd, kept));
     };
+    // Steering does half of the ICA's work.
     let steering = steer(simd, &z, &guide.powers(tile));
     let y = matmul(simd, &steering.forward.pick(0..search.sources), &z.rows());
-    whitening.then(simd, &steering).then(simd, &ica(simd, &y.rows(), search.score, sweeps).grown(simd, kept))
+    whitening.then(simd, &steering).then(simd, &ica(simd, &y.rows(), search.score, sweeps / 2).grown(simd, kept))
 }
 
 /// Turns the leading rows towards the sources whose powers are known, which need not be the strongest directions.
 #[simd]
 fn steer<S: Simd>(simd: S, z: &Tile<S>, expected: &Matrix<Real<S>>) -> Demixer<S> {
     let mut weights = Matrix::filled(z.height(), z.columns(), splat(simd, 1.0));
-    let floor = GUIDE_FLOOR;
     for (weights, powers) in weights.iter_mut().zip(expected.iter()) {
         let level = mean(simd, powers) + 1e-30;
         for (weight, &power) in weights.iter_mut().zip(powers) {
-            *weight = level / level.mul_add(floor, power);
+            *weight = level / level.mul_add(GUIDE_FLOOR, power);
         }
     }
     project(simd, &z.rows(), &weights.rows(), STEERING_PASSES)

@@ -2,6 +2,7 @@
 //!
 //! The lead of j over k is a high quantile of their ratio over short stretches of narrow bands. The mean of the two leads
 //! of a pair is its contrast, from which their gains cancel: 10 to 25 dB for close microphones, and a few on an array.
+//! A microphone that never leads all the others at once has no source of its own, as one that is there for the room.
 
 use ndarray::Array2;
 use rayon::prelude::*;
@@ -22,6 +23,8 @@ const SILENT: f32 = 1e-9;
 /// The lead is exceeded by this share of a microphone's loud cells, and by this many at least.
 const EXCEEDED: f32 = 0.02;
 const LEAST_CELLS: u32 = 20;
+/// The same share for the lead over all, which a guest of few words has to show too.
+const EXCEEDED_OVERALL: f32 = 0.002;
 /// Ratios are counted in steps of 1 dB, this far to either side.
 const REACH_DB: usize = 80;
 /// The lead over a microphone that is silent whenever the other sounds.
@@ -32,15 +35,23 @@ pub struct Ratios {
     channels: usize,
     /// In row j · channels + k: how often a loud cell of j had each ratio to k, and then how often k was silent.
     counts: Matrix<u32>,
+    /// In row j: the same for the least of j's ratios to all the others, with the gains taken out.
+    least: Matrix<u32>,
 }
 
-/// For channels j and k, in dB: the lead of j over k.
+/// In dB.
 #[derive(Clone, Debug)]
-pub struct Leads(pub Array2<f32>);
+pub struct Leads {
+    /// For channels j and k, the lead of j over k.
+    pub pairs: Array2<f32>,
+    /// Each channel's lead over all the others at once, with the gains taken out.
+    pub overall: Vec<f32>,
+}
 
 impl Ratios {
     pub fn new(channels: usize) -> Self {
-        Self { channels, counts: Matrix::filled(channels * channels, 2 * REACH_DB + 2, 0) }
+        let counts = |rows| Matrix::filled(rows, 2 * REACH_DB + 2, 0);
+        Self { channels, counts: counts(channels * channels), least: counts(channels) }
     }
 
     /// Takes in a block's levelled channels, in `stft`.
@@ -50,38 +61,69 @@ impl Ratios {
         let columns = self.counts.columns();
         self.counts.values_mut().par_chunks_mut((self.channels * columns).max(1)).enumerate().for_each(
             |(j, counts)| {
-                for (levels, loud) in &bands {
+                for Cells { levels, loud, .. } in &bands {
                     for (counts, others) in counts.chunks_mut(columns).zip(levels) {
                         for (own, other) in levels[j].iter().zip(others).filter(|(own, _)| **own > loud[j]) {
-                            let step =
-                                (own - other + REACH_DB as f32).round().clamp(0.0, 2.0 * REACH_DB as f32) as usize;
-                            counts[if other.is_finite() { step } else { columns - 1 }] += 1;
+                            counts[column(own - other)] += 1;
                         }
                     }
                 }
             },
         );
+        let so_far = self.leads();
+        self.least.values_mut().par_chunks_mut(columns).enumerate().for_each(|(j, counts)| {
+            let gains: Vec<f32> = (0..self.channels).map(|k| so_far.gain(j, k)).collect();
+            for Cells { levels, mean, .. } in &bands {
+                for (cell, own) in levels[j].iter().enumerate().filter(|(_, own)| **own > mean[j]) {
+                    let ratios = (0..self.channels).filter(|&k| k != j).map(|k| own - levels[k][cell] - gains[k]);
+                    counts[column(ratios.fold(REACH_DB as f32, f32::min))] += 1;
+                }
+            }
+        });
     }
 
     pub fn leads(&self) -> Leads {
-        Leads(Array2::from_shape_fn((self.channels, self.channels), |(j, k)| {
-            let (ratios, silent) = self.counts[j * self.channels + k].split_at(2 * REACH_DB + 1);
-            let total: u32 = ratios.iter().sum();
-            if total < 2 * LEAST_CELLS {
-                return if silent[0] > LEAST_CELLS { OVER_SILENCE_DB } else { 0.0 };
-            }
-            let mut above = LEAST_CELLS.max((EXCEEDED * total as f32) as u32);
-            let is_reached = |&count: &u32| {
-                above = above.saturating_sub(count);
-                above == 0
-            };
-            ratios.iter().rposition(is_reached).unwrap_or(0) as f32 - REACH_DB as f32
-        }))
+        let pair = |(j, k): (usize, usize)| lead(&self.counts[j * self.channels + k], EXCEEDED);
+        let overall = self.least.iter().map(|counts| lead(counts, EXCEEDED_OVERALL)).collect();
+        Leads { pairs: Array2::from_shape_fn((self.channels, self.channels), pair), overall }
     }
 }
 
-/// Each channel's cells of one band in dB, and the level from which they are loud.
-fn cells<S: Simd>(simd: S, band: &[Tile<S>], count: usize) -> (Vec<Vec<f32>>, Vec<f32>) {
+/// Where a ratio in dB is counted.
+fn column(db: f32) -> usize {
+    if db.is_finite() {
+        (db + REACH_DB as f32 + 0.5).clamp(0.0, 2.0 * REACH_DB as f32) as usize
+    } else {
+        2 * REACH_DB + 1
+    }
+}
+
+/// The ratio that this `share` of the counts exceeds.
+fn lead(counts: &[u32], share: f32) -> f32 {
+    let (ratios, silent) = counts.split_at(2 * REACH_DB + 1);
+    let total: u32 = ratios.iter().sum();
+    if total < 2 * LEAST_CELLS {
+        return if silent[0] > LEAST_CELLS { OVER_SILENCE_DB } else { 0.0 };
+    }
+    let mut above = LEAST_CELLS.max((share * total as f32) as u32);
+    let is_reached = |&count: &u32| {
+        above = above.saturating_sub(count);
+        above == 0
+    };
+    ratios.iter().rposition(is_reached).unwrap_or(0) as f32 - REACH_DB as f32
+}
+
+/// One band, in dB.
+struct Cells {
+    /// (channels, cells)
+    levels: Vec<Vec<f32>>,
+    /// For each channel, the level from which a cell is loud, and the mean. Under the mean lies the room's echo, in which
+    /// no source leads.
+    loud: Vec<f32>,
+    mean: Vec<f32>,
+}
+
+fn cells<S: Simd>(simd: S, band: &[Tile<S>], count: usize) -> Cells {
     let mut sums = Matrix::filled(band[0].height(), band[0].columns(), 0.0);
     band.iter().for_each(|x| add_lanes(simd, sums.values_mut(), powers(simd, &x.rows()).values()));
     let decibels = |power: f32| if power > SILENT { 10.0 * power.log10() } else { f32::NEG_INFINITY };
@@ -91,20 +133,26 @@ fn cells<S: Simd>(simd: S, band: &[Tile<S>], count: usize) -> (Vec<Vec<f32>>, Ve
         sounding.sort_unstable_by(f32::total_cmp);
         let noise = sounding.get(sounding.len() / 10).copied().unwrap_or(0.0);
         let mean = cells.iter().sum::<f32>() / count.max(1) as f32;
-        (cells.into_iter().map(decibels).collect(), decibels((ABOVE_NOISE * noise).min(mean)))
+        (cells.into_iter().map(decibels).collect(), (decibels((ABOVE_NOISE * noise).min(mean)), decibels(mean)))
     };
-    sums.iter().map(channel).unzip()
+    let (levels, (loud, mean)) = sums.iter().map(channel).unzip();
+    Cells { levels, loud, mean }
 }
 
 impl Leads {
     pub fn contrast(&self, j: usize, k: usize) -> f32 {
-        (self.0[[j, k]] + self.0[[k, j]]) / 2.0
+        (self.pairs[[j, k]] + self.pairs[[k, j]]) / 2.0
+    }
+
+    /// How much more gain j has than k.
+    pub fn gain(&self, j: usize, k: usize) -> f32 {
+        (self.pairs[[j, k]] - self.pairs[[k, j]]) / 2.0
     }
 
     /// The median contrast of all the pairs.
     pub fn usual_contrast(&self) -> f32 {
         let mut contrasts: Vec<f32> =
-            (0..self.0.nrows()).flat_map(|j| (0..j).map(move |k| self.contrast(j, k))).collect();
+            (0..self.pairs.nrows()).flat_map(|j| (0..j).map(move |k| self.contrast(j, k))).collect();
         contrasts.sort_by(f32::total_cmp);
         contrasts.get(contrasts.len() / 2).copied().unwrap_or(0.0)
     }

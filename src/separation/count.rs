@@ -45,8 +45,12 @@ pub fn novelty_curve<S: Simd>(framing: Framing<S>, dry: &Array2<f32>) -> Vec<f32
     let most = dry.nrows().min(Options::MAX_SOURCES);
     let mut components = FIRST_TRY.min(most);
     loop {
-        let demixers =
-            aligned_ica(simd, &stft, &x, Search { sources: components, score: Score::Circular, guide: None });
+        let demixers = aligned_ica(
+            simd,
+            &stft,
+            &x,
+            Search { sources: components, score: Score::Circular, guide: None, steers: false },
+        );
         let heard = |(x, demixer): (&Tile<S>, Demixer<S>)| {
             demixer.heard_powers(simd, &x.rows_within(0..stft.uncut_frames()), components)
         };

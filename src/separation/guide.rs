@@ -13,14 +13,14 @@ use crate::stft::Stft;
 const REPEATED_BINS: usize = 64;
 /// A source is half present when its votes are this share of its best, which is taken as at least the second figure.
 const HALF_PRESENT: f32 = 0.1;
-const LEAST_BEST: f32 = 0.3;
+const LEAST_BEST: f32 = 0.1;
 /// What is left of its votes in each earlier frame, and in each later one.
 const BEFORE: f32 = 0.7;
 const AFTER: f32 = 0.9;
 /// The presence of a source that has no votes: a guide is a prior, and never a gate.
 const ABSENT: f32 = 1e-3;
-/// The trust in a guide by which all sound all the time, and what is added if someone is always silent.
-const LEAST_TRUST: f32 = 0.1;
+/// The trust in a guide by which two sound all the time, which falls with more, and what is added if someone is always silent.
+const LEAST_TRUST: f32 = 0.12;
 const TURNS_TRUST: f32 = 1.5;
 
 pub struct Guide<S: Simd> {
@@ -30,6 +30,8 @@ pub struct Guide<S: Simd> {
     powers: Vec<Matrix<Real<S>>>,
     /// (sources, frames): near 1 around the times when the source is heard, and near 0 far from them.
     presence: Matrix<f32>,
+    /// For the lowest bins, how far each source owns them.
+    owners: Vec<Vec<f32>>,
 }
 
 /// A guide in the frames of another transform.
@@ -40,11 +42,19 @@ pub struct Resampled<S: Simd> {
     /// The guide's bins for each of the other transform's.
     ratio: f32,
     presence: Matrix<f32>,
+    owners: Vec<Vec<f32>>,
 }
 
 impl<S: Simd> Guide<S> {
     /// `votes` are each source's share of each frame, and `odds` are 1 where it was observed.
-    pub fn new(simd: S, stft: Stft<S>, powers: Vec<Matrix<Real<S>>>, votes: &Matrix<f32>, odds: &Matrix<f32>) -> Self {
+    pub fn new(
+        simd: S,
+        stft: Stft<S>,
+        powers: Vec<Matrix<Real<S>>>,
+        votes: &Matrix<f32>,
+        odds: &Matrix<f32>,
+        owners: Vec<Vec<f32>>,
+    ) -> Self {
         let mut presence = votes.clone();
         for (row, odds) in presence.iter_mut().zip(odds.iter()) {
             (1..row.len()).for_each(|t| row[t] = row[t].max(AFTER * row[t - 1]));
@@ -54,7 +64,7 @@ impl<S: Simd> Guide<S> {
             let half = HALF_PRESENT * expected.reduce(f32::max).map_or(1.0, |best| best.max(LEAST_BEST));
             row.iter_mut().for_each(|share| *share = 1.0 - (1.0 - ABSENT) / (1.0 + (*share / half).powi(4)));
         }
-        Self { simd, stft, powers, presence }
+        Self { simd, stft, powers, presence, owners }
     }
 
     pub fn resampled(&self, stft: &Stft<S>) -> Resampled<S> {
@@ -68,6 +78,7 @@ impl<S: Simd> Guide<S> {
             powers: self.powers.par_iter().map(|powers| pooled(self.simd, powers, &overlaps)).collect(),
             ratio: stft.bin_hertz() / self.stft.bin_hertz(),
             presence,
+            owners: self.owners.clone(),
         }
     }
 
@@ -103,12 +114,21 @@ impl<S: Simd> Resampled<S> {
         let repeated = REPEATED_BINS.min(bins);
         let mut powers = Matrix::filled(self.presence.height(), self.presence.columns(), splat(self.simd, 0.0));
         for lane in 0..width::<S>() {
-            let bin = (((tile * width::<S>() + lane) as f32 + 0.5) * self.ratio) as usize;
+            let bin = self.own_bin(tile * width::<S>() + lane);
             let bin = if bin < bins { bin } else { bins - repeated + bin % repeated };
             let from = self.powers[bin / width::<S>()].values();
             powers.values_mut().iter_mut().zip(from).for_each(|(to, from)| to[lane] = from[bin % width::<S>()]);
         }
         powers
+    }
+
+    fn own_bin(&self, bin: usize) -> usize {
+        ((bin as f32 + 0.5) * self.ratio) as usize
+    }
+
+    /// How far each source owns a bin, if it is one of the lowest: above zero for more than an even share.
+    pub fn owners(&self, bin: usize) -> &[f32] {
+        self.owners.get(self.own_bin(bin)).map_or(&[], Vec::as_slice)
     }
 
     /// The sources' shares of each point of a tile.
@@ -125,7 +145,7 @@ impl<S: Simd> Resampled<S> {
         gains.for_each(|gains| scale(self.simd, gains, &self.presence));
     }
 
-    /// How much the guide counts beside what the fine separation finds by itself, from 0.1 to 1.6. It is reliable
+    /// How much the guide counts beside what the fine separation finds by itself. It is reliable
     /// where the sources take turns, and rough where all sound at once.
     pub fn trust(&self) -> f32 {
         let absent = |frame: usize| self.presence.iter().map(|row| 1.0 - row[frame]).fold(0.0, f32::max);

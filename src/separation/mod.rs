@@ -2,6 +2,7 @@
 
 pub mod align;
 pub mod ambience;
+mod bass;
 pub mod bleed;
 pub mod cacgmm;
 pub mod components;

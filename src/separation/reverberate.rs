@@ -24,6 +24,8 @@ const UNKNOWNS: usize = 48;
 const FRAMES_PER_UNKNOWN: usize = 6;
 /// The most power that a source may have, against the microphone's around that moment.
 const LOUDEST: f32 = 10.0;
+/// A tone that keeps its phase for this long, all through a block, is hum or a whine.
+const TONE_SECONDS: f32 = 1.9;
 /// The floor under the microphone's power in the weights, as a share of its mean.
 const FLOOR: f32 = 0.03;
 const LOADING: f32 = 1e-2;
@@ -62,6 +64,7 @@ pub fn reverberate<S: Simd>(
     let decay = (-stft.hop_seconds() / LINGER_SECONDS).exp();
     let all: Vec<usize> = (0..references.len()).collect();
     let wet = estimates.par_iter().zip(stft.analyse(target.signal)).map(|(estimate, mut heard)| {
+        let toneless = toneless_share(simd, &heard[0][present.clone()], (TONE_SECONDS / stft.hop_seconds()) as usize);
         // Left in, the noise would be explained by its own traces in the dry sources.
         if let Some(noise) = target.channel.and_then(|channel| estimate.noise(simd, channel)) {
             heard = subtract_from(simd, &heard.rows(), noise);
@@ -69,7 +72,7 @@ pub fn reverberate<S: Simd>(
         let mut wet =
             contributions(simd, &estimate.images(simd, &all, references), &heard, present.clone(), taps, taps);
         share_rest(simd, &mut wet, &heard, shared.clone(), present.len(), decay);
-        limit(simd, &mut wet, &heard[0], shared.clone());
+        limit(simd, &mut wet, &heard[0], shared.clone(), toneless);
         wet.pick(wanted.iter().copied())
     });
     stft.synthesise(&wet.collect::<Vec<_>>())
@@ -126,13 +129,31 @@ fn share_rest<S: Simd>(simd: S, wet: &mut Tile<S>, heard: &Tile<S>, frames: Rang
 }
 
 /// Two sources can cancel at a microphone, but not for long. One that is far louder than the microphone is a failed fit.
+/// Every source is also multiplied by `gain`.
 #[simd]
-fn limit<S: Simd>(_: S, wet: &mut Tile<S>, heard: &[Complex<S>], frames: Range<usize>) {
+fn limit<S: Simd>(_: S, wet: &mut Tile<S>, heard: &[Complex<S>], frames: Range<usize>, gain: Real<S>) {
     for t in frames {
         let around =
             heard[t.saturating_sub(1)].power() + heard[t].power() + heard[(t + 1).min(heard.len() - 1)].power();
         for row in wet.iter_mut() {
-            row[t] = row[t].scale((around * LOUDEST / (row[t].power() + 1e-20)).min(1.0).sqrt());
+            row[t] = row[t].scale((around * LOUDEST / (row[t].power() + 1e-20)).min(1.0).sqrt() * gain);
         }
     }
+}
+
+/// 1 in an ordinary bin, and near 0 in one that a steady tone fills, which is then left to the residual. In a track,
+/// the tone would come and go with the speech.
+#[simd]
+fn toneless_share<S: Simd>(simd: S, heard: &[Complex<S>], lag: usize) -> Real<S> {
+    if heard.len() < 3 * lag {
+        return splat(simd, 1.0);
+    }
+    let mut kept = Complex::zero(simd);
+    let mut power = splat(simd, 1e-20);
+    for (&now, &earlier) in heard[lag..].iter().zip(heard) {
+        kept = kept.add_product_conj(now, earlier);
+        power += (now.power() + earlier.power()) * 0.5;
+    }
+    let coherence = kept.scale(power.recip()).power();
+    (splat(simd, 1.0) - coherence * coherence).max(0.0)
 }

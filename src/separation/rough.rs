@@ -12,7 +12,7 @@ use super::guide::Guide;
 use super::memory::Memory;
 use super::power::{into_shares, onset_shares};
 use super::steering::{self, FRAMES_A_PLACE, Path, Slot};
-use super::{align, votes};
+use super::{align, bass, votes};
 use crate::assignment::best_assignment;
 use crate::lanes::prelude::*;
 use crate::lanes::total_power;
@@ -101,7 +101,9 @@ pub fn rough<S: Simd>(
     }
     let shared =
         powers.par_iter().zip(posteriors).map(|(powers, posteriors)| share_out(simd, powers, &posteriors, &votes));
-    let guide = Guide::new(simd, stft, shared.collect(), &votes, &odds);
+    let shared: Vec<_> = shared.collect();
+    let owners = bass::owners(simd, &stft, &powers, &shared);
+    let guide = Guide::new(simd, stft, shared, &votes, &odds, owners);
     (talkers, guide)
 }
 

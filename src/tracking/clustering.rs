@@ -30,17 +30,27 @@ const MOST: usize = 48;
 const ALONE_SECONDS: f32 = 0.5;
 const IN_COMPANY: f32 = 0.3;
 /// One who is never heard alone has to be this much further from the greater talkers. If their observations are scattered too,
-/// they are strays, unless they have about this weight.
+/// they are strays, unless they have about this weight and this share of all the observations.
 const COMPANY_WIDTH: f32 = 12.0;
-const BEYOND_STRAYS: f32 = 40.0;
+const BEYOND_STRAYS: f32 = 30.0;
+const STRAYS_SHARE: f32 = 0.05;
 /// The evidence that earns a track, about half a second of clear speech, and the share of all observations that it needs too.
 const EARNS: f32 = 4.0;
-const EARNS_SHARE: f32 = 0.003;
+const EARNS_SHARE: f32 = 0.004;
+/// The share of that evidence which makes a talker likely.
+const LIKELY: f32 = 0.75;
 /// Talkers who are heard within this time of each other take part in one conversation.
 const COMPANY_SECONDS: f32 = 10.0;
 
-/// The talkers that the observations prove, the most heard first.
-pub fn talkers(observations: &[Observation], ruler: Ruler) -> Vec<Talker> {
+/// Each list has the most heard first.
+pub struct Found {
+    pub proven: Vec<Talker>,
+    /// Those who get a track only if there are known to be more.
+    pub likely: Vec<Talker>,
+}
+
+/// The talkers that the observations show.
+pub fn talkers(observations: &[Observation], ruler: Ruler) -> Found {
     let weight = |tracklet: &[Observation]| tracklet.iter().map(|observation| observation.weight).sum::<f32>();
     let solid = tracklets(observations, ruler).into_iter().filter(|tracklet| weight(tracklet) >= STRAY);
     let mut scraps: Vec<_> = solid.map(|tracklet| Talker::new(tracklet, ruler)).collect();
@@ -57,14 +67,18 @@ pub fn talkers(observations: &[Observation], ruler: Ruler) -> Vec<Talker> {
     for lenient in [false, true] {
         while join_closest(&mut talkers, ruler, KIN, |light, heavy| kinship(light, heavy, ruler, lenient)) {}
     }
-    let needed = EARNS + EARNS_SHARE * talkers.iter().map(|talker| talker.weight).sum::<f32>();
-    let mut proven = Vec::new();
+    let total: f32 = talkers.iter().map(|talker| talker.weight).sum();
+    let needed = EARNS + EARNS_SHARE * total;
+    let mut found = Found { proven: Vec::new(), likely: Vec::new() };
     for talker in talkers {
-        if evidence(&talker, &proven, ruler) > needed {
-            proven.push(talker);
+        let evidence = evidence(&talker, &found.proven, ruler, total);
+        if evidence > needed {
+            found.proven.push(talker);
+        } else if evidence > LIKELY * needed {
+            found.likely.push(talker);
         }
     }
-    proven
+    found
 }
 
 /// Joins talkers until there are at most `most`: first those who are never in each other's company, as when someone changes seat.
@@ -139,7 +153,7 @@ fn share_of(talker: &Talker, value: impl Fn(&Observation) -> f32) -> f32 {
 
 /// The weight of observations that the `greater` talkers do not explain. Two who speak at once give peaks between them,
 /// and a wall gives one beside its talker.
-fn evidence(talker: &Talker, greater: &[Talker], ruler: Ruler) -> f32 {
+fn evidence(talker: &Talker, greater: &[Talker], ruler: Ruler, total: f32) -> f32 {
     let alone = share_of(talker, |observation| {
         let silence = greater.iter().map(|other| other.silence_at(observation.seconds)).fold(f32::INFINITY, f32::min);
         (silence / ALONE_SECONDS).clamp(IN_COMPANY, 1.0)
@@ -149,6 +163,7 @@ fn evidence(talker: &Talker, greater: &[Talker], ruler: Ruler) -> f32 {
         let haunts = greater.iter().flat_map(|other| &other.haunts);
         weight * (1.0 - haunts.map(|(haunt, _)| ruler.likeness(place, haunt, width)).fold(0.0, f32::max))
     };
-    let scatter = talker.spread * (1.0 - alone).powi(2) * (-talker.weight / BEYOND_STRAYS).exp();
+    let scatter =
+        talker.spread * (1.0 - alone).powi(2) * (-talker.weight / (BEYOND_STRAYS + STRAYS_SHARE * total)).exp();
     alone * talker.haunts.iter().map(elsewhere).sum::<f32>() / (1.0 + scatter)
 }

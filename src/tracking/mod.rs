@@ -15,6 +15,7 @@ use std::ops::Range;
 
 use ndarray::Array2;
 
+use self::clustering::Found;
 use self::gcc_phat::Observation;
 use self::likeness::Ruler;
 use self::talker::Talker;
@@ -82,7 +83,7 @@ impl Tracker {
     /// The talkers: as many as are `told`, or else as many as there is evidence for, and at least one.
     pub fn finish(self, told: Option<usize>) -> Talkers {
         let ruler = Ruler::new(&self.observations);
-        let mut placed = clustering::talkers(&self.observations, ruler);
+        let Found { proven: mut placed, likely } = clustering::talkers(&self.observations, ruler);
         clustering::reduce(&mut placed, told.unwrap_or(Options::MAX_SOURCES), ruler);
         let motion = motion(&placed, ruler);
         let surplus = |(seconds, counted): &(Range<f32>, Vec<f32>)| {
@@ -95,6 +96,7 @@ impl Tracker {
         surpluses.sort_unstable();
         let found = placed.len() + surpluses.get(surpluses.len() / 2).copied().unwrap_or(0);
         let sources = told.unwrap_or(found.clamp(1, Options::MAX_SOURCES));
+        placed.extend(likely.into_iter().take(sources - placed.len()));
         Talkers { channels: self.channels, ruler, unplaced: sources - placed.len(), placed, fullest, motion }
     }
 }

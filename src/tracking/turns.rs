@@ -5,21 +5,23 @@ use rayon::prelude::*;
 
 const FRAME_SECONDS: f64 = 0.02;
 /// Rumble under this frequency is no speech.
-const LOWEST_HERTZ: f64 = 150.0;
+const LOWEST_HERTZ: f64 = 60.0;
 /// A track's usual level is the mean of the frames within this share of its loudest few.
 const USUAL: f32 = 0.003;
 const LOUDEST_FRAMES: usize = 15;
 /// A frame is speech above this share of the usual level, and this many times the noise, unless that nears the level.
-const SPEECH: f32 = 0.01;
+const SPEECH: f32 = 0.003;
 const ABOVE_NOISE: f32 = 4.0;
 const NEAR_LEVEL: f32 = 0.25;
+/// The most that the noise in everyone's pauses is taken to be, since there may be no pauses.
+const LOUDEST_PAUSE: f32 = 0.02;
 /// A frame is another's leak if it is this far under that track, each against its own level.
-const LEAK: f32 = 0.02;
+const LEAK: f32 = 0.04;
 /// A frame this far under the loudest of the last few is the room's echo.
 const ECHO: f32 = 0.05;
 const ECHO_FRAMES: usize = 8;
 /// Shorter pauses are part of a turn, and shorter turns are dropped.
-const PAUSE_SECONDS: f64 = 0.3;
+const PAUSE_SECONDS: f64 = 0.4;
 const SHORTEST_SECONDS: f64 = 0.1;
 
 /// A stretch in which one track's source sounds. Turns of different tracks may overlap.
@@ -71,13 +73,16 @@ impl Activity {
         let relative: Vec<Vec<f32>> = self.tracks.iter().map(Meter::relative).collect();
         let seconds = |frame: usize| (frame * self.frame()) as f64 / f64::from(self.rate);
         let mut turns = Vec::new();
-        let (speech, leak, echo) = (SPEECH, LEAK, ECHO);
+        let frames = relative.first().map_or(0, Vec::len);
+        let loudest: Vec<f32> =
+            (0..frames).map(|t| relative.iter().map(|track| track[t]).fold(0.0, f32::max)).collect();
+        // The noise of the pauses goes now to one track and now to another.
+        let pauses = (ABOVE_NOISE * noise(&loudest)).min(LOUDEST_PAUSE);
         for (track, own) in relative.iter().enumerate() {
-            let threshold = speech.max((ABOVE_NOISE * noise(own)).min(NEAR_LEVEL));
+            let threshold = SPEECH.max(pauses).max((ABOVE_NOISE * noise(own)).min(NEAR_LEVEL));
             let speaks = |&t: &usize| {
-                let others = relative.iter().map(|other| other[t]).fold(0.0, f32::max);
                 let recent = own[t.saturating_sub(ECHO_FRAMES)..t].iter().copied().fold(0.0, f32::max);
-                own[t] > threshold.max(leak * others).max(echo * recent)
+                own[t] > threshold.max(LEAK * loudest[t]).max(ECHO * recent)
             };
             let mut stretches: Vec<Turn> = Vec::new();
             for t in (0..own.len()).filter(speaks) {

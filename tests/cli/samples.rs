@@ -45,6 +45,7 @@ fn every_other_sample_has_its_floor() {
         ("speech-over-music", "", 12.0),
         ("noisy-live-room", "", 9.0),
         ("three-on-two", "-n 3", 8.0),
+        ("conversation", "", 12.0),
     ] {
         let gain = least_gain(sample, options, "");
         println!("{sample}: {gain:.1} dB");

@@ -50,6 +50,70 @@ fn flawed_channels_are_named_and_cost_little() {
 }
 
 #[test]
+fn what_is_no_microphone_or_no_sound_is_kept_out() {
+    let scene = Scene::plain(4, 2, 10.0);
+    let clean = scene.worst(&scene.separate(&Options::default()));
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut level = 0.3;
+    let timecode = Array2::from_shape_fn((1, scene.mix.ncols()), |(_, n)| {
+        level *= if n % 4 == 0 || (n % 2 == 0 && random.bool()) { -1.0 } else { 1.0 };
+        level
+    });
+    // A beam that is compressed and comes 40 ms late.
+    let beam = scene.mix.mean_axis(Axis(0)).unwrap();
+    let processed = Array2::from_shape_fn(timecode.dim(), |(_, n)| (20.0 * beam[n.saturating_sub(320)]).tanh() / 20.0);
+    let mut torn = &scene.mix * (0.3 / scene.mix.fold(0.0, |peak, sample| sample.abs().max(peak)));
+    for start in (3000..78_000).step_by(7000) {
+        torn.slice_mut(s![3, start..start + 128]).mapv_inplace(|_| 1.8 * random.f32() - 0.9);
+    }
+    let cases = [
+        (concatenate![Axis(0), scene.mix, timecode], 4, Flaw::Timecode, 0.1),
+        (concatenate![Axis(0), scene.mix, processed], 4, Flaw::Processed, 0.1),
+        (torn, 3, Flaw::Corrupt(11), 3.0),
+    ];
+    for (mix, channel, flaw, loss) in cases {
+        let mut separation = unmix::separate(mix.view(), RATE, &Options::default()).unwrap();
+        let warnings = &separation.summary.warnings;
+        assert!(
+            warnings.iter().any(|warning| (warning.channel, &warning.flaw) == (Some(channel), &flaw)),
+            "{warnings:?}"
+        );
+        assert_eq!(separation.tracks.nrows(), 2, "{flaw:?}");
+        separation.tracks *= scene.mix.row(0).std(0.0) / mix.row(0).std(0.0);
+        at_least(&format!("{flaw:?}"), scene.worst(&separation), clean - loss);
+    }
+}
+
+#[test]
+fn a_steady_tone_hides_no_room_and_stays_out_of_the_tracks() {
+    let scene = Scene::plain(2, 2, 12.0);
+    let tone = Array2::from_shape_fn(scene.mix.dim(), |(m, n)| {
+        (std::f32::consts::TAU * (n % 8) as f32 / 8.0 + m as f32).sin()
+    });
+    let whining = spoilt(&scene, |mix| *mix += &(tone * scene.mix.std(0.0)));
+    let separation = whining.separate(&Options::default());
+    assert!(separation.summary.decisions.room);
+    at_least("beside a whine", scene.worst(&separation), 12.0);
+}
+
+#[test]
+fn microphones_that_are_missing_at_different_times_silence_no_track() {
+    let scene = Scene::plain(3, 2, 30.0);
+    let patchy = spoilt(&scene, |mix| {
+        for channel in 0..3 {
+            mix.slice_mut(s![channel, (3 + 9 * channel) * RATE as usize..])
+                .slice_mut(s![..4 * RATE as usize])
+                .fill(0.0);
+        }
+    });
+    let separation = patchy.separate(&Options::default());
+    assert_eq!(separation.tracks.nrows(), 2);
+    at_least("with gaps", scene.worst(&separation), 5.0);
+    let peak = |signals: &Array2<f32>| signals.fold(0.0, |peak, sample| sample.abs().max(peak));
+    assert!(peak(&separation.tracks) < 2.0 * peak(&scene.mix));
+}
+
+#[test]
 fn a_dependent_channel_can_be_the_reference() {
     let scene = wired(&Scene::plain(2, 2, 8.0), array![[1.0, 0.0], [0.0, 1.0], [0.5, 0.5]]);
     at_least(
@@ -141,6 +205,7 @@ fn odd_signals_and_options_give_finite_tracks_or_a_refusal() {
             dereverb: full && random.bool(),
             reference_microphone: random.bool().then(|| random.usize(..channels)),
             images: random.bool(),
+            layout: [None, None, Some(unmix::Layout::Close), Some(unmix::Layout::Array)][seed as usize / 2 % 4],
             window_ms: random.bool().then(|| [8.0, 100.0, 2048.0][random.usize(..3)]),
         };
         println!("seed {seed}");

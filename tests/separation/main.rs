@@ -1,9 +1,11 @@
 //! The whole signal path through the library, as floors in dB on generated scenes.
 
+mod close;
 mod counting;
 mod dry;
 mod flaws;
 mod long;
+mod people;
 mod quality;
 mod scene;
 mod spectra;

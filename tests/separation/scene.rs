@@ -4,10 +4,11 @@ use std::f32::consts::{PI, TAU};
 use std::ops::Range;
 
 use ndarray::{Array1, Array2, Array3, ArrayView1, Axis, s};
-use unmix::room::{Position, Shoebox, render, white_noise};
+use unmix::room::{Position, Shoebox, Trajectory, render, white_noise};
 use unmix::{Method, Options, Separation, metrics};
 
 pub const RATE: u32 = 8000;
+const ROOM: Shoebox = Shoebox { size: [6.0, 4.7, 2.8], rt60: 0.3 };
 const CENTRE: Position = [2.7, 2.2, 1.2];
 
 /// Syllables with pauses between: a gliding pitch and some breath, through two resonances. Its RMS is about 0.03.
@@ -50,7 +51,7 @@ pub fn only_during(mut speech: Array1<f32>, stretches: &[Range<f32>]) -> Array1<
     speech
 }
 
-fn around(radius: f64, turn: f64) -> Position {
+pub fn around(radius: f64, turn: f64) -> Position {
     let (sine, cosine) = (std::f64::consts::TAU * turn).sin_cos();
     [CENTRE[0] + radius * cosine, CENTRE[1] + radius * sine, CENTRE[2] + 0.1 * radius]
 }
@@ -70,7 +71,7 @@ pub fn close_to(seats: &[usize]) -> Vec<Position> {
 }
 
 pub fn responses(seat_number: usize, microphones: &[Position], rate: u32) -> Array2<f32> {
-    Shoebox { size: [6.0, 4.7, 2.8], rt60: 0.3 }.responses(seat(seat_number), microphones, rate).unwrap()
+    ROOM.responses(seat(seat_number), microphones, rate).unwrap()
 }
 
 #[derive(Clone)]
@@ -88,6 +89,21 @@ impl Scene {
             render(dry.view(), responses(k, microphones, rate).view()).slice_move(s![.., ..dry.len()])
         };
         Self::of(&dry.iter().enumerate().map(image).collect::<Vec<_>>(), rate)
+    }
+
+    /// Talker k on path k.
+    pub fn moving(dry: &[Array1<f32>], paths: &[Trajectory], microphones: &[Position]) -> Self {
+        let image = |(dry, path): (&Array1<f32>, &Trajectory)| {
+            ROOM.render_moving(dry.view(), path, microphones, RATE).unwrap().slice_move(s![.., ..dry.len()])
+        };
+        Self::of(&dry.iter().zip(paths).map(image).collect::<Vec<_>>(), RATE)
+    }
+
+    /// Talker k in seat k, with a head that sways.
+    pub fn swaying(dry: &[Array1<f32>], microphones: &[Position]) -> Self {
+        let paths: Vec<_> =
+            (0..dry.len()).map(|k| Trajectory::still(seat(k)).swaying(0.015, k as u64).unwrap()).collect();
+        Self::moving(dry, &paths, microphones)
     }
 
     /// Everyone talking at once around a small ring.
@@ -151,6 +167,17 @@ impl Scene {
 pub fn error_db(wanted: ArrayView1<f32>, got: ArrayView1<f32>) -> f32 {
     let error = &got - &wanted;
     10.0 * (error.dot(&error) / wanted.dot(&wanted)).log10()
+}
+
+/// Each talker speaks during their own stretches, in seconds.
+pub fn conversation(turns: &[&[Range<f32>]], seconds: f32) -> Vec<Array1<f32>> {
+    turns.iter().enumerate().map(|(k, turns)| only_during(talker(k as u64, seconds, RATE), turns)).collect()
+}
+
+/// The share of the wanted amplitude that is there during a stretch.
+pub fn kept(wanted: ArrayView1<f32>, got: ArrayView1<f32>, seconds: &Range<f32>) -> f32 {
+    let during = s![(seconds.start * RATE as f32) as usize..(seconds.end * RATE as f32) as usize];
+    wanted.slice(during).dot(&got.slice(during)) / wanted.slice(during).pow2().sum()
 }
 
 /// Asserts a floor, and shows the figure when a test fails or is run with `--nocapture`.

@@ -105,11 +105,13 @@ impl Destination {
 
     /// Waits until the result is on the disk, so that a power cut cannot leave it listed but hollow.
     fn sync(&self, manifest: &Manifest) -> Result<()> {
-        for name in manifest.files.iter().map(String::as_str).chain([MANIFEST]) {
+        let sync = |name: &str| {
             let synced = File::options().write(true).open(self.staged().join(name)).and_then(|file| file.sync_data());
-            synced.with_context(|| self.folder.join(name).display().to_string())?;
-        }
-        Ok(())
+            synced.with_context(|| self.folder.join(name).display().to_string())
+        };
+        // Files that wait for the disk together share one wait.
+        let names: Vec<&str> = manifest.files.iter().map(String::as_str).chain([MANIFEST]).collect();
+        names.par_iter().try_for_each(|name| sync(name))
     }
 
     /// Lists what was staged in `manifest`, and puts both in place of any earlier result.

@@ -3,6 +3,8 @@
 //! yₖ(t) = xₖ(t) − Σⱼ Σₗ hₖⱼₗ rⱼ(t − l), where rⱼ is the part of yⱼ that is foreign to k. The filters minimise
 //! Σₜ |yₖ|² / vₖ, with vₖ the power that was left in the pass before, so they are learnt where k's own source is silent.
 
+use std::cmp::Reverse;
+
 use super::ownership::{Ownership, foreign, smoothed_power};
 use crate::lanes::prelude::*;
 use crate::lanes::{Lagged, mean};
@@ -10,7 +12,7 @@ use crate::lanes::{Lagged, mean};
 /// Each pass has more of the taps.
 const PASSES: usize = 3;
 /// The lags of a filter, which shrinks by this power of the frequency above the knee, as rooms grow drier.
-const TAPS: f32 = 7.0;
+const TAPS: f32 = 9.0;
 const KNEE_HERTZ: f32 = 1500.0;
 const KNEE_SLOPE: f32 = 0.6;
 const FRAMES_PER_UNKNOWN: f32 = 8.0;
@@ -20,6 +22,13 @@ const MOST_OTHERS: usize = 5;
 const FLOOR: f32 = 1e-3;
 const BLEED_FLOOR: f32 = 0.03;
 const LOADING: f32 = 1e-3;
+/// The say of the prior that a tap is about as large as the usual leak.
+const PRIOR: f32 = 20.0;
+/// A note is held if it keeps its phase over this many frames, judged over this many to either side.
+const HELD_LAG: usize = 4;
+const HELD_REACH: usize = 4;
+/// The least that a frame of a held note counts.
+const HELD_WEIGHT: f32 = 0.003;
 
 pub struct Cancelled<S: Simd> {
     pub y: Tile<S>,
@@ -33,24 +42,30 @@ pub fn cancel<S: Simd>(simd: S, x: &Tile<S>, open: &Matrix<f32>, ownership: &Own
     let mut powers: Vec<_> = y.iter().map(|row| smoothed_power(simd, row)).collect();
     let mut evidence = Matrix::filled(x.height(), 2, 0.0);
     let longest = TAPS * (KNEE_HERTZ / hertz).min(1.0).powf(KNEE_SLOPE);
-    let passes = PASSES;
-    for pass in 0..passes {
+    for pass in 0..PASSES {
         for k in 0..x.height() {
-            let sound_of =
-                |j: usize| foreign_part(simd, &y[j], &powers[k], &powers[j], ownership.threshold(k, j, pass));
+            let sound_of = |j: usize| {
+                foreign_part(
+                    simd,
+                    &y[j],
+                    [&powers[k], &powers[j]],
+                    ownership.threshold(k, j, pass),
+                    ownership.leak(k, j),
+                )
+            };
             let mut sounds: Vec<_> = ownership.others(k).into_iter().map(sound_of).collect();
             let weights = weights(simd, &x[k], &y[k], &powers[k], &open[k]);
             if sounds.len() > MOST_OTHERS {
-                sounds.sort_by_cached_key(|sound| std::cmp::Reverse(explained(simd, &x[k], sound, &weights).to_bits()));
+                sounds.sort_by_cached_key(|sound| Reverse(explained(simd, &x[k], sound, &weights).to_bits()));
                 sounds.truncate(MOST_OTHERS);
             }
             let affordable = open[k].iter().sum::<f32>() / FRAMES_PER_UNKNOWN / sounds.len() as f32;
             if sounds.is_empty() || affordable < 1.0 {
                 continue;
             }
-            let taps = (longest * (pass + 1) as f32 / passes as f32).ceil().min(affordable) as usize;
+            let taps = (longest * (pass + 1) as f32 / PASSES as f32).ceil().min(affordable) as usize;
             let past = Lagged::new(simd, &sounds.iter().map(Vec::as_slice).collect::<Vec<_>>(), 0..taps);
-            let bleed = past.predict(&past.fit(&[&x[k]], &weights, LOADING));
+            let bleed = past.predict(&past.fit_with_prior(&[&x[k]], &weights, LOADING, PRIOR));
             if pass == 0 {
                 let [explained, whole] = [&bleed[0], &x[k]].map(|row| weighted_power(simd, row, &weights));
                 evidence[k].copy_from_slice(&[explained, whole * taps as f32 / affordable / FRAMES_PER_UNKNOWN]);
@@ -62,31 +77,53 @@ pub fn cancel<S: Simd>(simd: S, x: &Tile<S>, open: &Matrix<f32>, ownership: &Own
     Cancelled { y, evidence }
 }
 
+/// The part of `other` that is foreign to the target, at its usual level there. The powers are the target's and the other's.
 #[simd]
 fn foreign_part<S: Simd>(
     _: S,
     other: &[Complex<S>],
-    target_power: &[Real<S>],
-    other_power: &[Real<S>],
+    powers: [&[Real<S>]; 2],
     threshold: f32,
+    leak: f32,
 ) -> Vec<Complex<S>> {
     let mut part = other.to_vec();
-    for ((value, &target), &other) in part.iter_mut().zip(target_power).zip(other_power) {
-        *value = value.scale(foreign::<S>(target, other, threshold));
+    for ((value, &target), &other) in part.iter_mut().zip(powers[0]).zip(powers[1]) {
+        *value = value.scale(foreign::<S>(target, other, threshold) * leak);
     }
     part
 }
 
-/// 1 / v in the open frames.
+/// 1 / v in the open frames, times how much each tells.
 #[simd]
 fn weights<S: Simd>(simd: S, x: &[Complex<S>], y: &[Complex<S>], power: &[Real<S>], open: &[f32]) -> Vec<Real<S>> {
     let floor = mean(simd, power) * FLOOR;
-    let bleed_floor = BLEED_FLOOR;
-    let mut weights = power.to_vec();
+    let mut weights = telling(simd, y);
     for (t, weight) in weights.iter_mut().enumerate() {
-        *weight = (x[t] - y[t]).power().mul_add(bleed_floor, *weight + floor).recip() * open[t];
+        *weight *= (x[t] - y[t]).power().mul_add(BLEED_FLOOR, power[t] + floor).recip() * open[t];
     }
     weights
+}
+
+/// From 1 in a frame that is all new to near 0 within a held note. Its frames all say the same, and two who hold one note would
+/// predict each other by chance.
+#[simd]
+fn telling<S: Simd>(simd: S, y: &[Complex<S>]) -> Vec<Real<S>> {
+    let mut terms = vec![(Complex::zero(simd), splat(simd, 0.0)); y.len()];
+    for t in HELD_LAG..y.len() {
+        terms[t - HELD_LAG / 2] = (y[t].mul_conj(y[t - HELD_LAG]), y[t].power() + y[t - HELD_LAG].power());
+    }
+    let mut telling = vec![splat(simd, 0.0); y.len()];
+    for (t, telling) in telling.iter_mut().enumerate() {
+        let mut kept = Complex::zero(simd);
+        let mut power = splat(simd, 1e-20);
+        for &(product, sum) in &terms[t.saturating_sub(HELD_REACH)..y.len().min(t + HELD_REACH + 1)] {
+            kept += product;
+            power += sum;
+        }
+        let changed = splat(simd, 1.0) - kept.scale(power.recip() * 2.0).power();
+        *telling = (changed * changed * changed).max(HELD_WEIGHT);
+    }
+    telling
 }
 
 /// Σ weight · |row|² over the frames and the bins.

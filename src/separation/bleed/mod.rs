@@ -19,8 +19,9 @@ use crate::stft::Stft;
 
 /// A run of this many zeros is digital silence: a gate, a mute or a line input.
 const SILENT_RUN: usize = 32;
-/// A prediction that explains this many times what chance would is taken as bleed.
-const SIGNIFICANT: f32 = 3.0;
+/// A prediction that explains this many times what chance would is taken as bleed. That is judged below a frequency.
+const SIGNIFICANT: f32 = 2.0;
+const EVIDENT_HERTZ: f32 = 4000.0;
 
 /// The bleed in each channel of `mix`, (channels, samples). It is exactly zero in a channel that has none, and in digital silence.
 pub fn bleed<S: Simd>(simd: S, stft: &Stft<S>, mix: &Array2<f32>, ownership: &Ownership) -> Array2<f32> {
@@ -29,7 +30,7 @@ pub fn bleed<S: Simd>(simd: S, stft: &Stft<S>, mix: &Array2<f32>, ownership: &Ow
     let tiles = x.par_iter().enumerate().with_max_len(1);
     let cancelled: Vec<_> =
         tiles.map(|(tile, x)| cancel::cancel(simd, x, &open, ownership, stft.tile_hertz(tile))).collect();
-    let evidence = Matrix::sum(cancelled.iter().map(|tile| &tile.evidence));
+    let evidence = Matrix::sum(cancelled[..stft.tiles_below(EVIDENT_HERTZ)].iter().map(|tile| &tile.evidence));
     let mut clean: Vec<_> = cancelled.into_iter().map(|tile| tile.y).collect();
     suppress::suppress(simd, stft, &x, &mut clean, &open, ownership);
 

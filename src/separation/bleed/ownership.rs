@@ -12,19 +12,38 @@ const SHRINKING_DB: f32 = 6.0;
 /// A pair of less contrast hears the same thing, and neither is cleaned of the other. At the second figure the margin shrinks fully.
 const LEAST_CONTRAST_DB: f32 = 5.0;
 const FULL_CONTRAST_DB: f32 = 10.0;
+/// A microphone has a source of its own if it leads all the others by this much at times.
+const OWNING_DB: f32 = 5.0;
+/// The lead shows the least that leaks, and the usual leak is this far above that.
+const USUAL_DB: f32 = 6.0;
 /// No lead is trusted beyond this: it is a gate's doing.
 const MOST_CONTRAST_DB: f32 = 30.0;
 
 /// Who may be cleaned of whom.
 pub struct Ownership {
     leads: Leads,
-    /// Pairs that are on one performer.
+    /// Pairs that do not clean each other.
     together: Array2<bool>,
+    /// The channels that have no source of their own. All that they hear would be bleed, so they are left as they are.
+    pub ambient: Vec<usize>,
 }
 
 impl Ownership {
+    /// Channels that are `together` are on one performer.
     pub fn new(leads: Leads, together: impl Fn(usize, usize) -> bool) -> Self {
-        Self { together: Array2::from_shape_fn(leads.0.dim(), |(j, k)| j == k || together(j, k)), leads }
+        let channels = 0..leads.overall.len();
+        let has_company = |j: usize| channels.clone().any(|k| k != j && together(j, k));
+        let ambient: Vec<usize> =
+            channels.clone().filter(|&j| leads.overall[j] < OWNING_DB && !has_company(j)).collect();
+        let is_spared =
+            |(j, k): (usize, usize)| j == k || together(j, k) || ambient.contains(&j) || ambient.contains(&k);
+        Self { together: Array2::from_shape_fn(leads.pairs.dim(), is_spared), leads, ambient }
+    }
+
+    /// Whether a channel is ambient, and not one of a pair that may be on a source of their own.
+    pub fn is_spare(&self, channel: usize) -> bool {
+        let is_twin = |&other: &usize| other != channel && self.leads.contrast(channel, other) <= LEAST_CONTRAST_DB;
+        self.ambient.contains(&channel) && !self.ambient.iter().any(is_twin)
     }
 
     /// The channels whose sound may be bleed in `target`.
@@ -34,10 +53,19 @@ impl Ownership {
         (0..self.together.nrows()).filter(is_apart).collect()
     }
 
+    fn lead(&self, j: usize, k: usize) -> f32 {
+        self.leads.pairs[[j, k]] - (self.leads.contrast(j, k) - MOST_CONTRAST_DB).max(0.0)
+    }
+
+    /// The usual amplitude of `other`'s sound in `target`, against its own.
+    pub(super) fn leak(&self, target: usize, other: usize) -> f32 {
+        10f32.powf((USUAL_DB - self.lead(other, target)) / 20.0)
+    }
+
     /// The ratio of `other`'s power to `target`'s at which a point is half foreign to the target, after so many `passes`.
     pub(super) fn threshold(&self, target: usize, other: usize, passes: usize) -> f32 {
         let contrast = self.leads.contrast(target, other);
-        let lead = self.leads.0[[target, other]] - (contrast - MOST_CONTRAST_DB).max(0.0);
+        let lead = self.lead(target, other);
         let shrinking =
             SHRINKING_DB * ((contrast - LEAST_CONTRAST_DB) / (FULL_CONTRAST_DB - LEAST_CONTRAST_DB)).clamp(0.0, 1.0);
         10f32.powf((MARGIN_DB - shrinking * passes as f32 - lead) / 10.0)

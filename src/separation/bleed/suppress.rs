@@ -14,23 +14,27 @@ use crate::separation::power::{lingering, quiet_level};
 use crate::stft::Stft;
 
 /// Whether a source sounds is judged below this frequency.
-const JUDGED_HERTZ: f32 = 5000.0;
+const JUDGED_HERTZ: f32 = 2500.0;
 /// The noise's power against the quiet level of the smoothed power, and the multiple of it at which a point half counts.
 const NOISE: f32 = 1.5;
 const ABOVE_NOISE: f32 = 10.0;
 /// A frame is half silent when the cancelled power is this many times what is left.
-const SILENT_RATIO: f32 = 1.5;
+const SILENT_RATIO: f32 = 1.1;
 /// With this many silent frames the model is half believed.
 const HALF_LEARNT_FRAMES: f32 = 30.0;
-/// The model's mean is at most this share of the cancelled power's.
+/// The model's mean is at most this share of the cancelled power's, which doubles at a frequency: a head's movement
+/// spoils the prediction in proportion to the frequency.
 const MOST_LEFT: f32 = 1.0;
+const MOVING_HERTZ: f32 = 1500.0;
 /// The time constant of the reverberation that the filters miss.
 const LINGER_SECONDS: f32 = 0.125;
 const FITTING_STEPS: usize = 5;
 const OUTLIER: f32 = 8.0;
 /// A point this many times its model is half the own source's, and a frame with this share of such points is half so.
 const EXCESS: f32 = 15.0;
-const HALF_PRESENT: f32 = 0.06;
+const HALF_PRESENT: f32 = 0.11;
+/// A frame that is this many times what was cancelled in it is a sign of the own source too.
+const CANCELLED: f32 = 30.0;
 /// The points in every frame that speak against the own source: a few prove little.
 const DOUBT: f32 = 15.0;
 /// How many times more firmly bleed is lowered while the own source is absent.
@@ -62,13 +66,14 @@ pub fn suppress<S: Simd>(
     let levels =
         sum((&models[..judged], x, &*y).into_par_iter().map(|(model, x, y)| levels(simd, model, x, y)).collect());
     let ratios = ratios(&levels);
-    let ratio = SILENT_RATIO;
-    let silent =
-        Matrix::from_fn(open.height(), open.columns(), |k, t| open[k][t] / (1.0 + (ratio / ratios[k][t]).powi(4)));
+    let silent = Matrix::from_fn(open.height(), open.columns(), |k, t| {
+        open[k][t] / (1.0 + (SILENT_RATIO / ratios[k][t]).powi(4))
+    });
 
     let decay = (-stft.hop_seconds() / LINGER_SECONDS).exp();
-    (&mut models, x, &*y).into_par_iter().for_each(|(model, x, y)| {
-        (0..y.height()).for_each(|k| fit(simd, model, k, [x, y], &silent[k], ownership, decay));
+    (&mut models, x, &*y).into_par_iter().enumerate().for_each(|(tile, (model, x, y))| {
+        let most_left = MOST_LEFT * (1.0 + (stft.tile_hertz(tile) / MOVING_HERTZ).powi(2));
+        (0..y.height()).for_each(|k| fit(simd, model, k, [x, y], &silent[k], ownership, [decay, most_left]));
     });
     let presence = presence(&sum(models[..judged].par_iter().map(|model| excess(simd, model)).collect()), &ratios);
     y.par_iter_mut().zip(models).for_each(|(y, model)| apply(simd, &model, &presence, y));
@@ -120,7 +125,7 @@ fn fit<S: Simd>(
     [x, y]: [&Tile<S>; 2],
     silent: &[f32],
     ownership: &Ownership,
-    decay: f32,
+    [decay, most_left]: [f32; 2],
 ) {
     let others = ownership.others(k);
     let learnt: Vec<usize> = (0..silent.len()).filter(|&t| silent[t] > 0.5).collect();
@@ -150,7 +155,7 @@ fn fit<S: Simd>(
     for (&x, &y) in x[k].iter().zip(&y[k]) {
         cancelled += (x - y).power();
     }
-    let most = cancelled * (MOST_LEFT / y.columns() as f32) / (mean(simd, &model.bleed[k]) + 1e-20);
+    let most = cancelled * (most_left / y.columns() as f32) / (mean(simd, &model.bleed[k]) + 1e-20);
     let belief = most.min(1.0) * (learnt.len() as f32 / (learnt.len() as f32 + HALF_LEARNT_FRAMES));
     for power in &mut model.bleed[k] {
         *power *= belief;
@@ -174,25 +179,22 @@ fn excess<S: Simd>(_: S, model: &Model<S>) -> Matrix<f32> {
 
 /// (channels, frames): how likely the own source sounds, by the points in excess or by how little was cancelled.
 fn presence(excess: &Matrix<f32>, ratios: &Matrix<f32>) -> Matrix<f32> {
-    const CANCELLED: f32 = 30.0;
     let signs = Matrix::from_fn(ratios.height(), ratios.columns(), |k, t| {
         let uncancelled = f32::from(excess[2 * k + 1][t] > DOUBT) / (1.0 + CANCELLED * ratios[k][t]).powi(2);
         (excess[2 * k][t] / (excess[2 * k + 1][t] + DOUBT)).max(uncancelled)
     });
-    let half = HALF_PRESENT;
     Matrix::from_fn(signs.height(), signs.columns(), |k, t| {
         let beside = signs[k][t.saturating_sub(1)].max(signs[k][(t + 1).min(signs.columns() - 1)]);
-        1.0 - 1.0 / (1.0 + (signs[k][t].max(beside / 2.0) / half).powi(4))
+        1.0 - 1.0 / (1.0 + (signs[k][t].max(beside / 2.0) / HALF_PRESENT).powi(4))
     })
 }
 
 #[simd]
 fn apply<S: Simd>(_: S, model: &Model<S>, presence: &Matrix<f32>, y: &mut Tile<S>) {
-    let (firmer, os) = (FIRMER, 1.0);
     for (k, (y, &noise)) in y.iter_mut().zip(&model.noise).enumerate() {
         for (t, y) in y.iter_mut().enumerate() {
             let power = model.smoothed[k][t];
-            let bleed = model.bleed[k][t] * (os + firmer * (1.0 - presence[k][t]));
+            let bleed = model.bleed[k][t] * (1.0 + FIRMER * (1.0 - presence[k][t]));
             let above = ((y.power() - power).mul_add(SHARPNESS, power) - noise).max(0.0);
             let kept = above * (above / (above + bleed + 1e-20)) + noise;
             *y = y.scale((kept / (kept + bleed)).max((noise / power).sqrt() * ROOM_TONE).min(1.0));

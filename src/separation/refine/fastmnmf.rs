@@ -49,7 +49,8 @@ impl<S: Simd> FastMnmf<S> {
         }
         let noises: Vec<_> = observed.iter().map(|row| noise_floor(simd, row)).collect();
         let held = held_powers(simd, &observed, &shares);
-        let leak = |m: usize, n: usize| (held[n][m] / (held[n][n] + 1e-20)).min(1.0) * trust + LEAK;
+        // A guide's own errors pass for leak, so that part needs more trust.
+        let leak = |m: usize, n: usize| (held[n][m] / (held[n][n] + 1e-20)).min(1.0) * trust.powi(3) + LEAK;
         let spread = Matrix::from_fn(y.height(), sources + 1, |m, n| match (m < sources, n < sources) {
             (true, true) if m == n => splat(simd, 1.0),
             (true, true) => leak(m, n),
