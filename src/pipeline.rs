@@ -15,13 +15,16 @@ use crate::separation::framing::{Framing, Situation};
 use crate::separation::memory::Memory;
 use crate::separation::refine;
 use crate::separation::reverberate::{Target, early_sound, reverberate};
-use crate::separation::rough::{self, Effort, Prior, rough};
+use crate::separation::rough::{Effort, Prior, rough};
 use crate::separation::wpe::dereverberate;
 use crate::stft::Stft;
 use crate::{Method, Options};
 
-/// The rounds of the rough separation. The ICA alone needs only the talkers' order from it.
+/// The rounds of the rough separation, and the frequency above which bins follow the highest ones below it.
 const ROUNDS: usize = 2;
+const ROUGH_HERTZ: f32 = 8000.0;
+/// The ICA alone needs little more from it than the talkers' order.
+const ORDERING_HERTZ: f32 = 3000.0;
 /// The ICA alone starts from the principal directions, unless the trust in the guide shows that talkers take turns:
 /// a rare one is then not among them.
 const TAKING_TURNS: f32 = 0.5;
@@ -50,12 +53,12 @@ pub fn separate<S: Simd>(
     let full = options.method == Method::Full && (situation.room || options.dereverb);
     let mix = if full { dereverberate(framing, &mix, f32::INFINITY) } else { mix };
 
-    let effort = match options.method {
-        Method::Full => Effort { talkers: usize::MAX, rounds: ROUNDS },
-        Method::Ica => Effort { talkers: channels, rounds: 0 },
+    let (effort, hertz) = match options.method {
+        Method::Full => (Effort { talkers: usize::MAX, rounds: ROUNDS }, ROUGH_HERTZ),
+        Method::Ica => (Effort { talkers: channels, rounds: 0 }, ORDERING_HERTZ),
     };
     let short = framing.tracking();
-    let x = short.analyse_lowest(&mix, short.tiles_below(rough::TOP_HERTZ));
+    let x = short.analyse_lowest(&mix, short.tiles_below(hertz));
     let (talkers, guide) = rough(simd, short, &x, prior, memory, effort);
     drop(x);
 

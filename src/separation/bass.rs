@@ -21,7 +21,7 @@ const HALF_HERTZ: f32 = 110.0;
 /// `totals` are each tile's powers, and `powers` the sources' parts of them.
 pub fn owners<S: Simd>(simd: S, stft: &Stft<S>, totals: &[Vec<Real<S>>], powers: &[Matrix<Real<S>>]) -> Vec<Vec<f32>> {
     let (sources, frames) = (powers[0].height(), powers[0].columns());
-    let [low, high] = ENVELOPE_HERTZ.map(|hertz| stft.tiles_below(hertz));
+    let [low, high] = ENVELOPE_HERTZ.map(|hertz| stft.tiles_below(hertz).min(powers.len()));
     let mut sums = Matrix::filled(sources, frames, 1e-20);
     powers[low..high].iter().for_each(|powers| add_lanes(simd, sums.values_mut(), powers.values()));
     let envelopes = lingering(simd, &Matrix::from_fn(sources, frames, |source, t| splat(simd, sums[source][t])), DECAY);

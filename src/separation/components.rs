@@ -20,6 +20,8 @@ const MOST_SWEEPS: usize = 16;
 /// Directions beyond the sources' are kept for the later stages while each has this many frames, up to a limit.
 const FRAMES_PER_DIRECTION: usize = 8;
 const SPARE_DIRECTIONS: usize = 6;
+/// The share of its trust that a guide keeps if it is too rough to steer by.
+const ORDERING_TRUST: f32 = 0.2;
 /// The weight of owning a low bin, against a correlation with its neighbours.
 const OWNERS_SAY: f32 = 3.0;
 /// The floor under a guide's powers, as a share of their mean.
@@ -74,7 +76,7 @@ pub fn aligned_ica_on<S: Simd>(simd: S, grid: Grid, x: &[Tile<S>], search: Searc
 
 /// The demixers with each bin's components in one order.
 fn aligned<S: Simd>(simd: S, grid: Grid, x: &[Tile<S>], demixers: &[Demixer<S>], search: Search<S>) -> Vec<Demixer<S>> {
-    let trust = search.guide.map_or(0.0, Resampled::trust);
+    let trust = search.guide.map_or(0.0, Resampled::trust) * if search.steers { 1.0 } else { ORDERING_TRUST };
     let tiles = x.par_iter().zip(demixers).enumerate().map(|(tile, (x, demixer))| {
         let powers = demixer.heard_powers(simd, &x.rows_within(0..grid.frames), search.sources);
         let hints = search.guide.map_or_else(Vec::new, |guide| hints(simd, guide, trust, tile, &powers));

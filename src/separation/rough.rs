@@ -18,14 +18,14 @@ use crate::lanes::prelude::*;
 use crate::lanes::total_power;
 use crate::stft::Stft;
 
-/// Higher bins follow the highest ones below this.
-pub const TOP_HERTZ: f32 = 8000.0;
 /// A talker who was not observed in a block is still present if they get this share of the votes in this many frames running.
 const PRESENT: f32 = 0.25;
 const PRESENT_FRAMES: usize = 3;
 /// Steps of EM: for a blind start, and between two counts of the votes.
 const BLIND_STEPS: usize = 10;
 const STEPS: usize = 2;
+/// Above this frequency directions differ more, and a blind start settles in half the steps.
+const THOROUGH_HERTZ: f32 = 3000.0;
 /// The least share of a point with which the talkers start, and the least fit and votes in a talker's prior.
 const LEAST_ONSET: f32 = 0.02;
 const LEAST_FIT: f32 = 0.1;
@@ -131,7 +131,8 @@ fn blind_shares<S: Simd>(simd: S, stft: &Stft<S>, x: &[Tile<S>], sources: usize)
             Matrix::from_fn(sources, x.columns(), |_, _| Real::<S>::from_fn(simd, |_| random.f32().powi(4) + 1e-6));
         into_shares(simd, &mut posteriors);
         let mut mixture = Mixture::new(simd, x, posteriors);
-        (0..BLIND_STEPS).for_each(|_| mixture.step(simd, None));
+        let steps = if stft.tile_hertz(tile) < THOROUGH_HERTZ { BLIND_STEPS } else { BLIND_STEPS / 2 };
+        (0..steps).for_each(|_| mixture.step(simd, None));
         mixture.posteriors
     });
     let lone: Vec<_> = lone.collect();

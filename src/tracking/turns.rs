@@ -4,8 +4,8 @@ use ndarray::ArrayView1;
 use rayon::prelude::*;
 
 const FRAME_SECONDS: f64 = 0.02;
-/// Rumble under this frequency is no speech.
-const LOWEST_HERTZ: f64 = 60.0;
+/// Each of so many parts of a frame loses its own mean, which takes out the rumble under about 60 Hz.
+const PARTS: usize = 3;
 /// A track's usual level is the mean of the frames within this share of its loudest few.
 const USUAL: f32 = 0.003;
 const LOUDEST_FRAMES: usize = 15;
@@ -46,10 +46,8 @@ pub struct Activity {
 struct Meter {
     /// The sum over each whole frame so far.
     powers: Vec<f64>,
-    /// The rumble so far, and the current frame's sum and length.
-    rumble: f64,
-    sum: f64,
-    filled: usize,
+    /// The samples of the frame that has begun.
+    begun: Vec<f32>,
 }
 
 impl Activity {
@@ -64,8 +62,7 @@ impl Activity {
     /// Takes in the next stretch of every track.
     pub fn add(&mut self, tracks: &[ArrayView1<f32>]) {
         let frame = self.frame();
-        let pull = 1.0 - (-std::f64::consts::TAU * LOWEST_HERTZ / f64::from(self.rate)).exp();
-        self.tracks.par_iter_mut().zip(tracks).for_each(|(meter, track)| meter.add(*track, frame, pull));
+        self.tracks.par_iter_mut().zip(tracks).for_each(|(meter, track)| meter.add(*track, frame));
     }
 
     /// The turns, by their start.
@@ -99,18 +96,15 @@ impl Activity {
 }
 
 impl Meter {
-    fn add(&mut self, samples: ArrayView1<f32>, frame: usize, pull: f64) {
-        for &sample in samples {
-            let clear = f64::from(sample) - self.rumble;
-            self.rumble += pull * clear;
-            self.sum += clear * clear;
-            self.filled += 1;
-            if self.filled == frame {
-                self.powers.push(std::mem::take(&mut self.sum));
-                self.filled = 0;
-                // In silence the filter would sink into the slow subnormal numbers.
-                self.rumble = f64::from(self.rumble as f32);
-            }
+    fn add(&mut self, samples: ArrayView1<f32>, frame: usize) {
+        let samples = samples.as_standard_layout();
+        let samples = samples.as_slice().unwrap_or_default();
+        let (first, rest) = samples.split_at(samples.len().min(frame - self.begun.len()));
+        self.begun.extend(first);
+        if self.begun.len() == frame {
+            let frames = rest.chunks_exact(frame);
+            self.powers.extend([&self.begun[..]].into_iter().chain(frames.clone()).map(power));
+            self.begun = frames.remainder().to_vec();
         }
     }
 
@@ -126,6 +120,23 @@ impl Meter {
         let usual = &falling[..falling.partition_point(|&power| power > floor)];
         scaled(if usual.is_empty() { f64::INFINITY } else { usual.iter().sum::<f64>() / usual.len() as f64 })
     }
+}
+
+/// In sums side by side, which the compiler turns into vector instructions.
+fn power(frame: &[f32]) -> f64 {
+    const WIDTH: usize = 4;
+    let about_mean = |part: &[f32]| {
+        let groups = part.as_chunks::<WIDTH>().0;
+        let (mut sums, mut squares) = ([0.0; WIDTH], [0.0; WIDTH]);
+        for group in groups {
+            for k in 0..WIDTH {
+                sums[k] += f64::from(group[k]);
+                squares[k] += f64::from(group[k]).powi(2);
+            }
+        }
+        (squares.iter().sum::<f64>() - sums.iter().sum::<f64>().powi(2) / (WIDTH * groups.len()) as f64).max(0.0)
+    };
+    frame.chunks_exact(frame.len() / PARTS).map(about_mean).sum()
 }
 
 /// The level that a tenth of the frames lie under.

@@ -6,10 +6,13 @@
 //! move, both lists lie in the work folder, which lets the next run clear up after a kill.
 
 use std::{
+    collections::BTreeMap,
     fs::{self, File, TryLockError},
     io::{self, ErrorKind, Write},
+    panic::resume_unwind,
     path::{self, Path, PathBuf},
     sync::{Mutex, MutexGuard, PoisonError},
+    thread,
 };
 
 use anyhow::{Context, Result, bail, ensure};
@@ -22,6 +25,9 @@ use super::{
     digest::{Digest, fingerprint},
     listing::{Listing, inner_folders},
 };
+
+/// The threads that wait for the disk.
+const SYNCS_AT_ONCE: usize = 8;
 
 /// The contents of a work folder.
 const LOCK: &str = "lock";
@@ -103,25 +109,36 @@ impl Destination {
         }
     }
 
-    /// Waits until the result is on the disk, so that a power cut cannot leave it listed but hollow.
-    fn sync(&self, manifest: &Manifest) -> Result<()> {
-        let sync = |name: &str| {
+    /// Waits until some staged files are on the disk, so that a power cut cannot leave them listed but hollow.
+    fn sync(&self, names: &[impl AsRef<Path>]) -> Result<()> {
+        names.iter().try_for_each(|name| {
             let synced = File::options().write(true).open(self.staged().join(name)).and_then(|file| file.sync_data());
             synced.with_context(|| self.folder.join(name).display().to_string())
-        };
-        // Files that wait for the disk together share one wait.
-        let names: Vec<&str> = manifest.files.iter().map(String::as_str).chain([MANIFEST]).collect();
-        names.par_iter().try_for_each(|name| sync(name))
+        })
+    }
+
+    /// Hashes the staged files while they go to the disk. Files that wait for it together share one wait.
+    fn digest_and_sync(&self, names: &[String]) -> Result<BTreeMap<String, Digest>> {
+        thread::scope(|scope| {
+            let groups = names.chunks(names.len().div_ceil(SYNCS_AT_ONCE).max(1));
+            let syncs: Vec<_> =
+                groups.map(|names| thread::Builder::new().spawn_scoped(scope, || self.sync(names))).collect();
+            let digest = |name: &String| anyhow::Ok((name.clone(), Digest::of(&self.staged().join(name))?));
+            let digests = names.par_iter().map(digest).collect();
+            for sync in syncs {
+                sync?.join().unwrap_or_else(|panic| resume_unwind(panic))?;
+            }
+            digests
+        })
     }
 
     /// Lists what was staged in `manifest`, and puts both in place of any earlier result.
     pub fn commit(self, mut manifest: Manifest) -> Result<Manifest> {
         manifest.files = self.staged_files()?;
         self.check(&manifest.files)?;
-        let digest = |name: &String| anyhow::Ok((name.clone(), Digest::of(&self.staged().join(name))?));
-        manifest.digests = Some(manifest.files.par_iter().map(digest).collect::<Result<_>>()?);
+        manifest.digests = Some(self.digest_and_sync(&manifest.files)?);
         manifest.write(&self.staged())?;
-        self.sync(&manifest)?;
+        self.sync(&[MANIFEST])?;
         if self.replace == Replace::EarlierOnceAside {
             let kept = set_aside(&self.folder, &self.work.join(ASIDE));
             kept.with_context(|| format!("{}: the earlier result could not be kept", self.folder.display()))?;
