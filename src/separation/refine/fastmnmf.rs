@@ -57,7 +57,7 @@ impl<S: Simd> FastMnmf<S> {
             (false, true) => splat(simd, 1.0 / sources as f32),
             (_, false) => noises[m],
         });
-        Self { simd, demixer: demixer.then(simd, &unit), y, observed, spread, shares, trust: trust }
+        Self { simd, demixer: demixer.then(simd, &unit), y, observed, spread, shares, trust }
     }
 }
 
