@@ -11,7 +11,7 @@ use crate::{Layout, Options};
 /// Under this usual contrast, in dB, the microphones are an array on which no one has their own.
 const OWNING_DB: f32 = 7.0;
 /// A talker owns a close microphone if they are this much louder there than at any other. One who owns none needs this
-/// weight of observations for a track.
+/// weight of observations, in the others' pauses, for a track.
 const OWNERS_LEAD_DB: f32 = 3.5;
 const ONLOOKERS_WEIGHT: f32 = 15.0;
 
@@ -65,7 +65,8 @@ pub fn onlookers(survey: &Survey, findings: &Findings) -> Vec<Track> {
         let gaps = survey.usable.iter().flat_map(|&channel| &survey.gaps[channel]);
         let in_gaps: f32 =
             gaps.map(|gap| talkers.heard(talker, survey.seconds(gap.start)..survey.seconds(gap.end))).sum();
-        let is_heard = talkers.heard(talker, 0.0..f32::INFINITY) - in_gaps > ONLOOKERS_WEIGHT;
+        // Two who speak at once would pass for a third between them.
+        let is_heard = talkers.heard_alone(talker) - in_gaps > ONLOOKERS_WEIGHT;
         (lead < OWNERS_LEAD_DB && has_owner && is_heard).then(|| Track { talker, microphone: survey.usable[row] })
     };
     (0..talkers.len()).filter_map(onlooker).collect()

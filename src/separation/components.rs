@@ -24,6 +24,8 @@ const SPARE_DIRECTIONS: usize = 6;
 const ORDERING_TRUST: f32 = 0.2;
 /// The weight of owning a low bin, against a correlation with its neighbours.
 const OWNERS_SAY: f32 = 3.0;
+/// Unsteered, a lone source fills one component, so a share counts by this power. Steering splits it, and the larger part will do.
+const FILLING: i32 = 6;
 /// The floor under a guide's powers, as a share of their mean.
 const GUIDE_FLOOR: f32 = 0.03;
 /// The passes of iterative projection under a guide's powers, which do not change between them.
@@ -76,10 +78,16 @@ pub fn aligned_ica_on<S: Simd>(simd: S, grid: Grid, x: &[Tile<S>], search: Searc
 
 /// The demixers with each bin's components in one order.
 fn aligned<S: Simd>(simd: S, grid: Grid, x: &[Tile<S>], demixers: &[Demixer<S>], search: Search<S>) -> Vec<Demixer<S>> {
-    let trust = search.guide.map_or(0.0, Resampled::trust) * if search.steers { 1.0 } else { ORDERING_TRUST };
+    let say = search.guide.map_or(Say { trust: 0.0, filling: 1 }, |guide| {
+        if search.steers {
+            Say { trust: guide.trust(), filling: 1 }
+        } else {
+            Say { trust: guide.trust() * ORDERING_TRUST, filling: FILLING }
+        }
+    });
     let tiles = x.par_iter().zip(demixers).enumerate().map(|(tile, (x, demixer))| {
         let powers = demixer.heard_powers(simd, &x.rows_within(0..grid.frames), search.sources);
-        let hints = search.guide.map_or_else(Vec::new, |guide| hints(simd, guide, trust, tile, &powers));
+        let hints = search.guide.map_or_else(Vec::new, |guide| hints(simd, guide, say, tile, &powers));
         (align::profiles(simd, powers), hints)
     });
     let (profiles, hints): (Vec<_>, Vec<_>) = tiles.unzip();
@@ -96,20 +104,27 @@ fn aligned<S: Simd>(simd: S, grid: Grid, x: &[Tile<S>], demixers: &[Demixer<S>],
         .collect()
 }
 
+/// How much a guide counts in the alignment.
+#[derive(Clone, Copy)]
+struct Say {
+    trust: f32,
+    /// The power of a component's share of a low bin by which it goes to the bin's owner.
+    filling: i32,
+}
+
 /// What the guide says of the components of each bin of a tile, from their `powers`.
-fn hints<S: Simd>(simd: S, guide: &Resampled<S>, trust: f32, tile: usize, powers: &Matrix<Real<S>>) -> Vec<Hint> {
+fn hints<S: Simd>(simd: S, guide: &Resampled<S>, say: Say, tile: usize, powers: &Matrix<Real<S>>) -> Vec<Hint> {
     let expected = Matrix::from_rows(&guide.powers(tile).rows_within(0..powers.columns()));
     let mut hints = align::hints(simd, expected, powers.clone());
     let mut strengths = Matrix::from_fn(powers.height(), 1, |component, _| mean(simd, &powers[component]));
     into_shares(simd, &mut strengths);
     for (lane, hint) in hints.iter_mut().enumerate() {
-        *hint *= f64::from(trust);
-        // The owner of a low bin takes the component that fills it, if one does.
+        *hint *= f64::from(say.trust);
+        // The owner of a low bin takes its strongest component.
         for (mut merits, owns) in hint.rows_mut().into_iter().zip(guide.owners(tile * width::<S>() + lane)) {
-            merits
-                .iter_mut()
-                .zip(strengths.iter())
-                .for_each(|(merit, strength)| *merit += f64::from(OWNERS_SAY * owns * strength[0][lane].powi(6)));
+            merits.iter_mut().zip(strengths.iter()).for_each(|(merit, strength)| {
+                *merit += f64::from(OWNERS_SAY * owns * strength[0][lane].powi(say.filling))
+            });
         }
     }
     hints

@@ -27,7 +27,7 @@ const APART_WIDTH: f32 = 8.0;
 /// The most would-be talkers that are kept; past it, a tracklet that joins none is dropped.
 const MOST: usize = 48;
 /// An observation counts fully towards a track if no greater talker is heard this near, and at least this much.
-const ALONE_SECONDS: f32 = 0.5;
+pub const ALONE_SECONDS: f32 = 0.5;
 const IN_COMPANY: f32 = 0.3;
 /// One who is never heard alone has to be this much further from the greater talkers. If their observations are scattered too,
 /// they are strays, unless they have about this weight and this share of all the observations.

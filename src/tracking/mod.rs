@@ -15,7 +15,7 @@ use std::ops::Range;
 
 use ndarray::Array2;
 
-use self::clustering::Found;
+use self::clustering::{ALONE_SECONDS, Found};
 use self::gcc_phat::Observation;
 use self::likeness::Ruler;
 use self::talker::Talker;
@@ -146,6 +146,16 @@ impl Talkers {
     /// The weight of a talker's observations within a span of seconds: about ten for a second of clear speech.
     pub fn heard(&self, talker: usize, seconds: Range<f32>) -> f32 {
         self.placed.get(talker).map_or(0.0, |talker| talker.weight_during(seconds))
+    }
+
+    /// The weight of a talker's observations while no one else is heard.
+    pub fn heard_alone(&self, talker: usize) -> f32 {
+        let others = || self.placed.iter().enumerate().filter(|&(other, _)| other != talker);
+        let is_alone = |observation: &&Observation| {
+            others().all(|(_, other)| other.silence_at(observation.seconds) > ALONE_SECONDS)
+        };
+        let observations = self.placed.get(talker).into_iter().flat_map(|talker| &talker.observations);
+        observations.filter(is_alone).map(|observation| observation.weight).sum()
     }
 
     /// What is known of a block of these `channels` that begins at `start` seconds, in the frames of `stft`.

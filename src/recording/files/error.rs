@@ -22,7 +22,7 @@ pub enum Error {
         /// The number in all the files.
         channels: usize,
     },
-    /// A file's rate, or the number of channels up to this file, is past a limit of [`Options`].
+    /// A file's rate, or the number of channels up to this file, is past a limit of [`crate::Options`].
     #[error("{}: {limit}", path.display())]
     PastLimit {
         /// The file.
