@@ -31,6 +31,9 @@ fn run_command(py: Python, arguments: Vec<OsString>) -> u8 {
 
 #[pymodule]
 mod native {
+    use numpy::{PyArray1, PyArrayMethods};
+    use pyo3::prelude::*;
+
     #[pymodule_export]
     use super::{
         files::{read, write},
@@ -41,4 +44,12 @@ mod native {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// The `numpy` crate sets itself up at its first array, and panics if Ctrl-C arrives then. So that is done now.
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        module.py().import("numpy")?;
+        PyArray1::<f32>::zeros(module.py(), 1, false).try_readonly()?;
+        Ok(())
+    }
 }

@@ -32,6 +32,12 @@ def mix(talkers, rate):
     return samples
 
 
+@pytest.fixture
+def fitting(call, mix, root):
+    """A recording for `call`: close microphones if it takes out bleed."""
+    return unmix.read(root / "samples/podcast.flac").samples if call is unmix.debleed else mix
+
+
 @pytest.fixture(scope="session")
 def references(root):
     paths = sorted(root.glob("samples/two-talkers.references/*.flac"))

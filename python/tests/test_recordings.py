@@ -72,8 +72,8 @@ def test_a_reference_without_a_track_has_no_scores(references):
 
 
 @pytest.mark.parametrize("call", [unmix.separate, unmix.debleed, unmix.dereverberate])
-def test_a_flaw_is_a_warning_at_the_callers_line(call, mix, rate):
-    flawed = mix.copy()
+def test_a_flaw_is_a_warning_at_the_callers_line(call, fitting, rate):
+    flawed = fitting.copy()
     flawed[1, 5000] = np.nan
     with pytest.warns(unmix.FlawWarning, match="channel 2 has a sample that is not a number") as caught:
         result = call(flawed, rate)
@@ -83,6 +83,6 @@ def test_a_flaw_is_a_warning_at_the_callers_line(call, mix, rate):
 
 
 @pytest.mark.parametrize("call", [unmix.separate, unmix.debleed, unmix.dereverberate, unmix.inspect])
-def test_results_can_be_pickled(call, mix, rate):
-    result = call(mix, rate)
+def test_results_can_be_pickled(call, fitting, rate):
+    result = call(fitting, rate)
     assert_equal(vars(pickle.loads(pickle.dumps(result))), vars(result))

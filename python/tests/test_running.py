@@ -17,7 +17,7 @@ HUNG_SECONDS = 600
 
 
 @pytest.mark.parametrize("call", [unmix.separate, unmix.debleed, unmix.dereverberate])
-def test_threads_change_nothing_and_progress_rises_in_the_callers_thread(call, mix, rate):
+def test_threads_change_nothing_and_progress_rises_in_the_callers_thread(call, fitting, rate):
     shares = []
     threads = set()
 
@@ -25,7 +25,8 @@ def test_threads_change_nothing_and_progress_rises_in_the_callers_thread(call, m
         shares.append(share)
         threads.add(threading.current_thread())
 
-    assert_array_equal(call(mix, rate, threads=3, progress=progress).tracks, call(mix, rate, threads=1).tracks)
+    tracks = call(fitting, rate, threads=3, progress=progress).tracks
+    assert_array_equal(tracks, call(fitting, rate, threads=1).tracks)
     assert shares == sorted(shares)
     assert shares[-1] == 1
     assert threads == {threading.current_thread()}

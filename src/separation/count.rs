@@ -72,6 +72,11 @@ pub fn sources(curve: &[f32], motion: f32) -> usize {
     curve.iter().filter(|&&novelty| novelty > NOVEL + NOVEL_A_MOTION * motion).count()
 }
 
+/// Whether a [`novelty_curve`] shows plainly that there are fewer than so many `sources`.
+pub fn rules_out(curve: &[f32], sources: usize) -> bool {
+    curve.iter().take(sources).any(|&novelty| novelty < NOVEL / 2.0)
+}
+
 /// The components' powers summed over some tiles, as (components, frames).
 fn envelope<S: Simd>(simd: S, tiles: &[Matrix<Real<S>>]) -> Matrix<f32> {
     let mut envelope = Matrix::filled(tiles[0].height(), tiles[0].columns(), 1e-20);

@@ -28,6 +28,8 @@ use crate::stft::Stft;
 
 /// The weight of observations from which a blind count may be expected to find a talker.
 const COUNTABLE: f32 = 1.5;
+/// The weight from which it cannot miss one.
+const PLAIN: f32 = 5.0;
 /// Sound crosses an array, or a dummy head, in less than this.
 const ARRAY_SECONDS: f32 = 0.9e-3;
 /// Talkers are placed by the bins below this.
@@ -80,10 +82,25 @@ impl Tracker {
         self.counts.push((seconds, curve));
     }
 
+    /// Whether the least heard talker is a blend of two who speak at once. Such a one is never alone, and the blind count
+    /// finds no trace of it however much it is observed.
+    fn is_a_blend(&self, placed: &[Talker]) -> bool {
+        let Some(least) = placed.last() else { return false };
+        let denies = |(seconds, curve): &&(Range<f32>, Vec<f32>)| {
+            let is_plain = |talker: &Talker| talker.weight_during(seconds.clone()) > PLAIN;
+            is_plain(least) && count::rules_out(curve, placed.iter().filter(|talker| is_plain(talker)).count())
+        };
+        heard_alone(placed, placed.len() - 1) < COUNTABLE
+            && 2 * self.counts.iter().filter(denies).count() >= self.counts.len().max(1)
+    }
+
     /// The talkers: as many as are `told`, or else as many as there is evidence for, and at least one.
     pub fn finish(self, told: Option<usize>) -> Talkers {
         let ruler = Ruler::new(&self.observations);
         let Found { proven: mut placed, likely } = clustering::talkers(&self.observations, ruler);
+        if self.is_a_blend(&placed) {
+            placed.pop();
+        }
         clustering::reduce(&mut placed, told.unwrap_or(Options::MAX_SOURCES), ruler);
         let motion = motion(&placed, ruler);
         let surplus = |(seconds, counted): &(Range<f32>, Vec<f32>)| {
@@ -150,12 +167,7 @@ impl Talkers {
 
     /// The weight of a talker's observations while no one else is heard.
     pub fn heard_alone(&self, talker: usize) -> f32 {
-        let others = || self.placed.iter().enumerate().filter(|&(other, _)| other != talker);
-        let is_alone = |observation: &&Observation| {
-            others().all(|(_, other)| other.silence_at(observation.seconds) > ALONE_SECONDS)
-        };
-        let observations = self.placed.get(talker).into_iter().flat_map(|talker| &talker.observations);
-        observations.filter(is_alone).map(|observation| observation.weight).sum()
+        heard_alone(&self.placed, talker)
     }
 
     /// What is known of a block of these `channels` that begins at `start` seconds, in the frames of `stft`.
@@ -180,4 +192,12 @@ fn motion(talkers: &[Talker], ruler: Ruler) -> f32 {
     let strides = talkers.iter().map(|talker| talker.strides(ruler));
     let [moved, weight] = strides.fold([0.0; 2], |sums, strides| [sums[0] + strides[0], sums[1] + strides[1]]);
     moved / (weight + 1.0)
+}
+
+fn heard_alone(talkers: &[Talker], talker: usize) -> f32 {
+    let others = || talkers.iter().enumerate().filter(|&(other, _)| other != talker);
+    let is_alone =
+        |observation: &&Observation| others().all(|(_, other)| other.silence_at(observation.seconds) > ALONE_SECONDS);
+    let observations = talkers.get(talker).into_iter().flat_map(|talker| &talker.observations);
+    observations.filter(is_alone).map(|observation| observation.weight).sum()
 }
