@@ -12,6 +12,7 @@ __all__ = [
     "dereverberate",
     "evaluate",
     "inspect",
+    "prepare_arrays",
     "read",
     "restricted_pca",
     "run_command",
@@ -28,6 +29,7 @@ _Progress: TypeAlias = Callable[[float], object]
 
 VERSION: str
 
+def prepare_arrays() -> None: ...
 def run_command(arguments: Sequence[str]) -> int: ...
 def separate(
     mix: _Signals,

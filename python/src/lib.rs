@@ -11,6 +11,7 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process;
 
+use numpy::{PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
 use unmix::command;
 
@@ -29,27 +30,25 @@ fn run_command(py: Python, arguments: Vec<OsString>) -> u8 {
     status
 }
 
+/// The `numpy` crate sets itself up at its first array, and panics if Ctrl-C arrives then. So the package has that done
+/// on import. The command does not, as it starts without NumPy.
+#[pyfunction]
+fn prepare_arrays(py: Python<'_>) -> PyResult<()> {
+    PyArray1::<f32>::zeros(py, 1, false).try_readonly()?;
+    Ok(())
+}
+
 #[pymodule]
 mod native {
-    use numpy::{PyArray1, PyArrayMethods};
-    use pyo3::prelude::*;
-
     #[pymodule_export]
     use super::{
         files::{read, write},
         matrices::{complex_ica, evaluate, restricted_pca, separate_stft},
+        prepare_arrays,
         recordings::{debleed, dereverberate, inspect, separate},
         run_command,
     };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
-
-    /// The `numpy` crate sets itself up at its first array, and panics if Ctrl-C arrives then. So that is done now.
-    #[pymodule_init]
-    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
-        module.py().import("numpy")?;
-        PyArray1::<f32>::zeros(module.py(), 1, false).try_readonly()?;
-        Ok(())
-    }
 }

@@ -50,3 +50,5 @@ __all__ = [
     "separate_stft",
     "write",
 ]
+
+_native.prepare_arrays()

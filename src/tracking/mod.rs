@@ -30,6 +30,8 @@ use crate::stft::Stft;
 const COUNTABLE: f32 = 1.5;
 /// The weight from which it cannot miss one.
 const PLAIN: f32 = 5.0;
+/// A blend is alone in less than this share of its observations.
+const HARDLY_ALONE: f32 = 0.15;
 /// Sound crosses an array, or a dummy head, in less than this.
 const ARRAY_SECONDS: f32 = 0.9e-3;
 /// Talkers are placed by the bins below this.
@@ -82,7 +84,7 @@ impl Tracker {
         self.counts.push((seconds, curve));
     }
 
-    /// Whether the least heard talker is a blend of two who speak at once. Such a one is never alone, and the blind count
+    /// Whether the least heard talker is a blend of two who speak at once. Such a one is hardly ever alone, and the blind count
     /// finds no trace of it however much it is observed.
     fn is_a_blend(&self, placed: &[Talker]) -> bool {
         let Some(least) = placed.last() else { return false };
@@ -90,7 +92,7 @@ impl Tracker {
             let is_plain = |talker: &Talker| talker.weight_during(seconds.clone()) > PLAIN;
             is_plain(least) && count::rules_out(curve, placed.iter().filter(|talker| is_plain(talker)).count())
         };
-        heard_alone(placed, placed.len() - 1) < COUNTABLE
+        heard_alone(placed, placed.len() - 1) < HARDLY_ALONE * least.weight
             && 2 * self.counts.iter().filter(denies).count() >= self.counts.len().max(1)
     }
 
