@@ -95,41 +95,44 @@ impl Warning {
         let flaw = if let Flaw::CopyOf(other) = self.flaw { Flaw::CopyOf(number(other)) } else { self.flaw.clone() };
         Self { channel: self.channel.map(number), flaw }
     }
+
+    /// The message, in which `fate` says what became of a channel that took no part.
+    pub(crate) fn worded(&self, fate: &str) -> String {
+        let subject = self.channel.map_or("the recording".to_owned(), |channel| format!("channel {}", channel + 1));
+        let finding = match self.flaw {
+            Flaw::Dead => format!("is silent and {fate}"),
+            Flaw::OnlyNoise => format!("holds only faint, steady noise and {fate}"),
+            Flaw::Timecode => format!("holds timecode and {fate}"),
+            Flaw::Processed => {
+                format!("seems to be the array's processed output, not a microphone, and {fate}")
+            }
+            Flaw::Ambient => "is close to no source, like a room microphone, and keeps all its sound".to_owned(),
+            Flaw::Corrupt(1) => "has a burst of corrupt samples, which was silenced".to_owned(),
+            Flaw::Corrupt(bursts) => format!("has {bursts} bursts of corrupt samples, which were silenced"),
+            Flaw::CopyOf(other) => format!("is a copy of channel {} and {fate}", other + 1),
+            Flaw::MixDown => format!("is a mix of other channels and {fate}"),
+            Flaw::Inverted => "seems to be inverted, which does the separation no harm".to_owned(),
+            Flaw::Quiet(db) => format!("is {db:.0} dB quieter than the loudest and was levelled for the separation"),
+            Flaw::Offset(offset) => format!("has a DC offset of {offset:.3}, which was kept out of the tracks"),
+            Flaw::Clipped(samples) => format!("is clipped in at least {samples} samples, whose peaks were rebuilt"),
+            Flaw::NotFinite(1) => "has a sample that is not a number, which was filled in".to_owned(),
+            Flaw::NotFinite(samples) => format!("has {samples} samples that are not numbers, which were filled in"),
+            Flaw::Missing(seconds) => format!("is missing for {seconds:.2} s, where the other channels carried on"),
+            Flaw::Silence(seconds) => {
+                format!("has {seconds:.1} s of digital silence, which stays silent in the tracks")
+            }
+        };
+        format!("{subject} {finding}")
+    }
 }
 
 impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.channel {
-            Some(channel) => write!(f, "channel {} ", channel + 1)?,
-            None => write!(f, "the recording ")?,
-        }
-        match self.flaw {
-            Flaw::Dead => write!(f, "is silent and was left out"),
-            Flaw::OnlyNoise => write!(f, "holds only faint, steady noise and was left out"),
-            Flaw::Timecode => write!(f, "holds timecode and was left out"),
-            Flaw::Processed => {
-                write!(f, "seems to be the array's processed output, not a microphone, and was left out")
-            }
-            Flaw::Ambient => write!(f, "is close to no source, like a room microphone, and keeps all its sound"),
-            Flaw::Corrupt(1) => write!(f, "has a burst of corrupt samples, which was silenced"),
-            Flaw::Corrupt(bursts) => write!(f, "has {bursts} bursts of corrupt samples, which were silenced"),
-            Flaw::CopyOf(other) => write!(f, "is a copy of channel {} and was left out", other + 1),
-            Flaw::MixDown => write!(f, "is a mix of other channels and was left out"),
-            Flaw::Inverted => write!(f, "seems to be inverted, which does the separation no harm"),
-            Flaw::Quiet(db) => write!(f, "is {db:.0} dB quieter than the loudest and was levelled for the separation"),
-            Flaw::Offset(offset) => write!(f, "has a DC offset of {offset:.3}, which was kept out of the tracks"),
-            Flaw::Clipped(samples) => write!(f, "is clipped in at least {samples} samples, whose peaks were rebuilt"),
-            Flaw::NotFinite(1) => write!(f, "has a sample that is not a number, which was filled in"),
-            Flaw::NotFinite(samples) => write!(f, "has {samples} samples that are not numbers, which were filled in"),
-            Flaw::Missing(seconds) => write!(f, "is missing for {seconds:.2} s, where the other channels carried on"),
-            Flaw::Silence(seconds) => {
-                write!(f, "has {seconds:.1} s of digital silence, which stays silent in the tracks")
-            }
-        }
+        f.write_str(&self.worded("was left out"))
     }
 }
 
-impl serde::Serialize for Warning {
+impl Serialize for Warning {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }

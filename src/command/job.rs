@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::{
     folders,
-    opened::{Opened, describe, explain},
+    opened::{Opened, describe, describe_cleaned, explain},
     report,
     results::{Destination, Manifest, Replace, Sink, Writers, cleaned, tracks, turns},
     settings::{Settings, Task},
@@ -106,11 +106,8 @@ fn stage(
             own_microphone(&summary, settings, index).map(|own| opened.recording.microphones()[own].name.clone());
     }
     turns::write(&folder, &title.to_string_lossy(), &written.tracks, &turns)?;
-    let mut found: Vec<_> = summary.warnings.iter().map(|warning| describe(warning, &microphones)).collect();
-    if settings.debleed.is_some() {
-        // A channel that takes no part in the cleaning is in its file all the same.
-        found.iter_mut().for_each(|warning| *warning = warning.replace("was left out", "came back as it was"));
-    }
+    let describe = if settings.debleed.is_some() { describe_cleaned } else { describe };
+    let found: Vec<_> = summary.warnings.iter().map(|warning| describe(warning, &microphones)).collect();
     let manifest = Manifest {
         settings: settings.as_stored(),
         inputs: opened.inputs.clone(),

@@ -135,3 +135,8 @@ pub fn explain(error: crate::Error, names: &str, microphones: &[usize]) -> anyho
 pub fn describe(warning: &crate::Warning, microphones: &[usize]) -> String {
     warning.renumbered(|index| microphones[index] - 1).to_string()
 }
+
+/// The same for cleaned files, in which a channel that took no part is there all the same.
+pub fn describe_cleaned(warning: &crate::Warning, microphones: &[usize]) -> String {
+    warning.renumbered(|index| microphones[index] - 1).worded("came back as it was")
+}
