@@ -7,11 +7,10 @@
 
 use std::{
     collections::BTreeMap,
-    fs::{self, File, TryLockError},
-    io::{self, ErrorKind, Write},
+    fs::{self, File},
+    io::{self, ErrorKind},
     panic::resume_unwind,
-    path::{self, Path, PathBuf},
-    sync::{Mutex, MutexGuard, PoisonError},
+    path::{Path, PathBuf},
     thread,
 };
 
@@ -22,22 +21,13 @@ use walkdir::WalkDir;
 use super::{
     MANIFEST, Manifest,
     aside::set_aside,
-    digest::{Digest, fingerprint},
+    digest::Digest,
     listing::{Listing, inner_folders},
+    work::{ARRIVING, ASIDE, LEAVING, STAGED, at_work, clear_up, lock, work_folders},
 };
 
 /// The threads that wait for the disk.
 const SYNCS_AT_ONCE: usize = 8;
-
-/// The contents of a work folder.
-const LOCK: &str = "lock";
-const STAGED: &str = "result";
-const ASIDE: &str = "aside";
-const LEAVING: &str = "leaving.json";
-const ARRIVING: &str = "arriving.json";
-
-/// The work folders of this process. It is held while a result is moved, which Ctrl-C must not interrupt.
-static AT_WORK: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 /// Which of the files that are in a result's way may go. An input never may.
 #[derive(Clone, Copy, PartialEq)]
@@ -246,66 +236,6 @@ impl Drop for Destination {
             let _ = fs::remove_dir_all(&self.work);
         }
     }
-}
-
-/// Removes the work on `folder` that killed runs left, but for a move that a [`Destination`] has to undo.
-pub fn clear_up(folder: &Path) {
-    for work in work_folders(folder) {
-        let was_moving = [LEAVING, ARRIVING].iter().any(|list| work.join(list).exists());
-        if !was_moving && let Ok(Some(_lock)) = lock(&work) {
-            let _ = fs::remove_dir_all(&work);
-        }
-    }
-}
-
-/// Removes all unfinished results. No other is begun or put in place until `exit` returns.
-pub fn abandon_all(exit: impl FnOnce()) {
-    let at_work = at_work();
-    for work in at_work.iter() {
-        // Renamed first, as other threads go on creating files under the old name.
-        let abandoned = work.with_extension("abandoned");
-        let _ = fs::rename(work, &abandoned).and_then(|()| fs::remove_dir_all(abandoned));
-    }
-    exit();
-}
-
-/// Replaces a small file in one step, so that no reader and no crash sees half of it.
-pub fn write_atomically(path: &Path, content: &[u8]) -> Result<()> {
-    let write = || -> io::Result<()> {
-        let create = |path: &Path| File::create_new(path);
-        let mut file = tempfile::Builder::new().make_in(path::absolute(path)?.with_file_name(""), create)?;
-        file.write_all(content)?;
-        file.as_file().sync_data()?;
-        file.persist(path)?;
-        Ok(())
-    };
-    write().with_context(|| path.display().to_string())
-}
-
-/// Where the work on `folder` may lie: in it, or in a folder above, as far as those exist. The
-/// first is on its file system. Each name depends only on the way down, so the next run finds it again.
-fn work_folders(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    let folder = path::absolute(folder).unwrap_or_default();
-    let within = |home: &Path| {
-        let way: PathBuf = folder.components().skip(home.components().count()).collect();
-        home.join(format!(".unmix-{:016x}", fingerprint(&way)))
-    };
-    folder.ancestors().filter(|home| home.exists()).map(within).collect::<Vec<_>>().into_iter()
-}
-
-/// The lock on a work folder, or `None` if another run holds it.
-fn lock(work: &Path) -> io::Result<Option<File>> {
-    let path = work.join(LOCK);
-    if work.is_symlink() || path.is_symlink() {
-        return Err(io::Error::other(format!("{} holds a link that unmix did not make", work.display())));
-    }
-    let file = File::create(path)?;
-    // Some cluster file systems have no locks at all, which is no reason to stop.
-    Ok((!matches!(file.try_lock(), Err(TryLockError::WouldBlock))).then_some(file))
-}
-
-fn at_work() -> MutexGuard<'static, Vec<PathBuf>> {
-    AT_WORK.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn unless_missing(outcome: io::Result<()>) -> io::Result<()> {

@@ -1,6 +1,7 @@
 //! A result on disk: its tracks and `unmix.json`, in a folder that is written whole or not at all.
 
 mod aside;
+mod atomic;
 pub mod cleaned;
 mod digest;
 mod folder;
@@ -10,11 +11,14 @@ mod meter;
 mod sink;
 pub mod tracks;
 pub mod turns;
+mod work;
 
 pub use aside::{aside_of, is_aside};
+pub use atomic::write_atomically;
 pub use digest::{fingerprint, sample_digest};
-pub use folder::{Destination, Replace, abandon_all, clear_up, write_atomically};
+pub use folder::{Destination, Replace};
 pub use listing::{Listing, written_in};
 pub use manifest::{Input, MANIFEST, Manifest, Stamp, Track};
 pub use sink::Sink;
 pub use tracks::Writers;
+pub use work::{abandon_all, clear_up};
