@@ -23,8 +23,8 @@ pub trait Choice: Copy + Default + PartialEq + Send + Sync + 'static {
 
 impl Choice for Method {
     const ALL: &[(Self, &str, &str)] = &[
-        (Self::Full, "full", "Dereverberate, run the ICA, refine it and put the room back"),
-        (Self::Ica, "ica", "Restricted PCA and complex ICA alone: faster, linear, and less clean"),
+        (Self::Full, "full", "The cleanest: dereverberate, run the ICA, refine it and put the room back"),
+        (Self::Ica, "ica", "Independent component analysis alone: faster, linear, and less clean"),
     ];
 }
 

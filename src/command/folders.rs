@@ -11,6 +11,18 @@ use anyhow::{Context, Result, ensure};
 use super::results::written_in;
 use crate::audio;
 
+/// A recording, or a place that could not be searched.
+#[derive(Clone, Debug, Default)]
+pub struct Found {
+    /// Its path below the folder that was searched, and its result's below the output folder.
+    pub name: PathBuf,
+    /// Its files, in the order of its microphones; none if there is a `problem`.
+    pub files: Vec<PathBuf>,
+    pub problem: Option<String>,
+    /// What the user is to be told of how its files were put together.
+    pub note: Option<String>,
+}
+
 /// `paths` with each folder replaced by the audio files directly in it, but for the tracks of a result.
 pub fn expand(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();

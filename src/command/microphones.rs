@@ -20,7 +20,7 @@ pub struct Microphones {
     /// Take several files as starting together on one clock, without aligning them by their sound
     #[arg(long)]
     pub in_step: bool,
-    /// Take the files as consecutive parts of one take, in the order given
+    /// Take the files one after the other, in the order given, as when a recorder has split a long take
     #[arg(long)]
     #[serde(default)]
     pub join: bool,

@@ -45,7 +45,7 @@ const WRONG_CALL: u8 = 2;
 
 const EXAMPLES: &str = "\
 Examples:
-  unmix separate interview.wav        one track a talker, in separated/interview/
+  unmix separate interview.wav        a track for each talker, in separated/interview/
   unmix separate host.wav guest.m4a   the same from two recorders
   unmix debleed host.wav guest.wav    each microphone without its bleed, in cleaned/host/
   unmix batch recordings -o tracks    every recording under a folder
@@ -58,17 +58,17 @@ Exit status: 0 done, 1 failed, 2 wrong call.";
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// The number of threads, which does not change the result [default: one a core]
+    /// The number of threads, which does not change the result [default: one for each core]
     #[arg(long, global = true, value_name = "N", value_parser = within(1..=MAX_THREADS, "threads"), display_order = 100)]
     threads: Option<usize>,
 }
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Separate a recording into one track a source
+    /// Separate a recording into one track for each talker or instrument
     #[command(after_help = subcommands::separate::EXAMPLES)]
     Separate(subcommands::separate::Args),
-    /// Take the bleed out of close microphones, and keep their files' form
+    /// Take the other people's sound (bleed) out of each person's own microphone
     #[command(after_help = subcommands::debleed::EXAMPLES)]
     Debleed(subcommands::debleed::Args),
     /// Separate or debleed every recording under some folders

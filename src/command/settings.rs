@@ -9,30 +9,33 @@ use super::{
 };
 use crate::{DebleedOptions, Layout, Method, Options, Score, audio::Format};
 
+/// The help's heading for the options that few recordings need.
+const TUNING: &str = "Tuning";
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
 pub struct Settings {
-    /// The number of sources [default: count them]
+    /// The number of talkers or instruments [default: count them]
     #[arg(short = 'n', long, value_name = "N", value_parser = within(1..=Options::MAX_SOURCES, "sources"))]
     pub sources: Option<usize>,
-    /// The signal path
-    #[arg(long, value_parser = one_of::<Method>(), default_value = Method::default().spelled())]
+    /// How to separate
+    #[arg(long, help_heading = TUNING, value_parser = one_of::<Method>(), default_value = Method::default().spelled())]
     pub method: Method,
-    /// The ICA's model of a source
-    #[arg(long, value_parser = one_of::<Score>(), default_value = Score::default().spelled())]
+    /// What the ICA assumes of a source; on speech and music all three do about as well
+    #[arg(long, help_heading = TUNING, value_parser = one_of::<Score>(), default_value = Score::default().spelled())]
     pub score: Score,
-    /// Give dry tracks, without the room's reverberation
+    /// Also take out the room's reverberation, so that the tracks sound nearer
     #[arg(long)]
     pub dereverb: bool,
     /// Give every track as microphone K hears it [default: the first usable one, or each source's own]
     #[arg(long, value_name = "K")]
     pub ref_mic: Option<usize>,
-    /// Give every track at all the microphones
+    /// Give every track a channel for each microphone, as for keeping a stereo picture
     #[arg(long)]
     pub images: bool,
-    /// The analysis window in milliseconds [default: chosen from the recording]
-    #[arg(long = "window", value_name = "MS", value_parser = within(Options::WINDOWS_MS, "ms"))]
+    /// The analysis window in milliseconds; shorter suits people who move [default: chosen from the recording]
+    #[arg(long = "window", help_heading = TUNING, value_name = "MS", value_parser = within(Options::WINDOWS_MS, "ms"))]
     pub window_ms: Option<f32>,
-    /// How the microphones stand [default: told from the recording]
+    /// How the microphones were placed [default: found from the recording]
     #[arg(long, value_parser = one_of::<Layout>())]
     #[serde(default)]
     pub layout: Option<Layout>,
@@ -60,7 +63,7 @@ pub struct Debleeding {
     /// Microphones on one performer, such as 3-4, which are not to clean each other; give it once for each group
     #[arg(long, value_name = "LIST")]
     pub together: Vec<Channels>,
-    /// Also write what was taken out, into removed/
+    /// Also write what was taken out, into removed/, to hear that it is only bleed
     #[arg(long)]
     pub removed: bool,
 }

@@ -9,9 +9,10 @@ use std::{
 
 use ndarray::s;
 use serde_json::json;
+use unmix::audio::{Format, Writer};
 
 use crate::{
-    scenes::{mixture, save, save_mono},
+    scenes::{RATE, mixture, save, save_mono},
     shell::Shell,
 };
 
@@ -128,6 +129,30 @@ fn the_mono_files_of_a_folder_can_be_one_recording() {
     assert_eq!(shell.manifest("out/session/combined")["microphones"], json!([1, 2, 3, 4, 5]));
 }
 
+#[test]
+fn a_take_that_the_recorder_split_is_one_recording() {
+    let (shell, take) = (Shell::new(), mixture(1, 2));
+    fs::create_dir_all(shell.path("in/other")).unwrap();
+    let noon = 12 * 3600 * u64::from(RATE);
+    // The last part would be too short to separate by itself.
+    for (name, samples, start) in [
+        ("take.wav", s![.., ..16_000], noon),
+        ("take-0001.wav", s![.., 16_000..31_000], noon + 16_000),
+        ("take-0002.wav", s![.., 31_000..], noon + 31_000),
+        ("take-later.wav", s![.., ..], noon + 100_000),
+        ("other/take.wav", s![.., ..], noon + 132_000),
+    ] {
+        let mut writer = Writer::create(shell.path("in").join(name), 2, RATE, Format::F32, Some(start)).unwrap();
+        writer.write(take.slice(samples)).unwrap();
+        writer.finish().unwrap();
+    }
+    for summary in ["3 done", "3 unchanged"] {
+        shell.run("batch in -o out -n 2", 0).says(summary).says("goes on in take-0001.wav, take-0002.wav");
+    }
+    assert_eq!(column(&shell, 0), ["other/take.wav", "take-later.wav", "take.wav"]);
+    assert_eq!(shell.samples("out/take.wav/source-1.wav"), shell.samples("out/take-later.wav/source-1.wav"));
+}
+
 #[cfg(unix)]
 #[test]
 fn a_folder_that_cannot_be_read_gets_a_row_with_the_cause() {
@@ -165,6 +190,7 @@ fn shards_that_run_at_once_do_each_recording_once() {
     assert!(rows.iter().all(|rows| rows.len() < 8) && rows.concat().iter().all(|row| row[1] == "done"));
     assert_eq!(rows.concat().len(), 8);
     shell.run("batch in --shard 4/3", 2);
+    shell.run(&format!("batch in --report --shard 1/{}", u64::MAX), 2).says("the limit is 100000 parts");
 }
 
 /// Stops a batch once its first recording is done, and holds it to ending as an unbroken one does.

@@ -15,7 +15,7 @@ use crate::{
     audio,
     command::{
         arguments::WrongCall,
-        folders::{has_extension, is_audio, is_hidden, natural_order},
+        folders::{Found, has_extension, is_audio, is_hidden, natural_order},
         results::written_in,
     },
 };
@@ -24,16 +24,6 @@ use crate::{
 pub const REFERENCES: &str = "references";
 /// The name of the recording that a folder's mono files make.
 const GROUP: &str = "combined";
-
-/// A recording, or a place that could not be searched.
-#[derive(Clone, Debug)]
-pub struct Found {
-    /// Its path below the folder that was searched, and its result's below the output folder.
-    pub name: PathBuf,
-    /// Its files, in the order of its microphones; none if there is a `problem`.
-    pub files: Vec<PathBuf>,
-    pub problem: Option<String>,
-}
 
 /// The recordings under `folders`, sorted by name. With several folders each name starts with its
 /// folder's. Hidden files, references, separated tracks and all under `out` are left out.
@@ -64,10 +54,10 @@ pub fn find(folders: &[PathBuf], out: Option<&Path>, group_mono: bool) -> Result
 fn search(root: &Path, prefix: &Path, out: Option<&Path>) -> Vec<Found> {
     let name = |path: &Path| prefix.iter().chain(path.strip_prefix(root).unwrap_or(path)).collect();
     let is_skipped = |entry: &DirEntry| {
-        let is_aside =
-            || has_extension(entry.path(), &[REFERENCES]) || entry.path().canonicalize().ok().as_deref() == out;
-        let is_aside = entry.file_type().is_dir() && is_aside();
-        entry.depth() > 0 && (is_hidden(entry.path()) || is_aside)
+        let is_output = || out.is_some_and(|out| entry.path().canonicalize().is_ok_and(|real| real == out));
+        let holds_no_recordings =
+            entry.file_type().is_dir() && (has_extension(entry.path(), &[REFERENCES]) || is_output());
+        entry.depth() > 0 && (is_hidden(entry.path()) || holds_no_recordings)
     };
     let (mut found, mut tracks) = (Vec::new(), HashSet::new());
     for entry in WalkDir::new(root).follow_links(true).into_iter().filter_entry(|entry| !is_skipped(entry)) {
@@ -76,7 +66,7 @@ fn search(root: &Path, prefix: &Path, out: Option<&Path>) -> Vec<Found> {
                 tracks.extend(written_in(entry.path()).iter().map(|track| entry.path().join(track)));
             }
             Ok(entry) if is_audio(entry.path()) && !tracks.contains(entry.path()) => {
-                found.push(Found { name: name(entry.path()), files: vec![entry.into_path()], problem: None });
+                found.push(Found { name: name(entry.path()), files: vec![entry.into_path()], ..Found::default() });
             }
             Ok(_) => {}
             Err(error) => {
@@ -87,7 +77,7 @@ fn search(root: &Path, prefix: &Path, out: Option<&Path>) -> Vec<Found> {
                     && (cause.kind() == ErrorKind::PermissionDenied || path.is_dir() || is_audio(path))
                 {
                     let problem = Some(format!("{}: {cause}", path.display()));
-                    found.push(Found { name: name(path), files: Vec::new(), problem });
+                    found.push(Found { name: name(path), problem, ..Found::default() });
                 }
             }
         }
@@ -120,7 +110,7 @@ fn grouped(mut singles: Vec<Found>) -> Vec<Found> {
                 _ => found.push(single),
             }
         }
-        found.extend(has_mono.then_some(Found { name, files, problem: None }));
+        found.extend(has_mono.then_some(Found { name, files, ..Found::default() }));
     }
     found
 }

@@ -6,7 +6,9 @@
 mod earlier;
 mod find;
 mod memory;
+mod parts;
 mod shard;
+pub mod summary;
 
 use std::{
     path::Path,
@@ -21,11 +23,13 @@ use std::{
 use anyhow::{Result, bail};
 use rayon::ThreadPool;
 
-pub use find::{Found, REFERENCES, find};
+pub use find::{REFERENCES, find};
+pub use parts::join_parts;
 pub use shard::Shard;
 
 use self::{earlier::Earlier, memory::Memory};
 use crate::command::{
+    folders::Found,
     job::Job,
     results::{Manifest, Replace, aside_of, clear_up},
     settings::Settings,
@@ -102,7 +106,10 @@ impl Batch<'_> {
         progress: &(dyn Fn(f32) + Sync),
     ) -> Result<Outcome> {
         let (replace, note) = match self.need(found)? {
-            Need::Nothing(earlier) => return Ok(Outcome::Unchanged(*earlier)),
+            Need::Nothing(mut earlier) => {
+                earlier.warnings.extend(found.note.clone());
+                return Ok(Outcome::Unchanged(*earlier));
+            }
             Need::Separating(replace, note) => (replace, note),
         };
         let started = Instant::now();
@@ -111,7 +118,7 @@ impl Batch<'_> {
         let _share = memory.reserve(&job.opened.recording, self.settings.sources);
         let started = Instant::now();
         let mut manifest = pool.install(|| job.run(progress))?;
-        manifest.warnings.extend(note);
+        manifest.warnings.extend(found.note.clone().into_iter().chain(note));
         Ok(Outcome::Done { manifest, seconds: (opening + started.elapsed()).as_secs_f64() })
     }
 

@@ -11,10 +11,10 @@ use anyhow::{Result, ensure};
 
 use super::plan::is_control;
 use crate::command::{
-    arguments::Choice,
-    arguments::WrongCall,
-    batch::{Batch, Found},
+    arguments::{Choice, WrongCall},
+    batch::Batch,
     evaluation::Sound,
+    folders::Found,
     settings::Settings,
 };
 
@@ -61,14 +61,9 @@ impl Conditions<'_> {
             WrongCall(format!("{count} conditions are more than the limit of {MOST_SYSTEMS}"))
         );
         let mut names = HashSet::new();
-        for name in self
-            .methods
-            .iter()
-            .copied()
-            .map(|method| method.spelled().to_owned())
-            .chain(self.tools.iter().map(|tool| tool.name.clone()))
-        {
-            let is_free = !is_control(&name) && names.insert(name.clone());
+        let methods = self.methods.iter().map(|method| method.spelled());
+        for name in methods.chain(self.tools.iter().map(|tool| tool.name.as_str())) {
+            let is_free = !is_control(name) && names.insert(name);
             ensure!(is_free, WrongCall(format!("two conditions are called {name:?}; name one with NAME=DIR")));
         }
         for Tool { folder, .. } in self.tools {

@@ -14,8 +14,8 @@ use super::{
     stimulus::{self, Excerpt, low_pass},
 };
 use crate::command::{
-    batch::Found,
     evaluation::{Sound, compare, references},
+    folders::Found,
 };
 
 /// A low-passed anchor is used from this many times its cut-off on: at a lower rate it takes away

@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 
 use super::{PAGE, STYLE, folders, link};
 use crate::command::{
-    batch::Found,
+    folders::{Found, is_hidden},
     present,
     results::{MANIFEST, Manifest, write_atomically},
     text::duration,
@@ -34,10 +34,9 @@ pub struct Listed {
 
 /// The folders at or under `root` that hold a finished result, by name.
 pub fn results_under(root: &Path) -> Result<Vec<PathBuf>> {
-    let is_hidden =
-        |entry: &walkdir::DirEntry| entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".");
+    let is_shown = |entry: &walkdir::DirEntry| entry.depth() == 0 || !is_hidden(entry.path());
     let mut results = Vec::new();
-    for entry in WalkDir::new(root).sort_by_file_name().into_iter().filter_entry(|entry| !is_hidden(entry)) {
+    for entry in WalkDir::new(root).sort_by_file_name().into_iter().filter_entry(is_shown) {
         let entry = entry?;
         if entry.path().join(MANIFEST).is_file() {
             results.push(entry.into_path());

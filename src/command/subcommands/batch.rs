@@ -1,7 +1,6 @@
 //! `unmix batch`.
 
 use std::{
-    collections::{HashMap, VecDeque},
     fs,
     path::{Path, PathBuf},
     sync::{Mutex, PoisonError},
@@ -11,14 +10,17 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use rayon::ThreadPool;
 
-use crate::command::terminal::{Progress, say};
 use crate::command::{
     arguments::WrongCall,
-    batch::{self, Batch, Found, Outcome, Shard},
-    report::{self, Listed},
-    results,
+    batch::{
+        self, Batch, Outcome, Shard,
+        summary::{self, DONE, FAILED, Row, UNCHANGED, read_tables, table_path, write_table},
+    },
+    folders::Found,
+    report,
     settings::{Debleeding, Settings},
-    text::{counted, csv_text, duration, one_line},
+    terminal::{Progress, say},
+    text::{counted, duration, one_line},
 };
 
 pub const EXAMPLES: &str = "\
@@ -36,10 +38,10 @@ pub struct Args {
     /// The folder for the results, which mirrors those searched [default: separated, or cleaned with --debleed]
     #[arg(short, long, value_name = "OUT", value_hint = clap::ValueHint::DirPath)]
     output: Option<PathBuf>,
-    /// Take the mono files of each folder as the microphones of one recording
+    /// Take the mono files of each folder as the microphones of one recording, rather than each file by itself
     #[arg(long)]
     group_mono: bool,
-    /// Do only part K of N; the parts may run at once into the same folder
+    /// Do only part K of N, to share the work among machines; the parts may run at once into the same folder
     #[arg(long, value_name = "K/N")]
     shard: Option<Shard>,
     #[command(flatten)]
@@ -49,7 +51,7 @@ pub struct Args {
     debleed: bool,
     #[command(flatten)]
     debleeding: Debleeding,
-    /// Do again what is up to date
+    /// Do every recording again, and replace its earlier result even if that was edited
     #[arg(short, long)]
     force: bool,
     /// Print only the recordings that fail or have warnings
@@ -72,15 +74,15 @@ pub fn run(args: &Args, pool: &ThreadPool) -> Result<()> {
     let is_consistent = args.debleed || args.debleeding == Debleeding::default();
     ensure!(is_consistent, WrongCall("--strength, --together and --removed need --debleed".into()));
     args.settings().task()?;
-    let all = batch::find(&args.folders, Some(args.output()), args.group_mono)?;
+    let all = batch::join_parts(batch::find(&args.folders, Some(args.output()), args.group_mono)?);
     let searched: Vec<_> = args.folders.iter().map(|folder| folder.to_string_lossy()).collect();
     ensure!(!all.is_empty(), "{}: there is no recording there", searched.join(", "));
     let mut recordings = all.clone();
     recordings.retain(|found| args.shard.is_none_or(|shard| shard.takes(&found.name)));
     fs::create_dir_all(args.output()).with_context(|| args.output().display().to_string())?;
     let table = table_path(args.output(), args.shard);
-    let is_foreign = fs::read(&table).is_ok_and(|found| !found.starts_with(COLUMNS.join(",").as_bytes()));
-    ensure!(args.force || !is_foreign, "{}: this file is not a batch's summary; --force replaces it", table.display());
+    let may_write = args.force || !summary::is_foreign(&table);
+    ensure!(may_write, "{}: this file is not a batch's summary; --force replaces it", table.display());
 
     let has_index = args.settings.report || report::has_index(args.output());
     if has_index && !args.settings.report {
@@ -111,13 +113,6 @@ pub fn run(args: &Args, pool: &ThreadPool) -> Result<()> {
     Ok(())
 }
 
-fn table_path(out: &Path, shard: Option<Shard>) -> PathBuf {
-    out.join(match shard {
-        Some(Shard { index, count }) => format!("summary-{index}-of-{count}.csv"),
-        None => "summary.csv".to_owned(),
-    })
-}
-
 /// The index is made from the summary on disk, or from those of all the parts, so it cannot differ from them.
 fn write_index(args: &Args, all: &[Found]) -> Result<()> {
     let tables: Vec<_> = match args.shard {
@@ -144,7 +139,7 @@ fn separate_all(args: &Args, recordings: &[Found], pool: &ThreadPool) -> Vec<Out
     let work = Mutex::new(Work::new(recordings));
     let work = || work.lock().unwrap_or_else(PoisonError::into_inner);
     if !args.quiet {
-        progress.say("status     sources  duration      time  file");
+        progress.say(summary::HEADINGS);
     }
     let batch = Batch { settings: &args.settings(), out: args.output(), force: args.force };
     batch.run(recordings, pool, &|index, share| progress.set(work().advance(index, share)), &|index, outcome| {
@@ -188,89 +183,4 @@ impl Work {
         self.total -= self.recordings[index].0;
         self.advance(index, 0.0)
     }
-}
-
-const COLUMNS: [&str; 6] = ["file", "status", "sources", "duration", "time", "warnings"];
-type Cells = (String, String, Option<usize>, Option<f64>, Option<f64>, String);
-const BETWEEN_NOTES: &str = " | ";
-const DONE: &str = "done";
-const UNCHANGED: &str = "unchanged";
-const FAILED: &str = "failed";
-
-/// A recording's line in the summary.
-struct Row {
-    status: &'static str,
-    sources: Option<usize>,
-    duration: Option<f64>,
-    time: Option<f64>,
-    /// The warnings, or why it failed.
-    notes: Vec<String>,
-}
-
-impl Row {
-    fn of(outcome: &Outcome) -> Self {
-        let (status, manifest, time) = match outcome {
-            Outcome::Done { manifest, seconds } => (DONE, manifest, Some(*seconds)),
-            Outcome::Unchanged(manifest) => (UNCHANGED, manifest, None),
-            Outcome::Failed(error) => {
-                return Self {
-                    status: FAILED,
-                    sources: None,
-                    duration: None,
-                    time: None,
-                    notes: vec![format!("{error:#}")],
-                };
-            }
-        };
-        let sources = Some(manifest.sources);
-        let duration = Some(manifest.seconds());
-        Self { status, sources, duration, time, notes: manifest.warnings.clone() }
-    }
-
-    fn sources(&self) -> String {
-        self.sources.map(|count| count.to_string()).unwrap_or_default()
-    }
-
-    fn lines(&self, name: &Path) -> String {
-        let [length, time] = [self.duration, self.time].map(|seconds| seconds.map(duration).unwrap_or_default());
-        let name = one_line(&name.to_string_lossy());
-        let line = format!("{:9}  {:>7}  {length:>8}  {time:>8}  {name}", self.status, self.sources());
-        let kind = if self.status == FAILED { "error" } else { "warning" };
-        self.notes.iter().fold(line, |lines, note| format!("{lines}\n  {kind}: {}", one_line(note)))
-    }
-}
-
-fn write_table(path: &Path, recordings: &[Found], outcomes: &[Outcome]) -> Result<()> {
-    let mut table = csv::Writer::from_writer(Vec::new());
-    table.write_record(COLUMNS)?;
-    for (found, row) in recordings.iter().zip(outcomes.iter().map(Row::of)) {
-        let [length, time] =
-            [row.duration, row.time].map(|seconds| seconds.map_or(String::new(), |s| format!("{s:.3}")));
-        let notes = csv_text(&row.notes.join(BETWEEN_NOTES));
-        table.write_record([&name_cell(found), row.status, &row.sources(), &length, &time, &notes])?;
-    }
-    results::write_atomically(path, &table.into_inner()?)
-}
-
-fn name_cell(found: &Found) -> String {
-    csv_text(&found.name.to_string_lossy())
-}
-
-/// Each recording's row, if one of the tables has it.
-fn read_tables(paths: &[PathBuf], recordings: &[Found]) -> Vec<Option<Listed>> {
-    // Names that are not Unicode can come out alike.
-    let mut rows = HashMap::<String, VecDeque<Listed>>::new();
-    for table in paths.iter().flat_map(csv::Reader::from_path) {
-        for (name, status, sources, seconds, _time, notes) in table.into_deserialize::<Cells>().flatten() {
-            let notes = notes.split_terminator(BETWEEN_NOTES).map(String::from).collect();
-            rows.entry(name).or_default().push_back(Listed {
-                has_failed: status == FAILED,
-                status,
-                sources,
-                seconds,
-                notes,
-            });
-        }
-    }
-    recordings.iter().map(|found| rows.get_mut(&name_cell(found))?.pop_front()).collect()
 }

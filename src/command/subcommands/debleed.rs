@@ -1,10 +1,8 @@
 //! `unmix debleed`.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 
-use super::single::{self, Manner};
+use super::single::{self, Call};
 use crate::{
     audio::Format,
     command::{
@@ -23,12 +21,8 @@ Examples:
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The recording: every channel of the files is somebody's microphone; a folder stands for its audio files
-    #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
-    /// The folder for the cleaned files [default: cleaned/NAME, after the first file]
-    #[arg(short, long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    call: Call,
     #[command(flatten)]
     debleeding: Debleeding,
     #[command(flatten)]
@@ -39,8 +33,6 @@ pub struct Args {
     /// Also write a page to see and hear the result in a browser
     #[arg(long)]
     report: bool,
-    #[command(flatten)]
-    manner: Manner,
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -51,5 +43,5 @@ pub fn run(args: &Args) -> Result<()> {
         report: args.report,
         ..Settings::default()
     };
-    single::run(&args.files, args.output.as_deref(), &settings, &args.manner)
+    single::run(&args.call, &settings)
 }

@@ -6,15 +6,15 @@ use std::{
     sync::Arc,
 };
 
-use crate::Method;
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::command::terminal::{Progress, print, say};
+use crate::Method;
 use crate::command::{
     arguments::{WrongCall, one_of, within},
     batch,
     interrupt::OwnEnding,
     listen::{Conditions, Design, Plan, RESULT_FILES, Server, Store, Tool, export, read_test},
+    terminal::{Progress, print, say},
     text::{counted, one_line},
 };
 
@@ -25,8 +25,8 @@ Examples:
   unmix listen takes --host 0.0.0.0            let others on the network take part
   unmix listen --results                       the results so far
 
-A recording with references gets MUSHRA trials, and one without gets A/B trials.
-The references of DIR/take.wav are the files in DIR/take.references/.";
+The references of DIR/take.wav, each source recorded alone, are the files in DIR/take.references/.
+With them, listeners rate each track from 0 to 100 (MUSHRA). Without, they choose between two (A/B).";
 
 /// Run a blind listening test in the browser
 #[derive(clap::Args)]
@@ -54,7 +54,7 @@ pub struct Args {
     /// Compare only the other tools
     #[arg(long, conflicts_with = "methods", requires = "conditions")]
     no_methods: bool,
-    /// The longest excerpt
+    /// The most that a trial plays of a recording
     #[arg(long, default_value_t = 12, value_parser = within(1..=60_usize, "seconds"), requires = "recordings")]
     seconds: usize,
     /// The microphone to listen at, where a reference's name does not say [default: as `separate` chooses]

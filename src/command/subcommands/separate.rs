@@ -1,10 +1,8 @@
 //! `unmix separate`.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 
-use super::single::{self, Manner};
+use super::single::{self, Call};
 use crate::command::settings::Settings;
 
 pub const EXAMPLES: &str = "\
@@ -17,18 +15,12 @@ Examples:
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The recording: the files' channels, in order, are its microphones; a folder stands for its audio files
-    #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
-    /// The folder for the tracks [default: separated/NAME, after the first file]
-    #[arg(short, long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    call: Call,
     #[command(flatten)]
     settings: Settings,
-    #[command(flatten)]
-    manner: Manner,
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    single::run(&args.files, args.output.as_deref(), &args.settings, &args.manner)
+    single::run(&args.call, &args.settings)
 }

@@ -7,17 +7,24 @@ use std::{
 
 use anyhow::Result;
 
-use crate::command::terminal::{Progress, say};
 use crate::command::{
     decisions, folders,
     job::Job,
     results::{Input, Manifest, Replace, Track},
     settings::Settings,
+    terminal::{Progress, say},
     text::{counted, duration, one_line},
 };
 
+/// The arguments that have no bearing on what the result holds.
 #[derive(clap::Args)]
-pub struct Manner {
+pub struct Call {
+    /// The recording: the files' channels, in order, are its microphones; a folder stands for its audio files
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The folder for the result [default: separated/NAME, or cleaned/NAME for debleed, after the first file]
+    #[arg(short, long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    output: Option<PathBuf>,
     /// Replace an earlier result in the folder
     #[arg(short, long)]
     force: bool,
@@ -26,17 +33,16 @@ pub struct Manner {
     quiet: bool,
 }
 
-pub fn run(files: &[PathBuf], output: Option<&Path>, settings: &Settings, manner: &Manner) -> Result<()> {
+pub fn run(call: &Call, settings: &Settings) -> Result<()> {
     let started = Instant::now();
-    let default = || super::default_output(settings).join(folders::name_of(&files[0]));
-    let folder = output.map_or_else(default, Path::to_owned);
-    let progress = Progress::new(manner.quiet);
-    let replace = if manner.force { Replace::Anything } else { Replace::Nothing };
-    let manifest = Job::claim(files, settings, &folder, replace)?.run(&|share| progress.set(share))?;
+    let default = || super::default_output(settings).join(folders::name_of(&call.files[0]));
+    let folder = call.output.clone().unwrap_or_else(default);
+    let progress = Progress::new(call.quiet);
+    let replace = if call.force { Replace::Anything } else { Replace::Nothing };
+    let manifest = Job::claim(&call.files, settings, &folder, replace)?.run(&|share| progress.set(share))?;
     drop(progress);
 
-    let mut lines =
-        if manner.quiet { Vec::new() } else { summary(&manifest, &folder, started.elapsed().as_secs_f64()) };
+    let mut lines = if call.quiet { Vec::new() } else { summary(&manifest, &folder, started.elapsed().as_secs_f64()) };
     lines.extend(manifest.warnings.iter().map(|warning| format!("warning: {warning}")));
     for line in lines {
         say!("{}", one_line(&line));
