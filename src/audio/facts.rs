@@ -21,7 +21,7 @@ pub enum Format {
 }
 
 impl Format {
-    /// The narrowest that holds integers of so many bits.
+    /// The narrowest that holds integers of so many bits. Past 24 none does, and a float is nearest.
     pub(super) fn holding(bits: u32) -> Self {
         match bits {
             1..=16 => Self::I16,

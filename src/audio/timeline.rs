@@ -6,6 +6,8 @@ use super::error::Cause;
 
 /// A longer pause in a file is a damaged time stamp.
 const MAX_PAUSE_SECONDS: f64 = 3600.0;
+/// Sound that starts up to this long before the picture is an encoder's delay or a camera's run-up.
+const MAX_RUN_UP_SECONDS: f64 = 0.25;
 
 /// `length` samples, decoded from `from` on, that sound from `at` on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,11 +46,14 @@ impl Timeline {
 
     /// Goes on with a pause that a file asks for.
     pub fn push_pause(&mut self, seconds: f64, rate: u32) -> Result<(), Cause> {
-        if seconds > MAX_PAUSE_SECONDS {
-            return Err(Cause::Damaged("its time stamps put a pause of over an hour before its sound"));
-        }
-        self.push_silence((seconds * f64::from(rate)).round() as usize);
+        self.push_silence(pause(seconds, rate)?);
         Ok(())
+    }
+
+    /// The same after a pause of `seconds`, or without its start where they are negative.
+    pub fn delayed(mut self, seconds: f64, rate: u32) -> Result<Self, Cause> {
+        self.insert_silence(0, pause(seconds.max(0.0), rate)?);
+        Ok(self.cut((-seconds * f64::from(rate)).round() as usize..usize::MAX))
     }
 
     /// Puts silence in before the sample `at`, which delays all that follows.
@@ -83,4 +88,17 @@ impl Timeline {
         let span = self.spans.iter().find(|span| (span.from..span.from + span.length).contains(&from))?;
         Some(span.at + from - span.from)
     }
+}
+
+/// The time at which a file's samples start, given those of its first sound and its first picture.
+pub(super) fn origin(sound: f64, picture: Option<f64>) -> f64 {
+    picture.filter(|picture| picture - sound <= MAX_RUN_UP_SECONDS).unwrap_or(sound)
+}
+
+/// The samples in a pause that a file asks for.
+fn pause(seconds: f64, rate: u32) -> Result<usize, Cause> {
+    if seconds > MAX_PAUSE_SECONDS {
+        return Err(Cause::Damaged("its time stamps put a pause of over an hour before its sound"));
+    }
+    Ok((seconds * f64::from(rate)).round() as usize)
 }

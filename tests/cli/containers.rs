@@ -118,6 +118,31 @@ fn all_tracks_of_a_video_are_microphones_and_line_up_with_the_picture() {
 }
 
 #[test]
+fn a_movie_starts_with_its_first_picture_however_it_states_that() {
+    let Some((shell, four)) = with_ffmpeg() else { return };
+    let mut late = Array2::zeros((2, 4 * SECOND));
+    late.slice_mut(s![.., SECOND / 2..]).assign(&four.slice(s![..2, ..4 * SECOND - SECOND / 2]));
+    for layout in [
+        "-use_editlist 1",
+        "-use_editlist 0",
+        "-movflags frag_keyframe",
+        "-movflags frag_keyframe+empty_moov",
+        "-movflags frag_keyframe+empty_moov+delay_moov",
+    ] {
+        // B-frames put off the first picture by a frame or more, which is far longer than a run-up at 2 a second.
+        for pictures in [2, 25] {
+            for (offset, wanted) in [(0.0, four.slice(s![..2, ..])), (0.5, late.view())] {
+                let inputs = format!("-f lavfi -i color=s=16x16:r={pictures}:d=4 -itsoffset {offset} -i two.wav");
+                let name = format!("{}-{pictures}-{offset}.mp4", layout.replace([' ', '-'], ""));
+                let mut reader = make(&shell, &format!("{inputs} -c:v mpeg4 -bf 2 -c:a alac {layout} {name}"));
+                assert_eq!(reader.recovery(), None, "{name}");
+                assert_holds(&mut reader, 0, wanted, 80.0);
+            }
+        }
+    }
+}
+
+#[test]
 fn a_stream_whose_format_changes_is_read_to_its_end() {
     let Some((shell, four)) = with_ffmpeg() else { return };
     for (kind, codec) in [("mp3", "libmp3lame"), ("aac", "aac"), ("ogg", "libvorbis")] {

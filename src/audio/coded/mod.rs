@@ -1,6 +1,8 @@
 //! FLAC, AIFF, MP3, Vorbis, AAC, ALAC and PCM in a movie, through Symphonia, with the timing kept: the encoder's
-//! delay and padding are dropped, an edit list is followed, and a damaged stretch reads as silence.
+//! delay and padding are dropped, an edit list is followed, a movie's sound starts with its picture, and a damaged
+//! stretch reads as silence.
 
+mod boxes;
 mod frames;
 mod mp4;
 mod stream;
@@ -17,7 +19,7 @@ use super::{
     Cause, Metadata, Recovery, check_limits,
     facts::{Decoder, Facts, Track},
     kind::Kind,
-    timeline::Timeline,
+    timeline::{self, Timeline},
 };
 
 /// A file may be this many seconds shorter than its header says without being called cut off.
@@ -34,7 +36,8 @@ pub(super) fn open(path: &Path, kind: Kind) -> Result<Facts, Cause> {
     let mut length = 0;
     let mut gaps = Vec::new();
     while stream.advance()? {
-        gaps.extend((stream.silence > 0).then_some(length..length + stream.silence));
+        let is_late_start = length == 0 && stream.late_start > 0;
+        gaps.extend((stream.silence > 0 && !is_late_start).then_some(length..length + stream.silence));
         length += stream.silence + stream.packet_length();
         check_limits(stream.channels(), stream.rate, length as u64)?;
     }
@@ -42,11 +45,10 @@ pub(super) fn open(path: &Path, kind: Kind) -> Result<Facts, Cause> {
         return Err(Cause::Damaged("none of its audio can be decoded"));
     }
     let timeline = if stream.is_bare() { without_delay(&stream, length, &gaps) } else { edited(&stream, length)? };
+    let timeline = with_picture(&stream, timeline)?;
     let rate = f64::from(stream.rate);
     let is_short = stream.claimed.is_some_and(|claimed| claimed as f64 > length as f64 + LENGTH_SLACK_SECONDS * rate);
-    // With no edit list, a late start is written as a pause after the first packet.
-    let is_late_start = |gap: &Range<usize>| kind == Kind::Movie && gap.start <= frames::MAX_SAMPLES;
-    let recovery = match gaps.iter().filter(|gap| !is_late_start(gap)).count() {
+    let recovery = match gaps.len() {
         0 => (stream.broke_off || is_short).then_some(Recovery::CutOff),
         gaps => Some(Recovery::Gaps(gaps)),
     };
@@ -99,6 +101,14 @@ fn edited(stream: &Stream, length: usize) -> Result<Timeline, Cause> {
         timeline.push(start..if runs_out { length } else { start + (seconds * rate).round() as usize });
     }
     Ok(timeline)
+}
+
+/// The `edited` sound from where the picture starts, if there is one.
+fn with_picture(stream: &Stream, edited: Timeline) -> Result<Timeline, Cause> {
+    let first = edited.within(0..edited.length()).next();
+    let Some((picture, first)) = stream.picture_start.zip(first) else { return Ok(edited) };
+    let sound = (first.at + stream.late_start.saturating_sub(first.from)) as f64 / f64::from(stream.rate);
+    edited.delayed(-timeline::origin(sound, Some(picture)), stream.rate)
 }
 
 impl Decoder for Coded {

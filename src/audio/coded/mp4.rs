@@ -1,15 +1,14 @@
-//! What Symphonia reads of an MP4 or QuickTime file and does not apply: the edit list, which leaves out the
-//! encoder's delay and places the sound against the picture (ISO/IEC 14496-12, 8.6.6), and the byte order of PCM.
+//! What an MP4 or QuickTime file says and Symphonia does not apply: the edit list, which leaves out the encoder's
+//! delay (ISO/IEC 14496-12, 8.6.6), the time of the first picture, and the byte order of PCM.
 
 use std::{
     io::{self, Read, Seek, SeekFrom},
     ops::Range,
 };
 
+use super::boxes::{children, descend, number};
 use crate::audio::Cause;
 
-/// Real files have a dozen boxes side by side; this bounds the walk through a damaged one.
-const MAX_BOXES: usize = 1024;
 /// The most edits that are followed, since one that goes back has the track decoded again.
 const MAX_EDITS: u64 = 1024;
 /// QuickTime's PCM of over 16 bits, which is big-endian unless an `enda` box says otherwise.
@@ -19,8 +18,10 @@ const DESCRIPTION_BYTES: u64 = 512;
 
 /// A file's only sound track.
 #[derive(Default)]
-pub struct Sound {
+pub struct SoundTrack {
     pub edits: Vec<Edit>,
+    /// The seconds from the start of the edited sound to the first picture, if there is one.
+    pub picture_start: Option<f64>,
     pub is_wide_big_endian: bool,
 }
 
@@ -34,33 +35,54 @@ pub struct Edit {
     pub resolution: f64,
 }
 
-pub fn sound(file: &mut (impl Read + Seek)) -> Result<Sound, Cause> {
+pub fn sound_track(file: &mut (impl Read + Seek)) -> Result<SoundTrack, Cause> {
     let whole = 0..file.seek(SeekFrom::End(0))?;
-    let movie = descend(file, whole, &[b"moov"])?.ok_or(Cause::NoIndex)?;
-    let mut tracks = Vec::new();
-    for track in children(file, movie.clone(), b"trak")? {
+    let movie = descend(file, whole.clone(), &[b"moov"])?.ok_or(Cause::NoIndex)?;
+    let sound = match &tracks(file, movie.clone(), b"soun")?[..] {
+        [] => return Err(Cause::NoAudio),
+        [only] => only.clone(),
+        _ => return Err(Cause::Unsupported("a file with several sound tracks".into())),
+    };
+    let sound_edits = edits(file, movie.clone(), sound.clone())?;
+    let mut picture_start = None;
+    if let Some(picture) = tracks(file, movie.clone(), b"vide")?.into_iter().next() {
+        let picture_edits = edits(file, movie, picture.clone())?;
+        let pauses = picture_edits.iter().take_while(|edit| edit.start_ticks.is_none());
+        let paused: f64 = pauses.map(|pause| pause.seconds).sum();
+        let picture_wait = wait(file, whole.clone(), picture, &picture_edits)?;
+        picture_start = Some(paused + picture_wait - wait(file, whole, sound.clone(), &sound_edits)?);
+    }
+    Ok(SoundTrack { edits: sound_edits, picture_start, is_wide_big_endian: is_wide_big_endian(file, sound)? })
+}
+
+/// The tracks of one kind.
+fn tracks(file: &mut (impl Read + Seek), movie: Range<u64>, kind: &[u8; 4]) -> io::Result<Vec<Range<u64>>> {
+    let mut found = Vec::new();
+    for track in children(file, movie, b"trak")? {
         let Some(handler) = descend(file, track.clone(), &[b"mdia", b"hdlr"])? else { continue };
-        if number(file, handler.start + 8, 4)? == u64::from(u32::from_be_bytes(*b"soun")) {
-            tracks.push(track);
+        if number(file, handler.start + 8, 4)? == u64::from(u32::from_be_bytes(*kind)) {
+            found.push(track);
         }
     }
-    match &tracks[..] {
-        [] => Err(Cause::NoAudio),
-        [track] => Ok(Sound {
-            edits: edits(file, movie, track.clone())?,
-            is_wide_big_endian: is_wide_big_endian(file, track.clone())?,
-        }),
-        _ => Err(Cause::Unsupported("a file with several sound tracks".into())),
-    }
+    Ok(found)
+}
+
+/// The width of a box's times and durations, which its version sets.
+fn time_bytes(file: &mut (impl Read + Seek), body: &Range<u64>) -> io::Result<u64> {
+    Ok(if number(file, body.start, 1)? == 1 { 8 } else { 4 })
+}
+
+/// What follows the two dates of a header: the ticks in a second of `mvhd` and `mdhd`, and the number of `tkhd`.
+fn after_dates(file: &mut (impl Read + Seek), header: Range<u64>) -> io::Result<u64> {
+    let width = time_bytes(file, &header)?;
+    number(file, header.start + 4 + 2 * width, 4)
 }
 
 fn edits(file: &mut (impl Read + Seek), movie: Range<u64>, track: Range<u64>) -> Result<Vec<Edit>, Cause> {
     let Some(header) = descend(file, movie, &[b"mvhd"])? else { return Ok(Vec::new()) };
     let Some(list) = descend(file, track, &[b"edts", b"elst"])? else { return Ok(Vec::new()) };
-    // Two dates come first, whose width depends on the version.
-    let scale_at = if number(file, header.start, 1)? == 1 { 20 } else { 12 };
-    let ticks_a_second = number(file, header.start + scale_at, 4)?.max(1) as f64;
-    let width = if number(file, list.start, 1)? == 1 { 8 } else { 4 };
+    let ticks_a_second = after_dates(file, header)?.max(1) as f64;
+    let width = time_bytes(file, &list)?;
     let entry_bytes = 2 * width + 4;
     let count = number(file, list.start + 4, 4)?.min((list.end - list.start).saturating_sub(8) / entry_bytes);
     if count > MAX_EDITS {
@@ -76,6 +98,64 @@ fn edits(file: &mut (impl Read + Seek), movie: Range<u64>, track: Range<u64>) ->
     (0..count).map(edit).collect()
 }
 
+/// The seconds from where a track's `edits` begin to play it to its first sample. Pictures that are stored out of
+/// order are all shown late, and a file with no edit list does not make up for that.
+fn wait(file: &mut (impl Read + Seek), whole: Range<u64>, track: Range<u64>, edits: &[Edit]) -> io::Result<f64> {
+    let Some(header) = descend(file, track.clone(), &[b"mdia", b"mdhd"])? else { return Ok(0.0) };
+    let first = if first_entry(file, track.clone(), b"stts")?.is_some() {
+        first_entry(file, track, b"ctts")?.map_or(0.0, signed)
+    } else {
+        first_in_fragments(file, whole, track)?
+    };
+    let skipped = edits.iter().find_map(|edit| edit.start_ticks).unwrap_or(0);
+    Ok((first - skipped as f64).max(0.0) / after_dates(file, header)?.max(1) as f64)
+}
+
+/// The first value in a table of durations (`stts`) or of delays in showing (`ctts`), unless it is empty. (8.6.1)
+fn first_entry(file: &mut (impl Read + Seek), track: Range<u64>, name: &[u8; 4]) -> io::Result<Option<u64>> {
+    /// After the version, the number of entries and the first one's number of samples.
+    const VALUE_AT: u64 = 12;
+    let table = descend(file, track, &[b"mdia", b"minf", b"stbl", name])?;
+    table
+        .filter(|table| table.start + VALUE_AT < table.end)
+        .map(|table| number(file, table.start + VALUE_AT, 4))
+        .transpose()
+}
+
+/// The tick of a track's first sample, by the first fragment that holds it. (8.8)
+fn first_in_fragments(file: &mut (impl Read + Seek), whole: Range<u64>, track: Range<u64>) -> io::Result<f64> {
+    /// The flags of a run's fields of four bytes that come before the first sample's delay, and that of the delay.
+    const EARLIER_FIELDS: u64 = 0x705;
+    const HAS_DELAYS: u64 = 0x800;
+    let Some(header) = descend(file, track, &[b"tkhd"])? else { return Ok(0.0) };
+    let own_number = after_dates(file, header)?;
+    for fragment in children(file, whole, b"moof")? {
+        for part in children(file, fragment, b"traf")? {
+            let Some(header) = descend(file, part.clone(), &[b"tfhd"])? else { continue };
+            let Some(run) = descend(file, part.clone(), &[b"trun"])? else { continue };
+            if number(file, header.start + 4, 4)? != own_number {
+                continue;
+            }
+            let mut tick = 0.0;
+            if let Some(time) = descend(file, part, &[b"tfdt"])? {
+                let width = time_bytes(file, &time)?;
+                tick += number(file, time.start + 4, width)? as f64;
+            }
+            let flags = number(file, run.start, 4)?;
+            let delay_at = run.start + 8 + 4 * u64::from((flags & EARLIER_FIELDS).count_ones());
+            if flags & HAS_DELAYS != 0 && delay_at < run.end {
+                tick += signed(number(file, delay_at, 4)?);
+            }
+            return Ok(tick);
+        }
+    }
+    Ok(0.0)
+}
+
+fn signed(word: u64) -> f64 {
+    f64::from((word as u32).cast_signed())
+}
+
 fn is_wide_big_endian(file: &mut (impl Read + Seek), track: Range<u64>) -> io::Result<bool> {
     /// Where the first description's name lies: after the version, the count and its size.
     const NAME_AT: Range<usize> = 12..16;
@@ -85,45 +165,4 @@ fn is_wide_big_endian(file: &mut (impl Read + Seek), track: Range<u64>) -> io::R
     file.take(DESCRIPTION_BYTES.min(descriptions.end - descriptions.start)).read_to_end(&mut bytes)?;
     let is_little_endian = bytes.windows(6).any(|found| found == b"enda\0\x01");
     Ok(bytes.get(NAME_AT).is_some_and(|name| WIDE_PCM.contains(&name)) && !is_little_endian)
-}
-
-/// The big-endian number of `width` bytes, at most 8, at `position`.
-fn number(file: &mut (impl Read + Seek), position: u64, width: u64) -> io::Result<u64> {
-    let mut bytes = [0; 8];
-    file.seek(SeekFrom::Start(position))?;
-    file.read_exact(&mut bytes[8 - width as usize..])?;
-    Ok(u64::from_be_bytes(bytes))
-}
-
-/// The bodies of the boxes called `name` that lie side by side in `parent`.
-fn children(file: &mut (impl Read + Seek), mut parent: Range<u64>, name: &[u8; 4]) -> io::Result<Vec<Range<u64>>> {
-    let mut found = Vec::new();
-    for _ in 0..MAX_BOXES {
-        let left = parent.end - parent.start;
-        if left < 16 {
-            break;
-        }
-        let (head, size) = match number(file, parent.start, 4)? {
-            0 => (8, left),
-            1 => (16, number(file, parent.start + 8, 8)?),
-            size => (8, size),
-        };
-        if !(head..=left).contains(&size) {
-            break;
-        }
-        if number(file, parent.start + 4, 4)? == u64::from(u32::from_be_bytes(*name)) {
-            found.push(parent.start + head..parent.start + size);
-        }
-        parent.start += size;
-    }
-    Ok(found)
-}
-
-/// The body of the first box along a path of names.
-fn descend(file: &mut (impl Read + Seek), mut body: Range<u64>, path: &[&[u8; 4]]) -> io::Result<Option<Range<u64>>> {
-    for name in path {
-        let Some(child) = children(file, body, name)?.into_iter().next() else { return Ok(None) };
-        body = child;
-    }
-    Ok(Some(body))
 }

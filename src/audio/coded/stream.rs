@@ -27,6 +27,8 @@ const MIN_GAP: f64 = 500.0;
 /// A movie's packets follow each other by their durations, so it states a pause as a packet that lasts longer than
 /// its sound. Less than this is jitter.
 const MIN_HOLD_SECONDS: f64 = 0.1;
+/// The first packet is held to less, since a late start may be as short as one picture.
+const MIN_LATE_START_SECONDS: f64 = 0.002;
 /// A jump of more seconds than this is a damaged time stamp.
 pub const MAX_GAP_SECONDS: f64 = 600.0;
 
@@ -49,6 +51,10 @@ pub struct Stream {
     pub delay: usize,
     pub padding: usize,
     pub edits: Vec<Edit>,
+    /// In seconds from the start of the edited sound.
+    pub picture_start: Option<f64>,
+    /// The silence before the first packet of a movie whose sound starts late.
+    pub late_start: usize,
     /// What is still to be taken: `silence` zeros, then the planes of one packet from `taken` on.
     pub silence: usize,
     planes: Vec<Vec<f32>>,
@@ -61,8 +67,8 @@ pub struct Stream {
 impl Stream {
     pub fn open(path: &Path, kind: Kind) -> Result<Self, Cause> {
         let movie = match kind {
-            Kind::Movie => mp4::sound(&mut BufReader::new(File::open(path)?))?,
-            _ => mp4::Sound::default(),
+            Kind::Movie => mp4::sound_track(&mut BufReader::new(File::open(path)?))?,
+            _ => mp4::SoundTrack::default(),
         };
         let format = probe(path, kind)?;
         let unknown = || Cause::Unsupported("its encoding".into());
@@ -99,6 +105,8 @@ impl Stream {
             delay: track.delay.unwrap_or(0) as usize,
             padding: track.padding.unwrap_or(0) as usize,
             edits: movie.edits,
+            picture_start: movie.picture_start,
+            late_start: 0,
             silence: 0,
             planes: Vec::new(),
             taken: 0,
@@ -183,6 +191,7 @@ impl Stream {
         let mut lost = false;
         while let Some(packet) = self.next_packet()? {
             let start = packet.pts.get() as f64;
+            let is_first = self.expected.is_none();
             let expected = *self.expected.get_or_insert(start);
             // A frame leans on the bytes of those before it, and must not on those before a hole.
             if self.is_bare() && start > expected && !lost {
@@ -200,14 +209,20 @@ impl Stream {
                 return Err(Cause::FormatChanges);
             }
             decoded.copy_to_vecs_planar(&mut self.planes);
+            let longest_gap = MAX_GAP_SECONDS * f64::from(self.rate);
             let gap = (start - expected) * samples_a_tick;
-            let is_gap = (lost || gap >= MIN_GAP) && gap <= MAX_GAP_SECONDS * f64::from(self.rate);
+            let is_gap = (lost || gap >= MIN_GAP) && gap <= longest_gap;
             self.silence = if is_gap { gap.round() as usize } else { 0 };
             self.taken = 0;
             let stated = packet.block_dur().get() as f64;
             let heard = self.packet_length() as f64 / samples_a_tick;
-            let is_held =
-                self.kind == Kind::Movie && (stated - heard) * samples_a_tick > MIN_HOLD_SECONDS * f64::from(self.rate);
+            let hold = if self.kind == Kind::Movie { (stated - heard) * samples_a_tick } else { 0.0 };
+            // A late start is written by stretching the first packet back to time 0, so its sound belongs at its end.
+            if is_first && (MIN_LATE_START_SECONDS * f64::from(self.rate)..=longest_gap).contains(&hold) {
+                self.late_start = hold.round() as usize;
+                self.silence = self.late_start;
+            }
+            let is_held = !is_first && hold > MIN_HOLD_SECONDS * f64::from(self.rate);
             self.expected = Some(start + if is_held { heard } else { stated });
             return Ok(true);
         }

@@ -16,13 +16,11 @@ use self::{
 use super::{
     Cause, Format, Metadata, Recovery, check_limits,
     facts::{Facts, Track},
-    timeline::Timeline,
+    timeline::{self, Timeline},
 };
 
 /// The most sound tracks in one file.
 const MAX_TRACKS: usize = 64;
-/// Sound that starts up to this long before the picture is an encoder's delay or a camera's run-up.
-const MAX_RUN_UP_SECONDS: f64 = 0.25;
 /// A track may be this many seconds shorter than its header says without being called cut off.
 const LENGTH_SLACK_SECONDS: f64 = 0.25;
 
@@ -47,9 +45,7 @@ pub(super) fn open(path: &Path, known: Option<Recovery>) -> Result<Facts, Cause>
         } else if measured.had_errors {
             recovery.get_or_insert(Recovery::Concealed);
         }
-        let mut timeline = Timeline::default();
-        timeline.push_pause(start.max(0.0), rate)?;
-        timeline.push((-start * f64::from(rate)).round() as usize..measured.length);
+        let timeline = Timeline::whole(measured.length).delayed(start, rate)?;
         tracks.push(Track::new(Box::new(pipe), measured.channels, timeline));
     }
     let format = streams.iter().map(|(stream, _)| stream.format()).max_by_key(|format| format.bytes());
@@ -72,7 +68,7 @@ fn starts<'a>(path: &Path, probe: &'a Probe) -> Result<Vec<(&'a Stream, f64)>, C
             let timed: Vec<_> = all.iter().filter_map(|&stream| Some((stream, stream.first_sound(path)?))).collect();
             let earliest = timed.iter().map(|(_, start)| *start).reduce(f64::min);
             let earliest = earliest.ok_or_else(|| Cause::Ffmpeg("none of its sound can be decoded".into()))?;
-            let zero = picture.filter(|picture| picture - earliest <= MAX_RUN_UP_SECONDS).unwrap_or(earliest);
+            let zero = timeline::origin(earliest, picture);
             Ok(timed.into_iter().map(|(stream, start)| (stream, start - zero)).collect())
         }
     }

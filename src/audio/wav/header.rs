@@ -131,7 +131,9 @@ fn parse_layout(bytes: [u8; 26], size: u32) -> Result<Layout, Cause> {
     }
     // An extensible header's GUID opens with the plain tag, for ambisonic files too.
     let tag = field(if extensible { 24 } else { 0 });
-    let (channels, frame_bytes, bits) = (usize::from(field(2)), usize::from(field(12)), usize::from(field(14)));
+    let channels = usize::from(field(2));
+    let frame_bytes = usize::from(field(12));
+    let bits = usize::from(field(14));
     let rate = u32::from_le_bytes([bytes[4], bytes[5], bytes[6], bytes[7]]);
     check_limits(channels, rate, 0)?;
     let width = frame_bytes / channels;
@@ -148,7 +150,7 @@ fn parse_layout(bytes: [u8; 26], size: u32) -> Result<Layout, Cause> {
         (INTEGER | FLOAT, _) => return Err(Cause::Unsupported(format!("WAV with {width} bytes a sample"))),
         _ => return Err(Cause::Unsupported(format!("compressed WAV (format tag {tag:#06x})"))),
     };
-    let valid_bits = if extensible && field(18) > 0 { field(18) } else { field(14) };
+    let valid_bits = if extensible && field(18) > 0 { usize::from(field(18)) } else { bits };
     let format = match encoding {
         Encoding::U8 | Encoding::I16 => Format::I16,
         Encoding::I24 => Format::I24,
