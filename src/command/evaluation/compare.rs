@@ -51,9 +51,13 @@ pub fn compare(
         Some(mixture) => mixture.rate(),
         None => Reader::open(&first.path)?.rate(),
     };
-    let (mut reference_files, mut track_files) = (Group::open(references, rate)?, Group::open(tracks, rate)?);
+    let mut reference_files = Group::open(references, rate)?;
+    let mut track_files = Group::open(tracks, rate)?;
     let length = reference_files.readers.iter().map(Reader::length).max().unwrap_or(0);
     let mut notes: Vec<_> = reference_files.misfits(length).chain(track_files.misfits(length)).collect();
+    if let Some(short) = mixture.as_ref().map(|mixture| mixture.length()).filter(|&own| own < length) {
+        notes.push(format!("the mixture has {short} samples, and was padded with silence to {length}"));
+    }
     if references.len() == 1 {
         notes.push("with one reference, no other source is known, so SIR says nothing".to_owned());
     }
@@ -111,7 +115,8 @@ fn score_at(
     for start in (0..length).step_by(BLOCK) {
         let size = BLOCK.min(length - start);
         let (reference_blocks, track_blocks) = rayon::join(|| references.read(size), || tracks.read(size));
-        let (reference_blocks, track_blocks) = (reference_blocks?, track_blocks?);
+        let reference_blocks = reference_blocks?;
+        let track_blocks = track_blocks?;
         let heard = mixture.as_mut().map(|mixture| mixture.read(size)).transpose()?;
         scorers.par_iter_mut().try_for_each(|(microphone, scorer)| {
             let mut unprocessed = ndarray::Array1::zeros(size);

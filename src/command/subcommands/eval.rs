@@ -12,6 +12,7 @@ use crate::command::terminal::print;
 use crate::command::{
     batch,
     evaluation::{Sound, compare, references},
+    folders,
     microphones::Microphones,
     report::results_under,
     results::{MANIFEST, Manifest, is_aside},
@@ -37,7 +38,7 @@ pub struct Args {
     /// Reference files, or a folder of them [default: those beside the recording]
     #[arg(short, long, num_args = 1.., value_name = "PATH")]
     references: Vec<PathBuf>,
-    /// The recording, or a folder of recordings [default: as unmix.json says]
+    /// The recording's files or folder, or a folder of recordings [default: as unmix.json says]
     #[arg(short, long, num_args = 1.., value_name = "PATH")]
     mixture: Vec<PathBuf>,
     /// The microphone to compare at, where neither unmix.json nor a file's name says
@@ -56,7 +57,7 @@ struct Job {
     name: String,
     /// Files, or folders of them.
     tracks: Vec<PathBuf>,
-    /// The recording's files; with none, `unmix.json` may name them.
+    /// The recording's files or folder; with none, `unmix.json` may name them.
     mixture: Vec<PathBuf>,
 }
 
@@ -94,7 +95,9 @@ fn find_jobs(args: &Args) -> Result<Vec<Job>> {
         path.metadata().with_context(|| name(path))?;
     }
     let mut jobs = Vec::new();
-    if args.mixture.iter().any(|path| path.is_dir()) {
+    // Beside the tracks of one recording, a folder is that recording, as it is to `separate`.
+    let are_of_one = args.tracks[0].is_file() || args.tracks[0].join(MANIFEST).exists();
+    if args.mixture.iter().any(|path| path.is_dir()) && !are_of_one {
         let [root] = &args.tracks[..] else { bail!("a folder of recordings needs one folder of results") };
         for found in batch::find(&args.mixture, Some(root), false)? {
             // Where the folder is missing, scoring it says so.
@@ -132,11 +135,14 @@ fn find_jobs(args: &Args) -> Result<Vec<Job>> {
 
 /// `None` if the recording has no references.
 fn score(job: &Job, args: &Args) -> Result<Option<Entry>> {
-    let mut mixture = job.mixture.clone();
+    let mut mixture = folders::expand(&job.mixture)?;
     let mut picked = Microphones::default();
-    if mixture.is_empty() && job.tracks[0].join(MANIFEST).exists() {
+    if job.tracks[0].join(MANIFEST).exists() {
         let manifest = Manifest::read(&job.tracks[0])?;
-        mixture = manifest.inputs.iter().map(|input| PathBuf::from(&input.path)).collect();
+        if mixture.is_empty() {
+            mixture = manifest.inputs.iter().map(|input| PathBuf::from(&input.path)).collect();
+        }
+        // Files that have moved are still joined, or in step, as they were for the separation.
         picked = Microphones { channels: None, ..manifest.settings.microphones };
         if let Some(gone) = mixture.iter().find(|path| !path.exists()) {
             bail!("{}: the recording is no longer there; say where it is with --mixture", gone.display());

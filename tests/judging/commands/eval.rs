@@ -119,6 +119,23 @@ fn a_batch_is_scored_whole_and_one_failure_stops_nothing() {
 }
 
 #[test]
+fn a_recording_that_has_moved_is_opened_as_it_was_for_the_separation() {
+    let shell = Shell::with_take(RATE, 4);
+    let take = shell.samples("takes/take.wav");
+    let half = take.ncols() / 2;
+    shell.put_audio("takes/take/first.wav", take.slice(s![.., ..half]), RATE);
+    shell.put_audio("takes/take/second.wav", take.slice(s![.., half..]), RATE);
+    shell.run("separate takes/take --join -n 2 --method ica -o out", 0);
+    let sheet = eval(&shell, "out", 0);
+    fs::rename(shell.path("takes"), shell.path("moved")).unwrap();
+    for mixture in ["moved/take/first.wav moved/take/second.wav", "moved/take"] {
+        assert_eq!(eval(&shell, &format!("out -m {mixture}"), 0), sheet);
+    }
+    let of_half = shell.run("eval out -m moved/take/first.wav -r moved/take.references", 0).out;
+    assert!(of_half.contains("the mixture has 32000 samples, and was padded"), "{of_half}");
+}
+
+#[test]
 fn each_channel_of_a_cleaned_file_is_a_track() {
     let shell = Shell::new();
     shell.put_sample("podcast", true);
