@@ -70,6 +70,7 @@ def test_float32_is_not_copied(mix, rate):
         (lambda mix: mix[None], r"must be \(channels, samples\)"),
         (lambda mix: mix[:0], r"must be \(channels, samples\)"),
         (lambda mix: mix * 1j, "real numbers"),
+        (lambda mix: (mix * 2**15).astype(np.int16).tolist(), "small integers as int64"),
         (lambda mix: "talk.wav", "real numbers"),
         (lambda mix: mix.repeat(33, axis=0), "66 channels are more than the limit of 64"),
     ],

@@ -19,6 +19,12 @@ def signals(values: ArrayLike, name: str, rows: str = "channels") -> Signals:
     if array.dtype.kind == "f":
         return np.require(array, np.float32, ["ALIGNED"])
     full_scale = 2.0 ** (8 * array.dtype.itemsize - 1)
+    if array.dtype.itemsize == 8 and 0 < max(int(array.max()), -int(array.min())) < 2**32:
+        # Scaled by their dtype's range these would be 186 dB down or more, and a file of them silent.
+        raise ValueError(
+            f"{name} holds small integers as {array.dtype}, whose full scale is unclear: "
+            "divide them by it, or give them the dtype that they were recorded in, such as int16"
+        )
     if array.dtype.kind == "u":
         # Silence lies in the middle of an unsigned range. Flipping the top bit moves it to 0 without rounding.
         array = (array ^ array.dtype.type(full_scale)).view(f"i{array.dtype.itemsize}")
