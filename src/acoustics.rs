@@ -37,7 +37,7 @@ struct Sums {
 }
 
 /// A recording's power in each band.
-pub struct Spectra {
+pub struct BandPowers {
     pub mean: Array1<f64>,
     /// The mean over the quietest frames.
     pub floor: Array1<f64>,
@@ -57,7 +57,7 @@ impl Pauses {
     }
 
     /// `None` if no frame was taken in.
-    pub fn spectra(&self) -> Option<Spectra> {
+    pub fn band_powers(&self) -> Option<BandPowers> {
         let all = self.quietest(usize::MAX)?;
         let quiet = self.quietest(FEWEST_FRAMES.max((QUIETEST_SHARE * all.frames as f64) as usize))?;
         let floor = quiet.power / quiet.frames as f64;
@@ -65,7 +65,7 @@ impl Pauses {
         // A recording of a few frames has no pause to tell from the rest.
         let is_steady = all.frames > 2 * FEWEST_FRAMES
             && 2 * spreads.iter().filter(|&&spread| spread < STEADY_DB).count() > spreads.len();
-        Some(Spectra { mean: all.power / all.frames as f64, floor, is_steady })
+        Some(BandPowers { mean: all.power / all.frames as f64, floor, is_steady })
     }
 
     /// The sums over the quietest groups that hold `frames` between them.

@@ -12,11 +12,11 @@ pub(crate) fn best_assignment(merits: ArrayView2<f64>) -> Vec<Option<usize>> {
     (0..merits.nrows()).map(|row| rows.iter().position(|&owner| owner == Some(row))).collect()
 }
 
-/// Seats the rows one by one along shortest augmenting paths. Needs a column for every row.
+/// Assigns the rows one by one along shortest augmenting paths. Needs a column for every row.
 fn row_of_each_column(merits: ArrayView2<f64>) -> Vec<Option<usize>> {
     let (rows, columns) = merits.dim();
     let cost = |row: usize, column: usize| Some(-merits[[row, column]]).filter(|cost| cost.is_finite()).unwrap_or(0.0);
-    // The row being seated waits in one more column, where its path starts.
+    // The row being assigned waits in one more column, where its path starts.
     let start = columns;
     let mut owners = vec![None; columns + 1];
     let (mut row_potential, mut column_potential) = (vec![0.0; rows], vec![0.0; columns + 1]);

@@ -6,7 +6,7 @@ use ndarray::Array2;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::acoustics::{Decays, Pauses, Spectra};
+use crate::acoustics::{BandPowers, Decays, Pauses};
 use crate::lanes::prelude::*;
 use crate::lanes::{covariance, dispatch, total_power};
 use crate::recording::Recording;
@@ -119,7 +119,7 @@ struct Analysis<S: Simd> {
     /// One for each tile, from this many independent samples.
     subspaces: Vec<Subspace<S>>,
     samples: f32,
-    spectra: Spectra,
+    powers: BandPowers,
     decays: Decays,
 }
 
@@ -169,7 +169,7 @@ impl<S: Simd> Analysis<S> {
             bins: whole.size() / 2,
             subspaces: sums.into_par_iter().map(|sum| Subspace::from_covariance(simd, sum)).collect(),
             samples,
-            spectra: pauses.spectra().expect("a usable channel has samples, and every block has a frame"),
+            powers: pauses.band_powers().expect("a usable channel has samples, and every block has a frame"),
             decays,
         })
     }
@@ -180,7 +180,7 @@ impl<S: Simd> Analysis<S> {
             let sum: f64 = heard.map(|((_, bins), power)| power * bins.len() as f64).sum();
             decibels(self.scale * sum / self.bins as f64)
         };
-        let Spectra { mean, floor, is_steady } = &self.spectra;
+        let BandPowers { mean, floor, is_steady } = &self.powers;
         Acoustics {
             floor_db: total_db(floor),
             over_floor_db: total_db(mean) - total_db(floor),
@@ -209,13 +209,13 @@ impl<S: Simd> Analysis<S> {
         let noise_db = db(median(&|subspace, lane| subspace.restricted(lane, self.samples).noise).into());
         let eigenvalues_db: Vec<_> =
             (0..channels).map(|k| db(median(&|subspace, lane| subspace.values[k][lane]).into())).collect();
-        let floor_db = db(self.spectra.floor[index]);
+        let floor_db = db(self.powers.floor[index]);
         // Restricted PCA always leaves one direction over. It takes two equal ones, or a wide gap, to mean anything.
         let is_apart = signal_dimension + 1 < channels
             || matches!(eigenvalues_db[..], [.., above, lowest] if above - lowest > APART_DB);
         Band {
             hz: hz.round(),
-            level_db: db(self.spectra.mean[index]),
+            level_db: db(self.powers.mean[index]),
             floor_db,
             signal_dimension,
             noise_db,

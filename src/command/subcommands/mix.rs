@@ -15,6 +15,7 @@ use ndarray::s;
 use crate::command::arguments::{Choice, one_of};
 use crate::command::evaluation::references;
 use crate::command::terminal::say;
+use crate::command::text::counted;
 use recipe::Recipe;
 use scene::Scene;
 
@@ -92,9 +93,9 @@ pub fn run(args: &Args) -> Result<()> {
         fs::rename(staged(index), path).with_context(|| format!("{}: cannot be written", path.display()))?;
     }
 
-    let microphones = mixture.nrows();
+    let microphones = counted(mixture.nrows(), "microphone");
     let seconds = mixture.ncols() as f64 / f64::from(scene.rate);
-    say!("{}: {microphones} microphones, {seconds:.1} s at {} Hz", mixture_path.display(), scene.rate);
+    say!("{}: {microphones}, {seconds:.1} s at {} Hz", mixture_path.display(), scene.rate);
     reference_paths.iter().for_each(|path| say!("  {}", path.display()));
     Ok(())
 }

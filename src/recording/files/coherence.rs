@@ -39,10 +39,10 @@ pub struct CrossPhases {
 const FIRST_BIN: usize = (LOW_HZ * FRAME_SECONDS) as usize;
 
 /// exp(−jω·seconds) for each bin from the band's first on.
-fn turns(seconds: f64) -> impl Iterator<Item = Complex32> {
+fn phasors(seconds: f64) -> impl Iterator<Item = Complex32> {
     let angle = -TAU * seconds / FRAME_SECONDS;
     let step = Complex32::cis(angle as f32);
-    iter::successors(Some(Complex32::cis((angle * FIRST_BIN as f64) as f32)), move |turn| Some(turn * step))
+    iter::successors(Some(Complex32::cis((angle * FIRST_BIN as f64) as f32)), move |phasor| Some(phasor * step))
 }
 
 impl CrossPhases {
@@ -77,7 +77,7 @@ impl CrossPhases {
     pub fn sum_over(&self, frames: Range<usize>, drift: f64) -> Spectrum {
         let bins = self.re.ncols();
         let (step_re, step_im): (Vec<_>, Vec<_>) =
-            turns(drift * HOP_SECONDS).take(bins).map(|step| (step.re, step.im)).unzip();
+            phasors(drift * HOP_SECONDS).take(bins).map(|step| (step.re, step.im)).unzip();
         let (mut sum_re, mut sum_im) = (vec![0.0; bins], vec![0.0; bins]);
         // Horner's rule, from the last frame to the first.
         for (re, im) in frames.clone().rev().map(|frame| (self.re.row(frame), self.im.row(frame))) {
@@ -91,7 +91,7 @@ impl CrossPhases {
         }
         let first_frame = -HOP_SECONDS * (frames.len() as f64 - 1.0) / 2.0;
         let sums = sum_re.into_iter().zip(sum_im).map(|(re, im)| Complex32::new(re, im));
-        sums.zip(turns(drift * first_frame)).map(|(sum, turn)| sum * turn).collect()
+        sums.zip(phasors(drift * first_frame)).map(|(sum, phasor)| sum * phasor).collect()
     }
 
     /// The drift within `reach` of `guess` that gives the sum the most power.
@@ -113,7 +113,9 @@ fn phases((samples, rate): (&[f32], f64), frames: usize, bins: usize) -> Array2<
     let size = (FRAME_SECONDS * rate).round() as usize;
     let window: Vec<f32> = (0..size).map(|at| (PI * (at as f64 + 0.5) / size as f64).sin().powi(2) as f32).collect();
     let fft = RealFftPlanner::new().plan_fft_forward(size);
-    let (mut frame, mut spectrum, mut scratch) = (fft.make_input_vec(), fft.make_output_vec(), fft.make_scratch_vec());
+    let mut frame = fft.make_input_vec();
+    let mut spectrum = fft.make_output_vec();
+    let mut scratch = fft.make_scratch_vec();
     let mut phases = Array2::zeros((frames, bins));
     for (index, mut row) in phases.outer_iter_mut().enumerate() {
         let start = ((index as f64 * HOP_SECONDS * rate).round() as usize).min(samples.len() - size);
@@ -137,7 +139,7 @@ pub fn power(spectrum: &[Complex32]) -> f32 {
 
 /// A spectrum as it would be with `delay` seconds less between the microphones: S(ω) exp(−jω·delay).
 pub fn delayed_back(spectrum: &[Complex32], delay: f64) -> impl Iterator<Item = Complex32> {
-    spectrum.iter().zip(turns(delay)).map(|(value, turn)| value * turn)
+    spectrum.iter().zip(phasors(delay)).map(|(value, phasor)| value * phasor)
 }
 
 /// The delay that best explains a sum's phases, in either polarity.

@@ -31,7 +31,7 @@ const MIN_JUMP_SECONDS: f64 = 0.04;
 /// Nor can one below this on a wide stage, unless one talker is heard on both sides of it.
 const SURE_JUMP_SECONDS: f64 = 0.1;
 /// By how much the offset differs from talker to talker in a room.
-const TALKER_SECONDS: f64 = 0.02;
+const TALKER_SPREAD_SECONDS: f64 = 0.02;
 /// Each side must be this coherent at its own offset, and have under this share of that power at the other's.
 const MIN_COHERENCE: f32 = 2.0;
 const MAX_RIVAL: f32 = 0.6;
@@ -141,7 +141,7 @@ fn measure_jump(pair: &mut Pair, seed: Fix, before: &Run, after: &Run) -> Result
     };
     let snippets = |piece: &Piece| Snippets::new(&piece.phases, seed.drift);
     let guess = late_delay - early_delay;
-    let of_one_talker = snippets(&late).delay_from(&snippets(&early), guess, TALKER_SECONDS, seed.drift);
+    let of_one_talker = snippets(&late).delay_from(&snippets(&early), guess, TALKER_SPREAD_SECONDS, seed.drift);
     let jump = late.offset - early.offset + of_one_talker.unwrap_or(guess) - seed.drift * (late.time - early.time);
     let least = if of_one_talker.is_some() { MIN_JUMP_SECONDS } else { SURE_JUMP_SECONDS };
     Ok((jump.abs() >= least).then_some(jump))

@@ -38,7 +38,7 @@ const MIN_DRIFT_GAIN: f32 = 1.25;
 /// The length from which a piece's slip counts in full.
 const TRUSTED_SECONDS: f64 = 12.0;
 /// By how much talkers can make the offset seem to move within a piece.
-const TALKER_SECONDS: f64 = 4e-4;
+const TALKER_SLIP_SECONDS: f64 = 4e-4;
 /// From this many pieces on, the trend of the offsets tells drift better than any one piece.
 const TREND_PIECES: usize = 6;
 /// A trend is drift if it is this many standard errors steep and adds up to this many seconds.
@@ -144,7 +144,7 @@ impl Pair<'_> {
         let rough = phases.best_drift(0.0, MAX_DRIFT);
         let sum = phases.sum(rough);
         Ok((phases.coherence(&sum) >= self.min_coherence()).then(|| {
-            let drift = Snippets::new(&phases, rough).best_drift(rough, TALKER_SECONDS / seconds);
+            let drift = Snippets::new(&phases, rough).best_drift(rough, TALKER_SLIP_SECONDS / seconds);
             let drift = self.credible(drift, &phases, offset);
             (
                 Fix { time, offset: offset + best_delay(&phases.sum(drift)), drift, slip: slip(drift, seconds) },

@@ -90,17 +90,19 @@ impl Resampled {
     }
 
     fn compute(&mut self, input: &mut Input, start: i64) -> io::Result<()> {
-        let (channels, length) = (input.channels.len(), self.resampler.output_frames_next());
+        let channels = input.channels.len();
+        let length = self.resampler.output_frames_next();
         let target = self.in_file(input, start + length as i64 - 1);
         self.resampler
             .set_resample_ratio(length as f64 / (target - self.last_output), false)
             .map_err(io::Error::other)?;
         let needed = self.resampler.input_frames_next();
-        let input = input.read(self.next_input, needed)?.into_raw_vec_and_offset().0;
-        let input = SequentialSlice::new(&input, channels, needed).expect("read to size");
+        let samples = input.read(self.next_input, needed)?.into_raw_vec_and_offset().0;
+        let samples = SequentialSlice::new(&samples, channels, needed).expect("read to size");
         let mut output = SequentialSlice::new_mut(&mut self.chunk, channels, length).expect("sized for a chunk");
-        self.resampler.process_into_buffer(&input, &mut output, None).map_err(io::Error::other)?;
-        (self.chunk_start, self.last_output) = (Some(start), target);
+        self.resampler.process_into_buffer(&samples, &mut output, None).map_err(io::Error::other)?;
+        self.chunk_start = Some(start);
+        self.last_output = target;
         self.next_input += needed as i64;
         Ok(())
     }

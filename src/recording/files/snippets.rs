@@ -7,7 +7,7 @@
 
 use ndarray::{Array2, Axis, concatenate, s};
 
-use super::coherence::{CrossPhases, DELAY_STEP, delayed_back, peak, power};
+use super::coherence::{CrossPhases, DELAY_STEP, Spectrum, delayed_back, peak, power};
 
 /// A piece is cut into at most this many snippets, of about a second each.
 const SNIPPETS: usize = 32;
@@ -23,7 +23,7 @@ const SAME_TALKER: f32 = 0.85;
 
 /// The summed cross-spectra of a piece's snippets, each of unit power.
 pub struct Snippets {
-    spectra: Vec<Vec<num_complex::Complex32>>,
+    spectra: Vec<Spectrum>,
     /// Each one's seconds from the middle of the piece.
     times: Vec<f64>,
     seconds: f64,
@@ -37,8 +37,9 @@ impl Snippets {
     /// `drift` needs only to be near enough not to blur a snippet.
     pub fn new(phases: &CrossPhases, drift: f64) -> Self {
         let frames = phases.frames();
-        let length = phases.frames().div_ceil(SNIPPETS).max(2);
-        let (mut spectra, mut times) = (Vec::new(), Vec::new());
+        let length = frames.div_ceil(SNIPPETS).max(2);
+        let mut spectra = Vec::new();
+        let mut times = Vec::new();
         for span in (0..frames).step_by(length).map(|start| start..frames.min(start + length)) {
             let sum = phases.sum_over(span.clone(), drift);
             let norm = power(&sum).sqrt().max(1.0);

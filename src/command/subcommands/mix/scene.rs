@@ -29,11 +29,11 @@ pub struct Scene {
 struct Voice {
     dry: Array1<f32>,
     start: usize,
-    acoustics: Acoustics,
+    propagation: Propagation,
 }
 
 /// How a source reaches the microphones.
-enum Acoustics {
+enum Propagation {
     /// Through responses, as (microphones, taps).
     Fixed(Array2<f32>),
     Moving {
@@ -59,11 +59,11 @@ impl Scene {
         for (number, source) in (1..).zip(&recipe.sources) {
             let voice = Voice::load(recipe, source, rate, microphones, sway_seeds.u64(..))
                 .with_context(|| format!("source {number}"))?;
-            microphones = Some(voice.acoustics.microphones());
+            microphones = Some(voice.propagation.microphones());
             voices.push(voice);
         }
 
-        let last_echo = |voice: &Voice| voice.start.saturating_add(voice.dry.len() + voice.acoustics.taps() - 1);
+        let last_echo = |voice: &Voice| voice.start.saturating_add(voice.dry.len() + voice.propagation.taps() - 1);
         let length = match recipe.seconds {
             Some(seconds) => samples_in(seconds, rate),
             None => voices.iter().map(last_echo).max().unwrap_or(0),
@@ -82,13 +82,13 @@ impl Scene {
 
     /// One source as the microphones hear it, as (microphones, samples).
     pub fn image(&self, source: usize) -> Result<Array2<f32>> {
-        let Voice { dry, start, acoustics } = &self.voices[source];
+        let Voice { dry, start, propagation } = &self.voices[source];
         let kept = dry.len().min(self.length - start);
         let mut placed = Array1::zeros(self.length);
         placed.slice_mut(s![*start..start + kept]).assign(&dry.slice(s![..kept]));
-        Ok(match acoustics {
-            Acoustics::Fixed(responses) => room::render(placed.view(), responses.view()),
-            Acoustics::Moving { room, trajectory, microphones, .. } => {
+        Ok(match propagation {
+            Propagation::Fixed(responses) => room::render(placed.view(), responses.view()),
+            Propagation::Moving { room, trajectory, microphones, .. } => {
                 room.render_moving(placed.view(), trajectory, microphones, self.rate)?
             }
         })
@@ -96,7 +96,7 @@ impl Scene {
 
     /// The mixture, and the gain that was applied to it and that its images need too.
     pub fn mixture(&self, recipe: &Recipe) -> Result<(Array2<f32>, f32)> {
-        let microphones = self.voices[0].acoustics.microphones();
+        let microphones = self.voices[0].propagation.microphones();
         let mut mixture = Array2::zeros((microphones, self.length));
         let mut loudest = 0.0_f32;
         for source in 0..self.voices.len() {
@@ -126,8 +126,8 @@ impl Scene {
 impl Voice {
     /// `microphones` is their number, if it is known already.
     fn load(recipe: &Recipe, source: &Source, rate: u32, microphones: Option<usize>, sway_seed: u64) -> Result<Self> {
-        let acoustics = Acoustics::load(recipe, source, rate, sway_seed)?;
-        let channels = acoustics.microphones();
+        let propagation = Propagation::load(recipe, source, rate, sway_seed)?;
+        let channels = propagation.microphones();
         ensure!(channels <= Options::MAX_MICROPHONES, Error::TooManyChannels(channels));
         if let Some(expected) = microphones {
             ensure!(channels == expected, "its response has {channels} channels, and there are {expected} microphones");
@@ -137,11 +137,11 @@ impl Voice {
         }
         let (dry, _) = read_at_rate(&source.file, rate, recipe.seconds)?;
         let dry = dry.sum_axis(Axis(0)) * (amplitude(source.gain_db) / dry.nrows() as f32);
-        Ok(Self { dry, start: samples_in(source.start, rate), acoustics })
+        Ok(Self { dry, start: samples_in(source.start, rate), propagation })
     }
 }
 
-impl Acoustics {
+impl Propagation {
     fn load(recipe: &Recipe, source: &Source, rate: u32, sway_seed: u64) -> Result<Self> {
         let room = |key: &str| match &recipe.room {
             Some(room) => Ok(Shoebox { size: room.size.0, rt60: room.rt60 }),
@@ -190,7 +190,8 @@ impl Acoustics {
 /// As much of a file as a scene of `seconds` can hold, at `rate` and on time to half a sample, and the rate that it had.
 fn read_at_rate(path: &Path, rate: u32, seconds: Option<f64>) -> Result<(Array2<f32>, u32)> {
     let mut reader = Reader::open(path)?;
-    let (channels, own_rate) = (reader.channels(), reader.rate());
+    let channels = reader.channels();
+    let own_rate = reader.rate();
     ensure!(Options::RATES.contains(&own_rate), "{}: {}", path.display(), Error::Rate(own_rate));
     // One second more keeps the resampler's edge out of the scene.
     let length = reader.length().min(samples_in(seconds.unwrap_or(f64::INFINITY) + 1.0, own_rate));
