@@ -22,4 +22,5 @@ mod random;
 mod refine;
 mod restricted_pca;
 mod stft;
+mod whole;
 mod wpe;
