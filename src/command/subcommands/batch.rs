@@ -82,7 +82,11 @@ pub fn run(args: &Args, pool: &ThreadPool) -> Result<()> {
     fs::create_dir_all(args.output()).with_context(|| args.output().display().to_string())?;
     let table = table_path(args.output(), args.shard);
     let may_write = args.force || !summary::is_foreign(&table);
-    ensure!(may_write, "{}: this file is not a batch's summary; --force replaces it", table.display());
+    ensure!(
+        may_write,
+        "{}: this file is not a batch's summary, or was saved in another form; move it away",
+        table.display()
+    );
 
     let has_index = args.settings.report || report::has_index(args.output());
     if has_index && !args.settings.report {
