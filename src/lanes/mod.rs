@@ -22,7 +22,10 @@ pub use eigen::eigen;
 pub use matrix::Matrix;
 pub use moments::{covariance, cross_sums, weighted_covariances};
 pub use regress::Lagged;
-pub use rows::{add_lanes, dot, matmul, matmul_real, mean, powers, real_sums, scale_each, subtract_from, total_power};
+pub use rows::{
+    add_lanes, dot, matmul, matmul_real, matmul_real_each, mean, powers, real_sums, scale_each, subtract_from,
+    total_power,
+};
 pub use solve::{Cholesky, product};
 
 /// What a file of lane arithmetic imports.

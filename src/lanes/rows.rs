@@ -65,6 +65,30 @@ where
     }
 }
 
+/// [`matmul_real`] into the first rows of `out`, one for each row of coefficients. The rows are read from memory once.
+#[simd]
+pub fn matmul_real_each<S: Simd>(
+    simd: S,
+    coefficients: &[&[Real<S>]],
+    rows: &[&[Real<S>]],
+    offset: f32,
+    out: &mut Matrix<Real<S>>,
+) {
+    const FRAMES: usize = 8;
+    let whole = out.columns() / FRAMES * FRAMES;
+    for start in (0..whole).step_by(FRAMES) {
+        for (out, coefficients) in out.iter_mut().zip(coefficients) {
+            let sums: [_; FRAMES] = matmul_real_frames(simd, coefficients, rows, offset, start);
+            out[start..][..FRAMES].copy_from_slice(&sums);
+        }
+    }
+    for (out, coefficients) in out.iter_mut().zip(coefficients) {
+        for (start, out) in out.iter_mut().enumerate().skip(whole) {
+            [*out] = matmul_real_frames(simd, coefficients, rows, offset, start);
+        }
+    }
+}
+
 #[inline(always)]
 fn matmul_real_frames<S: Simd, T, const N: usize>(
     simd: S,

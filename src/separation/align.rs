@@ -100,10 +100,9 @@ pub fn align<S: Simd>(simd: S, profiles: &[Profiles], bin_hertz: f32, hints: Opt
             return sample[(2 * start + 1) * sample.len() / (2 * STARTS)].clone();
         }
         let mut sums = Matrix::filled(profiles[0].height(), profiles[0].columns(), 0.0);
-        sample
-            .iter()
-            .zip(&sampled_hints)
-            .for_each(|(profiles, hint)| add(simd, &mut sums, profiles, best_order(hint), 1.0));
+        for (profiles, &hint) in sample.iter().zip(&sampled_hints) {
+            add(simd, &mut sums, profiles, best_order(hint.clone()), 1.0);
+        }
         normalise(simd, &mut sums);
         sums
     };
@@ -113,17 +112,19 @@ pub fn align<S: Simd>(simd: S, profiles: &[Profiles], bin_hertz: f32, hints: Opt
     let Some(Consensus { centroids, .. }) = candidates.into_iter().max_by(|a, b| a.merit.total_cmp(&b.merit)) else {
         return Vec::new();
     };
-    let bins = profiles.par_iter().enumerate().map(|(bin, profiles)| Bin {
-        profiles,
-        own: correlations(simd, profiles, profiles),
-        hint: hints.map_or(&none, |hints| &hints[bin]).clone(),
+    let bins = profiles.par_iter().enumerate().map(|(bin, profiles)| {
+        let mut own = none.clone();
+        add_correlations(simd, profiles, profiles, &mut own);
+        Bin { profiles, own, hint: hints.map_or(&none, |hints| &hints[bin]) }
     });
     let bins: Vec<_> = bins.collect();
-    let orders =
-        bins.par_iter().map(|bin| best_order(&(correlations(simd, &centroids, bin.profiles) + &bin.hint))).collect();
-    REACHES_HERTZ.iter().fold(orders, |orders, hertz| {
-        follow_neighbours(simd, &bins, &orders, &centroids, (hertz / bin_hertz).round() as usize)
-    })
+    let first_order =
+        |choice: &mut Choice, bin: &Bin| choice.weigh(simd, &centroids, bin.profiles, bin.hint, 1.0).best().to_vec();
+    let mut orders: Orders = bins.par_iter().map_init(|| Choice::new(centroids.height()), first_order).collect();
+    for hertz in REACHES_HERTZ {
+        follow_neighbours(simd, &bins, &mut orders, &centroids, (hertz / bin_hertz).round() as usize);
+    }
+    orders
 }
 
 /// What a sample of the bins agrees on, from one start.
@@ -136,13 +137,17 @@ struct Consensus {
 impl Consensus {
     /// A start that `is_hinted` is in the hints' order, and keeps to them.
     fn new<S: Simd>(simd: S, bins: &[&Profiles], hints: &[&Hint], start: &Profiles, is_hinted: bool) -> Self {
-        let (fit, centroids) = cluster(simd, bins, start, is_hinted.then_some(hints));
+        let (fit, centroids) = cluster(simd, bins, start, hints, if is_hinted { HINTS_SAY } else { 0.0 });
         // (sources, centroids)
         let mut support = Hint::zeros(hints[0].dim());
+        let mut choice = Choice::new(start.height());
         for (profiles, hint) in bins.iter().zip(hints) {
-            support += &hint.select(ndarray::Axis(1), &nearest(simd, &centroids, profiles));
+            for (centroid, &component) in choice.weigh(simd, &centroids, profiles, hint, 0.0).best().iter().enumerate()
+            {
+                (0..start.height()).for_each(|source| support[[source, centroid]] += hint[[source, component]]);
+            }
         }
-        let order = best_order(&support);
+        let order = best_order(support.clone());
         let supported = merit_of(&support, &order);
         Self { centroids: centroids.pick(order), merit: f64::from(fit) + HINTS_SAY * supported }
     }
@@ -156,21 +161,20 @@ struct Bin<'a> {
     profiles: &'a Profiles,
     /// Its correlations with itself, by which it is taken out of its own neighbourhood.
     own: Array2<f64>,
-    hint: Hint,
+    hint: &'a Hint,
 }
 
-/// k-means under the constraint that a bin gives one component to each centroid. Returns the fit and the centroids.
-fn cluster<S: Simd>(simd: S, bins: &[&Profiles], start: &Profiles, hints: Option<&[&Hint]>) -> (f32, Profiles) {
+/// k-means under the constraint that a bin gives one component to each centroid, with the hints' `say`.
+/// Returns the fit and the centroids.
+fn cluster<S: Simd>(simd: S, bins: &[&Profiles], start: &Profiles, hints: &[&Hint], say: f64) -> (f32, Profiles) {
+    let mut choice = Choice::new(start.height());
     let mut fit = 0.0;
     let mut centroids = start.clone();
     for _ in 0..MOST_CLUSTERING_STEPS {
         let mut sums = Matrix::filled(start.height(), start.columns(), 0.0);
-        for (bin, profiles) in bins.iter().enumerate() {
-            let mut merits = correlations(simd, &centroids, profiles);
-            if let Some(hints) = hints {
-                merits.scaled_add(HINTS_SAY, hints[bin]);
-            }
-            add(simd, &mut sums, profiles, best_order(&merits), 1.0);
+        for (profiles, hint) in bins.iter().zip(hints) {
+            let order = choice.weigh(simd, &centroids, profiles, hint, say).best();
+            add(simd, &mut sums, profiles, order.iter().copied(), 1.0);
         }
         let previous = std::mem::replace(&mut fit, normalise(simd, &mut sums).iter().sum());
         centroids = sums;
@@ -182,62 +186,84 @@ fn cluster<S: Simd>(simd: S, bins: &[&Profiles], start: &Profiles, hints: Option
 }
 
 /// Orders each bin by the others up to `reach` bins away, by its hint, and a little by the centroids.
-fn follow_neighbours<S: Simd>(simd: S, bins: &[Bin], orders: &Orders, centroids: &Profiles, reach: usize) -> Orders {
+fn follow_neighbours<S: Simd>(simd: S, bins: &[Bin], orders: &mut Orders, centroids: &Profiles, reach: usize) {
     let (sources, frames) = (centroids.height(), centroids.columns());
     let group = reach.div_ceil(GROUPS).max(2);
-    let groups = || bins.par_chunks(group).zip(orders.par_chunks(group));
     let sum = |(bins, orders): (&[Bin], &[Vec<usize>])| {
         let mut sum = Matrix::filled(sources, frames, 0.0);
         bins.iter().zip(orders).for_each(|(bin, order)| add(simd, &mut sum, bin.profiles, order.iter().copied(), 1.0));
         sum
     };
-    let sums: Vec<Profiles> = groups().map(sum).collect();
-    let reordered = groups().enumerate().flat_map_iter(|(index, (bins, orders))| {
-        let mut targets = Matrix::filled(sources, frames, 0.0);
-        for sum in &sums[index.saturating_sub(GROUPS)..sums.len().min(index + GROUPS + 1)] {
-            add(simd, &mut targets, sum, 0..sources, 1.0);
-        }
-        let lengths = normalise(simd, &mut targets);
-        add(simd, &mut targets, centroids, 0..sources, CENTROID_PULL);
-        bins.iter().zip(orders).map(move |(bin, order)| {
-            let mut merits = correlations(simd, &targets, bin.profiles) + &bin.hint;
-            for (source, &held) in order.iter().enumerate() {
-                merits.row_mut(source).scaled_add(-1.0 / f64::from(lengths[source]), &bin.own.row(held));
+    let sums: Vec<Profiles> = bins.par_chunks(group).zip(orders.par_chunks(group)).map(sum).collect();
+    let groups = bins.par_chunks(group).zip(orders.par_chunks_mut(group)).enumerate();
+    groups.for_each_init(
+        || Choice::new(sources),
+        |choice, (index, (bins, orders))| {
+            let mut targets = Matrix::filled(sources, frames, 0.0);
+            for sum in &sums[index.saturating_sub(GROUPS)..sums.len().min(index + GROUPS + 1)] {
+                add(simd, &mut targets, sum, 0..sources, 1.0);
             }
-            best_order(&merits)
-        })
-    });
-    reordered.collect()
+            let lengths = normalise(simd, &mut targets);
+            add(simd, &mut targets, centroids, 0..sources, CENTROID_PULL);
+            for (bin, order) in bins.iter().zip(orders) {
+                choice.weigh(simd, &targets, bin.profiles, bin.hint, 1.0);
+                for (source, &held) in order.iter().enumerate() {
+                    (0..sources)
+                        .for_each(|k| choice.merits[[source, k]] -= bin.own[[held, k]] / f64::from(lengths[source]));
+                }
+                order.copy_from_slice(choice.best());
+            }
+        },
+    );
 }
 
-/// The order of a bin's components that correlates best with the targets.
-fn nearest<S: Simd>(simd: S, targets: &Profiles, profiles: &Profiles) -> Vec<usize> {
-    best_order(&correlations(simd, targets, profiles))
+/// Room in which one bin after another is ordered.
+struct Choice {
+    /// (sources, components)
+    merits: Array2<f64>,
+    order: Vec<usize>,
 }
 
-/// (targets, components)
+impl Choice {
+    fn new(sources: usize) -> Self {
+        Self { merits: Array2::zeros((sources, sources)), order: vec![0; sources] }
+    }
+
+    /// Sets the merits to a bin's correlations with the targets, and its hint times `say`.
+    fn weigh<S: Simd>(&mut self, simd: S, targets: &Profiles, profiles: &Profiles, hint: &Hint, say: f64) -> &mut Self {
+        self.merits.iter_mut().zip(hint).for_each(|(merit, hint)| *merit = say * hint);
+        add_correlations(simd, targets, profiles, &mut self.merits);
+        self
+    }
+
+    /// The order of the greatest merit.
+    fn best(&mut self) -> &[usize] {
+        let Self { merits, order } = self;
+        let size = order.len();
+        for (source, favourite) in order.iter_mut().enumerate() {
+            *favourite =
+                (1..size).fold(0, |best, k| if merits[[source, k]] > merits[[source, best]] { k } else { best });
+        }
+        // Mostly every source favours a different component, and there is nothing to settle.
+        if (1..size).any(|source| order[..source].contains(&order[source])) {
+            *order = best_assignment(merits.view()).into_iter().flatten().collect();
+        }
+        order
+    }
+}
+
+fn best_order(merits: Array2<f64>) -> Vec<usize> {
+    Choice { order: vec![0; merits.nrows()], merits }.best().to_vec()
+}
+
+/// The sums are (targets, components).
 #[simd]
-fn correlations<S: Simd>(simd: S, targets: &Profiles, profiles: &Profiles) -> Array2<f64> {
-    let mut correlations = Array2::zeros((targets.height(), profiles.height()));
+fn add_correlations<S: Simd>(simd: S, targets: &Profiles, profiles: &Profiles, sums: &mut Array2<f64>) {
     for (source, target) in targets.iter().enumerate() {
         for (component, profile) in profiles.iter().enumerate() {
-            correlations[[source, component]] = f64::from(dot(simd, target, profile));
+            sums[[source, component]] += f64::from(dot(simd, target, profile));
         }
     }
-    correlations
-}
-
-fn best_order(merits: &Array2<f64>) -> Vec<usize> {
-    let size = merits.nrows();
-    let favourite = |source: usize| {
-        (1..size).fold(0, |best, k| if merits[[source, k]] > merits[[source, best]] { k } else { best })
-    };
-    let favourites: Vec<usize> = (0..size).map(favourite).collect();
-    // Mostly every source favours a different component, and there is nothing to settle.
-    if (1..size).all(|source| !favourites[..source].contains(&favourites[source])) {
-        return favourites;
-    }
-    best_assignment(merits.view()).into_iter().flatten().collect()
 }
 
 /// Adds `factor` times each source's component, by `order`, to that source's sum.

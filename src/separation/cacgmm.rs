@@ -6,11 +6,14 @@
 use super::power::{into_shares, inverse_power};
 use super::restricted_pca::Subspace;
 use crate::lanes::prelude::*;
-use crate::lanes::{Cholesky, cross_sums, hermitian, matmul, matmul_real, mean, product, scale_each};
+use crate::lanes::{Cholesky, cross_sums, hermitian, matmul, matmul_real_each, mean, product, scale_each};
 
 /// Only this many principal directions are fitted: the cost grows as their square.
-const DIRECTIONS: usize = 6;
+const DIRECTIONS: usize = 5;
 const LOADING: f32 = 1e-4;
+/// The bounds on zᴴ Bₙ⁻¹ z, and on a class's likelihood against the closest one's.
+const FARTHEST: f32 = 1e4;
+const LEAST_LIKELIHOOD: f32 = 1e-15;
 
 /// The points of one tile, and the classes that they belong to.
 pub struct Mixture<S: Simd> {
@@ -66,7 +69,7 @@ fn shapes<S: Simd>(simd: S, mixture: &Mixture<S>) -> Vec<Matrix<Complex<S>>> {
     for (weight, &posterior) in weights.values_mut().iter_mut().zip(mixture.posteriors.values()) {
         *weight *= posterior + 1e-6;
     }
-    weights.iter().map(|weights| hermitian::weighted_mean(simd, &mixture.outer, weights)).collect()
+    hermitian::weighted_means(simd, &mixture.outer, &weights.rows())
 }
 
 /// The posteriors under the Bₙ: the E step.
@@ -77,32 +80,43 @@ fn classify<S: Simd>(
     shapes: Vec<Matrix<Complex<S>>>,
     priors: Option<&Matrix<Real<S>>>,
 ) {
-    let (channels, Mixture { outer, posteriors, closeness }) = (shapes[0].height(), mixture);
-    for (class, shape) in shapes.into_iter().enumerate() {
-        let share = mean(simd, &posteriors[class]) + 1e-6;
+    let channels = shapes[0].height();
+    let Mixture { outer, posteriors, closeness } = mixture;
+    let mut precisions = Matrix::filled(shapes.len(), outer.height(), splat(simd, 0.0));
+    for (precision, shape) in precisions.iter_mut().zip(shapes) {
         let shape = Cholesky::new(simd, shape, LOADING);
         let log_size = shape.log_determinant();
         let size = Real::<S>::from_fn(simd, |lane| (log_size[lane] / channels as f32).exp().min(1e20));
-        matmul_real(simd, &hermitian::pack(&shape.inverse()), &outer.rows(), 0.0, &mut closeness[class]);
-        for (t, (posterior, closeness)) in posteriors[class].iter_mut().zip(&mut closeness[class]).enumerate() {
-            *closeness = (*closeness * size).max(1e-4).min(1e4).recip();
-            *posterior = match priors {
-                Some(priors) => priors[class][t],
-                None => share,
-            };
+        for (precision, entry) in precision.iter_mut().zip(hermitian::pack(&shape.inverse())) {
+            *precision = entry * size;
+        }
+    }
+    matmul_real_each(simd, &precisions.rows(), &outer.rows(), 0.0, closeness);
+    let mut least_distances = vec![splat(simd, FARTHEST); outer.columns()];
+    for row in closeness.iter_mut() {
+        for (closeness, least) in row.iter_mut().zip(&mut least_distances) {
+            let distance = closeness.max(1.0 / FARTHEST).min(FARTHEST);
+            *least = least.min(distance);
+            *closeness = distance.recip();
         }
     }
     // Measured against the closest class, the M-th powers stay within f32.
-    for t in 0..posteriors.columns() {
-        let mut closest = closeness[0][t];
-        for row in closeness.iter() {
-            closest = closest.max(row[t]);
-        }
-        for (posteriors, closeness) in posteriors.iter_mut().zip(closeness.iter()) {
-            let ratio = closeness[t] / closest;
-            for _ in 0..channels {
-                posteriors[t] = (posteriors[t] * ratio).max(1e-15);
+    let least_ratio = LEAST_LIKELIHOOD.powf(1.0 / channels as f32);
+    for (class, (posteriors, closeness)) in posteriors.iter_mut().zip(closeness.iter()).enumerate() {
+        match priors {
+            Some(priors) => posteriors.copy_from_slice(&priors[class]),
+            None => {
+                let share = mean(simd, posteriors) + 1e-6;
+                posteriors.fill(share);
             }
+        }
+        for ((posterior, &closeness), &least) in posteriors.iter_mut().zip(closeness).zip(&least_distances) {
+            let ratio = (closeness * least).max(least_ratio);
+            let mut likelihood = ratio;
+            for _ in 1..channels {
+                likelihood *= ratio;
+            }
+            *posterior = (*posterior * likelihood).max(LEAST_LIKELIHOOD);
         }
     }
     into_shares(simd, posteriors);

@@ -111,13 +111,16 @@ impl<S: Simd> Resampled<S> {
     /// The sources' powers in a tile, as (sources, frames).
     pub fn powers(&self, tile: usize) -> Matrix<Real<S>> {
         let bins = self.powers.len() * width::<S>();
-        let repeated = REPEATED_BINS.min(bins);
+        let repeated = (REPEATED_BINS).min(bins);
         let mut powers = Matrix::filled(self.presence.height(), self.presence.columns(), splat(self.simd, 0.0));
-        for lane in 0..width::<S>() {
-            let bin = self.own_bin(tile * width::<S>() + lane);
-            let bin = if bin < bins { bin } else { bins - repeated + bin % repeated };
-            let from = self.powers[bin / width::<S>()].values();
-            powers.values_mut().iter_mut().zip(from).for_each(|(to, from)| to[lane] = from[bin % width::<S>()]);
+        let own_bin = |lane: usize| match self.own_bin(tile * width::<S>() + lane) {
+            bin if bin < bins => bin,
+            bin => bins - repeated + bin % repeated,
+        };
+        // The guide's bins are the wider, so that a few of them fill all the lanes.
+        for lane in (0..width::<S>()).filter(|&lane| lane == 0 || own_bin(lane) != own_bin(lane - 1)) {
+            let from = self.powers[own_bin(lane) / width::<S>()].values();
+            spread(self.simd, from, own_bin(lane) % width::<S>(), lane, powers.values_mut());
         }
         powers
     }
@@ -155,6 +158,15 @@ impl<S: Simd> Resampled<S> {
 
     pub fn presence(&self) -> &Matrix<f32> {
         &self.presence
+    }
+}
+
+/// Copies one `lane` of each value into the lanes from `first` on.
+#[simd]
+fn spread<S: Simd>(simd: S, from: &[Real<S>], lane: usize, first: usize, to: &mut [Real<S>]) {
+    let is_filled = Real::<S>::from_fn(simd, |lane| lane as f32).simd_ge(first as f32);
+    for (to, from) in to.iter_mut().zip(from) {
+        *to = is_filled.select(splat(simd, from.as_slice()[lane]), *to);
     }
 }
 

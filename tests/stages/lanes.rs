@@ -29,6 +29,8 @@ fn row_kernels_agree_with_matrix_products() {
                 (lanes::matmul(simd, &mixer, &x.rows()), lanes::cross_sums(simd, &other.rows(), &x.rows()));
             let mut mixed_powers = Matrix::filled(1, frames, splat(simd, 0.0));
             lanes::matmul_real(simd, &factors[0], &powers.rows(), 0.5, &mut mixed_powers[0]);
+            let mut each = Matrix::filled(2, frames, splat(simd, 0.0));
+            lanes::matmul_real_each(simd, &factors.rows(), &powers.rows(), 0.5, &mut each);
             let weights = lanes::powers(simd, &other.rows());
             let sums = lanes::real_sums(simd, &weights[0], &weights[1], &powers.rows());
             let sums = Matrix::from_fn(2, rows, |side, row| sums[row][side]);
@@ -37,9 +39,9 @@ fn row_kernels_agree_with_matrix_products() {
                 assert_close(&lane(&mixed, l), &lane(&mixer, l).dot(&x), 1e-5);
                 assert_close(&lane(&cross, l), &lane(&other, l).dot(&adjoint(&x)), 1e-5);
                 assert_close(&real_lane::<S>(&powers, l), &exact_powers, 1e-6);
-                let exact_mix =
-                    real_lane::<S>(&factors, l).slice(s![..1, ..]).dot(&exact_powers).mapv(|value| value + 0.5);
-                assert_close(&real_lane::<S>(&mixed_powers, l), &exact_mix, 1e-5);
+                let exact_mix = real_lane::<S>(&factors, l).dot(&exact_powers).mapv(|value| value + 0.5);
+                assert_close(&real_lane::<S>(&each, l), &exact_mix, 1e-5);
+                assert_close(&real_lane::<S>(&mixed_powers, l), &exact_mix.slice_move(s![..1, ..]), 1e-5);
                 assert_close(
                     &real_lane::<S>(&sums, l),
                     &real_lane::<S>(&weights, l).slice(s![..2, ..]).dot(&exact_powers.t()),
@@ -63,7 +65,7 @@ fn weighted_covariances_agree_with_their_definition() {
                 (random(simd, 1, rows, frames), lanes::powers(simd, &random(simd, 2, rows, frames).rows()));
             let outer = hermitian::outer_products(simd, &x.rows());
             for (k, covariance) in lanes::weighted_covariances(simd, &x.rows(), &weights.rows()).iter().enumerate() {
-                let packed = hermitian::weighted_mean(simd, &outer, &weights[k]);
+                let packed = hermitian::weighted_means(simd, &outer, &weights.rows()).remove(k);
                 for l in 0..width::<S>() {
                     let weighted = lane(&x, l) * real_lane::<S>(&weights, l).row(k) / Complex64::from(frames as f64);
                     let wanted = weighted.dot(&adjoint(&lane(&x, l)));
@@ -79,7 +81,7 @@ fn weighted_covariances_agree_with_their_definition() {
 #[test]
 fn eigenvectors_and_inverses_give_the_matrix_back() {
     fn check<S: Simd>(simd: S) {
-        for size in [1, 2, 3, 7, 16] {
+        for size in [1, 2, 3, 4, 7, 16] {
             let matrix = lanes::covariance(simd, &random(simd, 4, size, 3 * size).rows());
             let ((values, basis), cholesky) =
                 (lanes::eigen(simd, matrix.clone()), Cholesky::new(simd, matrix.clone(), 0.0));

@@ -6,7 +6,7 @@
 
 use super::{Spatial, Variances};
 use crate::lanes::prelude::*;
-use crate::lanes::{hermitian, matmul, matmul_real, mean, product, subtract_from, total_power, weighted_covariances};
+use crate::lanes::{hermitian, matmul, matmul_real_each, mean, product, total_power, weighted_covariances};
 use crate::separation::estimate::Estimate;
 use crate::separation::restricted_pca::Subspace;
 
@@ -50,14 +50,17 @@ impl<S: Simd> FullRank<S> {
         Self { simd, colourer: whitening.inverse, z, rough, covariances }
     }
 
+    /// The covariances, one in each row.
+    fn packed(&self) -> Matrix<Real<S>> {
+        let packed: Vec<_> = self.covariances.iter().map(hermitian::pack).collect();
+        Matrix::from_rows(&packed.iter().map(Vec::as_slice).collect::<Vec<_>>())
+    }
+
     /// w, and P packed.
     fn whitened(&self, variances: &Matrix<Real<S>>) -> (Tile<S>, Matrix<Real<S>>) {
-        let packed: Vec<_> = self.covariances.iter().map(hermitian::pack).collect();
-        let mut total = Matrix::filled(packed[0].len(), self.z.columns(), splat(self.simd, 0.0));
-        for (entry, row) in total.iter_mut().enumerate() {
-            let entries: Vec<_> = packed.iter().map(|packed| packed[entry]).collect();
-            matmul_real(self.simd, &entries, &variances.rows(), 0.0, row);
-        }
+        let entries = self.packed().transposed();
+        let mut total = Matrix::filled(entries.height(), self.z.columns(), splat(self.simd, 0.0));
+        matmul_real_each(self.simd, &entries.rows(), &variances.rows(), 0.0, &mut total);
         (hermitian::invert_each(self.simd, &mut total, &self.z, FLOOR), total)
     }
 }
@@ -73,10 +76,8 @@ impl<S: Simd> Spatial<S> for FullRank<S> {
             (hermitian::outer_products(self.simd, &w.rows()), &mut variances.numerator),
             (precision, &mut variances.denominator),
         ] {
-            for (covariance, to) in self.covariances.iter().zip(to.iter_mut()) {
-                matmul_real(self.simd, &hermitian::pack(covariance), &from.rows(), 0.0, to);
-                keep_positive(self.simd, to);
-            }
+            matmul_real_each(self.simd, &self.packed().rows(), &from.rows(), 0.0, to);
+            keep_positive(self.simd, to.values_mut());
         }
     }
 
@@ -84,11 +85,10 @@ impl<S: Simd> Spatial<S> for FullRank<S> {
         let simd = self.simd;
         for _ in 0..EM_STEPS {
             let (w, precision) = self.whitened(variances);
-            let outer = hermitian::outer_products(simd, &w.rows());
-            for (covariance, variances) in self.covariances.iter_mut().zip(variances.iter()) {
-                let [up, down] =
-                    [&outer, &precision].map(|rows| hermitian::weighted_mean(simd, rows, &variances[..frames]));
-                let gradient = subtract_from(simd, &up.rows(), down);
+            let mut excess = hermitian::outer_products(simd, &w.rows());
+            subtract(simd, excess.values_mut(), precision.values());
+            let gradients = hermitian::weighted_means(simd, &excess, &variances.rows_within(0..frames));
+            for (covariance, gradient) in self.covariances.iter_mut().zip(gradients) {
                 let change = product(simd, &product(simd, covariance, &gradient), covariance);
                 *covariance = Matrix::from_fn(change.height(), change.height(), |a, b| {
                     covariance[a][b] + (change[a][b] + change[b][a].conj()).scale(splat(simd, 0.5))
@@ -105,6 +105,13 @@ impl<S: Simd> Spatial<S> for FullRank<S> {
         let filters: Vec<_> =
             self.covariances.iter().map(|covariance| product(simd, &self.colourer, covariance)).collect();
         Estimate { rows: self.whitened(&variances).0, filters, gains: Some(variances) }
+    }
+}
+
+#[simd]
+fn subtract<S: Simd>(_: S, from: &mut [Real<S>], values: &[Real<S>]) {
+    for (from, &value) in from.iter_mut().zip(values) {
+        *from -= value;
     }
 }
 
