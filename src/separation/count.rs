@@ -30,6 +30,14 @@ const PART_SECONDS: f32 = 1.5;
 /// The least novelty of a real source, and what is added to it for each unit of the talkers' motion.
 const NOVEL: f32 = 0.34;
 const NOVEL_A_MOTION: f32 = 0.06;
+/// The most that is added for each unit by which the next component's novelty exceeds that of chance.
+const NOVEL_A_TAIL: f32 = 1.5;
+const CHANCE: f32 = 0.08;
+/// An echo has about this share of the least novelty. What lies between is support for a source, up to a limit.
+const ECHO: f32 = 0.4;
+const MOST_SUPPORT: f32 = 0.7;
+/// The support when every channel holds a source, so that one more could not show.
+const FULL_SUPPORT: f32 = 0.55;
 /// A frame's say is capped so that it takes about this many to make a source: a knock or a cut gets no track.
 const LEAST_FRAMES: f32 = 14.0;
 const LEAST_CAP: f32 = 6.0;
@@ -67,9 +75,27 @@ pub fn novelty_curve<S: Simd>(framing: Framing<S>, dry: &Array2<f32>) -> Vec<f32
     }
 }
 
-/// How many sources a [`novelty_curve`] shows. Whatever moves is partly novel to itself, so more is asked with `motion`.
+/// How many sources a [`novelty_curve`] shows.
 pub fn sources(curve: &[f32], motion: f32) -> usize {
-    curve.iter().filter(|&&novelty| novelty > NOVEL + NOVEL_A_MOTION * motion).count()
+    (0..curve.len()).take_while(|&rank| curve[rank] > least_novelty(curve, rank, motion)).count()
+}
+
+/// Whatever moves is partly novel to itself, so more is asked with `motion`. But it also leaves a long tail of lesser
+/// components, so no more is asked than the next one bears out.
+fn least_novelty(curve: &[f32], rank: usize, motion: f32) -> f32 {
+    let tail = curve.get(rank + 1).map_or(f32::INFINITY, |next| NOVEL_A_TAIL * (next - CHANCE).max(0.0));
+    NOVEL + tail.min(NOVEL_A_MOTION * motion)
+}
+
+/// How far a [`novelty_curve`] speaks for one more than so many `known` sources, as a share of a proof.
+pub fn support(curve: &[f32], known: usize, motion: f32) -> f32 {
+    match curve.get(known) {
+        Some(novelty) => {
+            ((novelty / least_novelty(curve, known, motion) - ECHO) / (1.0 - ECHO)).clamp(0.0, MOST_SUPPORT)
+        }
+        None if sources(curve, motion) == curve.len() => FULL_SUPPORT,
+        None => 0.0,
+    }
 }
 
 /// Whether a [`novelty_curve`] shows plainly that there are fewer than so many `sources`.

@@ -27,7 +27,7 @@ const APART_WIDTH: f32 = 8.0;
 /// The most would-be talkers that are kept; past it, a tracklet that joins none is dropped.
 const MOST: usize = 48;
 /// An observation counts fully towards a track if no greater talker is heard this near, and at least this much.
-pub const ALONE_SECONDS: f32 = 0.5;
+const ALONE_SECONDS: f32 = 0.5;
 const IN_COMPANY: f32 = 0.3;
 /// One who is never heard alone has to be this much further from the greater talkers. If their observations are scattered too,
 /// they are strays, unless they have about this weight and this share of all the observations.
@@ -37,16 +37,14 @@ const STRAYS_SHARE: f32 = 0.05;
 /// The evidence that earns a track, about half a second of clear speech, and the share of all observations that it needs too.
 const EARNS: f32 = 4.0;
 const EARNS_SHARE: f32 = 0.004;
-/// The share of that evidence which makes a talker likely.
-const LIKELY: f32 = 0.75;
 /// Talkers who are heard within this time of each other take part in one conversation.
 const COMPANY_SECONDS: f32 = 10.0;
 
-/// Each list has the most heard first.
 pub struct Found {
+    /// The most heard first.
     pub proven: Vec<Talker>,
-    /// Those who get a track only if there are known to be more.
-    pub likely: Vec<Talker>,
+    /// The others, each with their share of the evidence that would prove them, the largest first.
+    pub doubtful: Vec<(Talker, f32)>,
 }
 
 /// The talkers that the observations show.
@@ -69,15 +67,16 @@ pub fn talkers(observations: &[Observation], ruler: Ruler) -> Found {
     }
     let total: f32 = talkers.iter().map(|talker| talker.weight).sum();
     let needed = EARNS + EARNS_SHARE * total;
-    let mut found = Found { proven: Vec::new(), likely: Vec::new() };
+    let mut found = Found { proven: Vec::new(), doubtful: Vec::new() };
     for talker in talkers {
         let evidence = evidence(&talker, &found.proven, ruler, total);
         if evidence > needed {
             found.proven.push(talker);
-        } else if evidence > LIKELY * needed {
-            found.likely.push(talker);
+        } else {
+            found.doubtful.push((talker, evidence / needed));
         }
     }
+    found.doubtful.sort_by(|a, b| b.1.total_cmp(&a.1));
     found
 }
 
@@ -166,4 +165,13 @@ fn evidence(talker: &Talker, greater: &[Talker], ruler: Ruler, total: f32) -> f3
     let scatter =
         talker.spread * (1.0 - alone).powi(2) * (-talker.weight / (BEYOND_STRAYS + STRAYS_SHARE * total)).exp();
     alone * talker.haunts.iter().map(elsewhere).sum::<f32>() / (1.0 + scatter)
+}
+
+/// The weight of one talker's observations while none of the others is heard.
+pub fn heard_alone(talkers: &[Talker], talker: usize) -> f32 {
+    let others = || talkers.iter().enumerate().filter(|&(other, _)| other != talker);
+    let is_alone =
+        |observation: &&Observation| others().all(|(_, other)| other.silence_at(observation.seconds) > ALONE_SECONDS);
+    let observations = talkers.get(talker).into_iter().flat_map(|talker| &talker.observations);
+    observations.filter(is_alone).map(|observation| observation.weight).sum()
 }

@@ -2,11 +2,12 @@
 //!
 //! Talkers are found by the delays of their direct sound, which follow a moving head smoothly (`gcc_phat`, `tracklets`,
 //! `clustering`). Delays show only the loudest talker of each moment, and not two in one direction. So some excerpts
-//! are also counted blindly, and a source that only the count finds gets a track without a place.
+//! are also counted blindly (`source_count`), and a source that only the count finds gets a track without a place.
 
 mod clustering;
 mod gcc_phat;
 mod likeness;
+mod source_count;
 mod talker;
 mod tracklets;
 pub mod turns;
@@ -15,23 +16,19 @@ use std::ops::Range;
 
 use ndarray::Array2;
 
-use self::clustering::{ALONE_SECONDS, Found};
+use self::clustering::{Found, heard_alone};
 use self::gcc_phat::Observation;
 use self::likeness::Ruler;
+use self::source_count::{Excerpt, SourceCount};
 use self::talker::Talker;
 use crate::Options;
 use crate::lanes::prelude::*;
-use crate::separation::count;
 use crate::separation::rough::Prior;
 use crate::separation::steering::{FRAMES_A_PLACE, SLOTS, Slot};
 use crate::stft::Stft;
 
-/// The weight of observations from which a blind count may be expected to find a talker.
-const COUNTABLE: f32 = 1.5;
-/// The weight from which it cannot miss one.
-const PLAIN: f32 = 5.0;
-/// A blend is alone in less than this share of its observations.
-const HARDLY_ALONE: f32 = 0.15;
+/// With this share of the evidence for a talker, a place is used for one who is known to be there.
+const LIKELY: f32 = 0.75;
 /// Sound crosses an array, or a dummy head, in less than this.
 const ARRAY_SECONDS: f32 = 0.9e-3;
 /// Talkers are placed by the bins below this.
@@ -42,8 +39,7 @@ pub struct Tracker {
     /// The recording's channel in each slot of a place.
     channels: Vec<usize>,
     observations: Vec<Observation>,
-    /// Spans of seconds, each with its novelty curve.
-    counts: Vec<(Range<f32>, Vec<f32>)>,
+    excerpts: Vec<Excerpt>,
 }
 
 /// Everyone who gets a track: those with a place, and then those without.
@@ -62,7 +58,7 @@ impl Tracker {
     pub fn new(usable: &[usize]) -> Self {
         let slots = usable.len().min(SLOTS);
         let channels = (0..slots).map(|slot| usable[slot * usable.len() / slots]).collect();
-        Self { channels, observations: Vec::new(), counts: Vec::new() }
+        Self { channels, observations: Vec::new(), excerpts: Vec::new() }
     }
 
     /// Listens to x, the given `channels` from `start` seconds on, and keeps what falls within `own`.
@@ -81,41 +77,23 @@ impl Tracker {
 
     /// Takes in the novelty curve of an excerpt.
     pub fn add_count(&mut self, seconds: Range<f32>, curve: Vec<f32>) {
-        self.counts.push((seconds, curve));
-    }
-
-    /// Whether the least heard talker is a blend of two who speak at once. Such a one is hardly ever alone, and the blind count
-    /// finds no trace of it however much it is observed.
-    fn is_a_blend(&self, placed: &[Talker]) -> bool {
-        let Some(least) = placed.last() else { return false };
-        let denies = |(seconds, curve): &&(Range<f32>, Vec<f32>)| {
-            let is_plain = |talker: &Talker| talker.weight_during(seconds.clone()) > PLAIN;
-            is_plain(least) && count::rules_out(curve, placed.iter().filter(|talker| is_plain(talker)).count())
-        };
-        heard_alone(placed, placed.len() - 1) < HARDLY_ALONE * least.weight
-            && 2 * self.counts.iter().filter(denies).count() >= self.counts.len().max(1)
+        self.excerpts.push(Excerpt { seconds, curve });
     }
 
     /// The talkers: as many as are `told`, or else as many as there is evidence for, and at least one.
     pub fn finish(self, told: Option<usize>) -> Talkers {
         let ruler = Ruler::new(&self.observations);
-        let Found { proven: mut placed, likely } = clustering::talkers(&self.observations, ruler);
-        if self.is_a_blend(&placed) {
+        let Found { proven: mut placed, doubtful } = clustering::talkers(&self.observations, ruler);
+        if source_count::ends_with_a_blend(&placed, &self.excerpts) {
             placed.pop();
         }
         clustering::reduce(&mut placed, told.unwrap_or(Options::MAX_SOURCES), ruler);
         let motion = motion(&placed, ruler);
-        let surplus = |(seconds, counted): &(Range<f32>, Vec<f32>)| {
-            count::sources(counted, motion).saturating_sub(
-                placed.iter().filter(|talker| talker.weight_during(seconds.clone()) > COUNTABLE).count(),
-            )
-        };
-        let mut surpluses: Vec<usize> = self.counts.iter().map(surplus).collect();
-        let fullest = self.counts.iter().rev().max_by_key(|count| surplus(count)).map_or(0.0, |count| count.0.start);
-        surpluses.sort_unstable();
-        let found = placed.len() + surpluses.get(surpluses.len() / 2).copied().unwrap_or(0);
-        let sources = told.unwrap_or(found.clamp(1, Options::MAX_SOURCES));
-        placed.extend(likely.into_iter().take(sources - placed.len()));
+        let count = SourceCount { placed: &placed, excerpts: &self.excerpts, motion };
+        let fullest = count.fullest();
+        let sources = told.unwrap_or_else(|| count.sources(&doubtful).clamp(1, Options::MAX_SOURCES));
+        let likely = doubtful.into_iter().filter(|&(_, evidence)| evidence > LIKELY).map(|(talker, _)| talker);
+        placed.extend(likely.take(sources - placed.len()));
         Talkers { channels: self.channels, ruler, unplaced: sources - placed.len(), placed, fullest, motion }
     }
 }
@@ -194,12 +172,4 @@ fn motion(talkers: &[Talker], ruler: Ruler) -> f32 {
     let strides = talkers.iter().map(|talker| talker.strides(ruler));
     let [moved, weight] = strides.fold([0.0; 2], |sums, strides| [sums[0] + strides[0], sums[1] + strides[1]]);
     moved / (weight + 1.0)
-}
-
-fn heard_alone(talkers: &[Talker], talker: usize) -> f32 {
-    let others = || talkers.iter().enumerate().filter(|&(other, _)| other != talker);
-    let is_alone =
-        |observation: &&Observation| others().all(|(_, other)| other.silence_at(observation.seconds) > ALONE_SECONDS);
-    let observations = talkers.get(talker).into_iter().flat_map(|talker| &talker.observations);
-    observations.filter(is_alone).map(|observation| observation.weight).sum()
 }

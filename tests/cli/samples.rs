@@ -44,7 +44,7 @@ fn every_other_sample_has_its_floor() {
         ("podcast", "", 12.0),
         ("speech-over-music", "", 12.0),
         ("noisy-live-room", "", 9.0),
-        ("three-on-two", "-n 3", 8.0),
+        ("three-on-two", "", 8.0),
         ("conversation", "", 12.0),
     ] {
         let gain = least_gain(sample, options, "");

@@ -1,4 +1,5 @@
 use ndarray::Array2;
+use unmix::room::white_noise;
 use unmix::{Method, Options};
 
 use crate::scene::{RATE, Scene, at_least, only_during, ring, talkers};
@@ -32,6 +33,13 @@ fn a_quiet_or_a_rare_talker_gets_a_track() {
         assert_eq!(separation.tracks.nrows(), 3, "{name}");
         at_least(name, scene.gains(&separation)[2].1, 14.0);
     }
+}
+
+#[test]
+fn two_talkers_on_two_microphones_are_counted_in_loud_noise() {
+    let mut scene = Scene::plain(2, 2, 12.0);
+    scene.mix += &(white_noise(2, scene.mix.ncols(), 1) * 0.4 * scene.mix.std(0.0));
+    assert_eq!(scene.separate(&Options::default()).tracks.nrows(), 2);
 }
 
 #[test]
