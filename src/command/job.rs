@@ -91,9 +91,17 @@ fn stage(
             (separator, Box::new(files.map_err(unwritten)?))
         }
     };
-    for block in &mut separator {
-        sink.write(&block.map_err(explain)?).map_err(unwritten)?;
-    }
+    destination.syncing(|| {
+        let mut next = separator.next();
+        while let Some(block) = next {
+            let (block, sink) = (block.map_err(explain)?, &mut sink);
+            // The next block is made while this one is written.
+            let written;
+            (next, written) = rayon::join(|| separator.next(), move || sink.write(&{ block }));
+            written.map_err(unwritten)?;
+        }
+        Ok(())
+    })?;
     let mut written = sink.finish(&microphones).map_err(unwritten)?;
     let summary = separator.summary().clone();
     let turns = separator.turns();

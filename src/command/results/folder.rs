@@ -6,12 +6,13 @@
 //! move, both lists lie in the work folder, which lets the next run clear up after a kill.
 
 use std::{
-    collections::BTreeMap,
     fs::{self, File},
     io::{self, ErrorKind},
     panic::resume_unwind,
     path::{Path, PathBuf},
-    thread,
+    sync::mpsc::{self, RecvTimeoutError},
+    thread::{self, ScopedJoinHandle},
+    time::Duration,
 };
 
 use anyhow::{Context, Result, bail, ensure};
@@ -28,6 +29,8 @@ use super::{
 
 /// The threads that wait for the disk.
 const SYNCS_AT_ONCE: usize = 8;
+/// The pause between syncs while a result is being written.
+const SYNC_INTERVAL: Duration = Duration::from_millis(250);
 
 /// Which of the files that are in a result's way may go. An input never may.
 #[derive(Clone, Copy, PartialEq)]
@@ -107,18 +110,35 @@ impl Destination {
         })
     }
 
-    /// Hashes the staged files while they go to the disk. Files that wait for it together share one wait.
-    fn digest_and_sync(&self, names: &[String]) -> Result<BTreeMap<String, Digest>> {
+    /// Hashes the staged files, and writes their list, while they go to the disk. Files that wait for it together share one wait.
+    fn seal(&self, manifest: &mut Manifest) -> Result<()> {
+        let names = &manifest.files.clone();
         thread::scope(|scope| {
             let groups = names.chunks(names.len().div_ceil(SYNCS_AT_ONCE).max(1));
             let syncs: Vec<_> =
                 groups.map(|names| thread::Builder::new().spawn_scoped(scope, || self.sync(names))).collect();
             let digest = |name: &String| anyhow::Ok((name.clone(), Digest::of(&self.staged().join(name))?));
-            let digests = names.par_iter().map(digest).collect();
-            for sync in syncs {
-                sync?.join().unwrap_or_else(|panic| resume_unwind(panic))?;
-            }
-            digests
+            manifest.digests = Some(names.par_iter().map(digest).collect::<Result<_>>()?);
+            manifest.write(&self.staged())?;
+            self.sync(&[MANIFEST])?;
+            syncs.into_iter().try_for_each(|sync| joined(sync?))
+        })
+    }
+
+    /// Does `work`, and meanwhile sends what it stages on to the disk, so that little is left to wait for at the end.
+    pub fn syncing<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        thread::scope(|scope| {
+            let (working, ended) = mpsc::channel::<()>();
+            let syncs = thread::Builder::new().spawn_scoped(scope, move || {
+                while ended.recv_timeout(SYNC_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                    self.sync(&self.staged_files()?)?;
+                }
+                Ok(())
+            })?;
+            let done = work();
+            drop(working);
+            // The system tells of a failed write only once.
+            done.and_then(|done| joined(syncs).map(|()| done))
         })
     }
 
@@ -126,9 +146,7 @@ impl Destination {
     pub fn commit(self, mut manifest: Manifest) -> Result<Manifest> {
         manifest.files = self.staged_files()?;
         self.check(&manifest.files)?;
-        manifest.digests = Some(self.digest_and_sync(&manifest.files)?);
-        manifest.write(&self.staged())?;
-        self.sync(&[MANIFEST])?;
+        self.seal(&mut manifest)?;
         if self.replace == Replace::EarlierOnceAside {
             let kept = set_aside(&self.folder, &self.work.join(ASIDE));
             kept.with_context(|| format!("{}: the earlier result could not be kept", self.folder.display()))?;
@@ -225,6 +243,10 @@ impl Destination {
         }
         Ok(())
     }
+}
+
+fn joined(thread: ScopedJoinHandle<Result<()>>) -> Result<()> {
+    thread.join().unwrap_or_else(|panic| resume_unwind(panic))
 }
 
 impl Drop for Destination {

@@ -6,7 +6,7 @@ use super::Track;
 use crate::{audio::Writer, recording::Block};
 
 /// Takes a result's blocks in order, and writes them as WAV files.
-pub trait Sink {
+pub trait Sink: Send {
     fn write(&mut self, block: &Block) -> Result<()>;
     /// `numbers` are the user's for the microphones.
     fn finish(self: Box<Self>, numbers: &[usize]) -> Result<Written>;
