@@ -4,6 +4,8 @@
 //! WPE ─ rough separation ─ STFT ─ restricted PCA ─ ICA ─ align ─ refine ─ reverberate ─ inverse STFT
 //! (full)       └──────────────────── guides ────────┴──────┴───────┘ (full)  (full)
 //! ```
+//!
+//! Under `full`, all of it runs only on the band that holds sound, at a lower rate if that will do.
 
 use ndarray::Array2;
 use rayon::prelude::*;
@@ -11,11 +13,12 @@ use rayon::prelude::*;
 use crate::lanes::prelude::*;
 use crate::separation::components::{Search, aligned_ica};
 use crate::separation::estimate::{self, Estimate};
-use crate::separation::framing::{Framing, Situation};
+use crate::separation::framing::{Framing, Situation, stride};
 use crate::separation::memory::Memory;
 use crate::separation::refine;
 use crate::separation::reverberate::{Target, early_sound, reverberate};
 use crate::separation::rough::{Effort, Prior, rough};
+use crate::separation::treble::Treble;
 use crate::separation::wpe::dereverberate;
 use crate::stft::Stft;
 use crate::{Method, Options};
@@ -33,9 +36,16 @@ const TAKING_TURNS: f32 = 0.5;
 pub struct Sources<S: Simd> {
     framing: Framing<S>,
     stft: Stft<S>,
+    /// The estimates reach this high, and `stft` is narrowed to it.
+    top_hertz: Option<f32>,
     estimates: Vec<Estimate<S>>,
     /// Which of the recording's talkers each source is.
     pub talkers: Vec<usize>,
+}
+
+/// Whether the stages around the ICA run. With no room, the ICA's model is exact and none of them can better it.
+pub fn is_full(options: &Options, room: bool) -> bool {
+    options.method == Method::Full && (room || options.dereverb)
 }
 
 /// Separates `mix`, (channels, samples), whose channels are independent and of about unit power.
@@ -49,22 +59,23 @@ pub fn separate<S: Simd>(
 ) -> Sources<S> {
     let simd = framing.simd;
     let channels = mix.nrows();
-    // With no room, the ICA's model is exact and no further stage can better it.
-    let full = options.method == Method::Full && (situation.room || options.dereverb);
-    let mix = if full { dereverberate(framing, &mix, f32::INFINITY) } else { mix };
+    let full = is_full(options, situation.room);
+    let top_hertz = situation.hertz();
+    let narrow = framing.narrowed(top_hertz);
+    let mix = if full { dereverberate(framing, &mix, top_hertz) } else { mix };
 
     let (effort, hertz) = match options.method {
         Method::Full => (Effort { talkers: usize::MAX, rounds: ROUNDS }, ROUGH_HERTZ),
         Method::Ica => (Effort { talkers: channels, rounds: 0 }, ORDERING_HERTZ),
     };
-    let short = framing.tracking();
+    let short = narrow.tracking();
     let x = short.analyse_lowest(&mix, short.tiles_below(hertz));
     let (talkers, guide) = rough(simd, short, &x, prior, memory, effort);
     drop(x);
 
     let sources = talkers.len();
-    let stft = framing.long(channels, sources, situation, options.window_ms);
-    let x = stft.analyse(&mix);
+    let stft = narrow.long(channels, sources, situation, options.window_ms);
+    let x = stft.analyse_lowest(&mix, stft.tiles_below(top_hertz));
     drop(mix);
     let guide = guide.resampled(&stft);
     let mut estimates = if sources > channels {
@@ -80,34 +91,45 @@ pub fn separate<S: Simd>(
         }
     };
     guide.weigh(&mut estimates);
-    Sources { framing, stft, estimates, talkers }
+    Sources { framing, stft, top_hertz: situation.top_hertz, estimates, talkers }
 }
 
 impl<S: Simd> Sources<S> {
     /// The length of the window in which they were separated.
     pub fn window_ms(&self) -> f32 {
-        1000.0 / self.stft.bin_hertz()
+        self.stft.window_ms()
     }
 
     /// The `wanted` sources at a microphone, made from source n's estimate at channel `references[n]`.
     pub fn heard_at(&self, target: &Target, references: &[usize], wanted: &[usize], options: &Options) -> Array2<f32> {
-        let simd = self.framing.simd;
-        let stft = &self.stft;
-        let dry = |sources: &[usize]| -> Vec<_> {
-            self.estimates.par_iter().map(|tile| tile.images(simd, sources, references)).collect()
+        let Some(hertz) = self.top_hertz else { return self.fitted(self.framing, target, references, wanted, options) };
+        let treble = Treble::above(hertz, self.framing, target.signal);
+        let stride = stride(self.framing.rate, hertz) as usize;
+        let present = target.present.start.div_ceil(stride)..target.present.end.div_ceil(stride);
+        let rest = Target { signal: &treble.rest(), present, channel: target.channel };
+        treble.added_to(&self.fitted(self.framing.narrowed(hertz), &rest, references, wanted, options))
+    }
+
+    /// [`Self::heard_at`] in the band and at the rate of the estimates.
+    fn fitted(
+        &self,
+        framing: Framing<S>,
+        target: &Target,
+        references: &[usize],
+        wanted: &[usize],
+        options: &Options,
+    ) -> Array2<f32> {
+        let dry = |sources: &[usize]| {
+            let images = self.estimates.par_iter().map(|tile| tile.images(framing.simd, sources, references));
+            self.stft.synthesise(&images.collect::<Vec<_>>())
         };
-        if self.estimates[0].gains.is_none() && wanted.iter().all(|&source| Some(references[source]) == target.channel)
-        {
-            stft.synthesise(&dry(wanted))
+        let is_linear = self.estimates[0].gains.is_none();
+        if is_linear && wanted.iter().all(|&source| Some(references[source]) == target.channel) {
+            dry(wanted)
         } else if options.dereverb {
-            early_sound(
-                self.framing,
-                &stft.synthesise(&dry(&(0..references.len()).collect::<Vec<_>>())),
-                target,
-                wanted,
-            )
+            early_sound(framing, &dry(&(0..references.len()).collect::<Vec<_>>()), target, wanted)
         } else {
-            reverberate(simd, stft, &self.estimates, references, target, wanted)
+            reverberate(framing.simd, &self.stft, &self.estimates, references, target, wanted)
         }
     }
 }

@@ -24,6 +24,7 @@ const BATCH: usize = 8;
 const JOB: usize = 48;
 
 /// A Hann-windowed transform of signals of one length. White noise of variance v has power v in every bin.
+#[derive(Clone)]
 pub struct Stft<S: Simd> {
     simd: S,
     size: usize,
@@ -58,12 +59,13 @@ pub fn inverse_fft(size: usize) -> Arc<dyn Fft<f32>> {
 }
 
 impl<S: Simd> Stft<S> {
-    /// `size` comes from [`frame_size`], and `hop` is at most half of it.
+    /// `size` comes from [`frame_size`], and `hop` is at most half of it if anything is to be synthesised.
     pub fn new(simd: S, size: usize, hop: usize, length: usize, rate: u32) -> Self {
         let angle = |n: f64| (PI * n / size as f64) as f32;
         let gain = (8.0 / (3.0 * size as f32)).sqrt();
         let analysis: Vec<f32> = (0..size).map(|n| gain * angle(n as f64 + 0.5).sin().powi(2)).collect();
-        let overlap: Vec<f32> = (0..hop).map(|n| analysis[n..].iter().step_by(hop).map(|w| w * w).sum()).collect();
+        let overlap: Vec<f32> =
+            (0..hop.min(size)).map(|n| analysis[n..].iter().step_by(hop).map(|w| w * w).sum()).collect();
         Self {
             simd,
             size,
@@ -79,6 +81,14 @@ impl<S: Simd> Stft<S> {
                 .collect(),
             analysis,
             twiddles: (0..size / 2).map(|n| Complex32::cis(-angle(n as f64))).collect(),
+        }
+    }
+
+    /// The transform with the same frames, and the same bins and more, for `length` samples at a multiple of the rate.
+    pub fn widened(&self, rate: u32, length: usize) -> Self {
+        match (rate / self.rate) as usize {
+            1 => self.clone(),
+            factor => Self::new(self.simd, factor * self.size, factor * self.hop, length, rate),
         }
     }
 
@@ -124,6 +134,10 @@ impl<S: Simd> Stft<S> {
 
     pub fn hop_seconds(&self) -> f32 {
         self.hop as f32 / self.rate as f32
+    }
+
+    pub fn window_ms(&self) -> f32 {
+        1000.0 / self.bin_hertz()
     }
 
     pub fn bin_hertz(&self) -> f32 {

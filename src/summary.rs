@@ -41,6 +41,9 @@ pub struct Decisions {
     pub unplaced: usize,
     /// The longest stretch that was separated with one set of filters.
     pub block_seconds: f32,
+    /// The frequency above which the recording has too little sound to be separated bin by bin, if it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub top_hertz: Option<f32>,
 }
 
 /// A flaw that was worked around. Its message counts channels from 1.

@@ -1,11 +1,14 @@
 //! A surveyed recording without its digital silence, read a block at a time.
 
+use std::collections::VecDeque;
 use std::io;
 use std::ops::Range;
 
-use ndarray::{Array2, s};
+use ndarray::{Array2, ArrayView2, s};
+use rayon::prelude::*;
 
 use super::Recording;
+use super::plan::Span;
 use super::survey::{Survey, intersection};
 use super::tally::{Tally, fill_in};
 use crate::lanes::prelude::*;
@@ -15,13 +18,18 @@ use crate::{Error, Options};
 const READ: usize = 1 << 22;
 
 pub struct Conditioned<'a> {
-    recording: &'a mut dyn Recording,
     pub survey: Survey,
+    window: Window<'a>,
+}
+
+/// What is still needed of what has been read.
+struct Window<'a> {
+    recording: &'a mut dyn Recording,
     /// How far the recording has been read, in its own time.
     position: usize,
-    /// What is still needed of what has been read, and where that lies in shortened time.
-    held: Array2<f32>,
-    held_from: usize,
+    /// The reads in order, and where they lie in shortened time.
+    pieces: VecDeque<Array2<f32>>,
+    held: Range<usize>,
 }
 
 impl<'a> Conditioned<'a> {
@@ -35,71 +43,101 @@ impl<'a> Conditioned<'a> {
         }
         recording.rewind()?;
         let mut tally = Tally::new(channels, rate);
-        let mut last = Array2::zeros((channels, 0));
-        while tally.length < length {
-            last = read(recording, tally.length)?;
-            tally.add(simd, &mut last);
-            progress(tally.length as f32 / length as f32);
+        let mut piece = Array2::zeros((channels, 0));
+        let mut read_from = |position: usize| (position < length).then(|| read(recording, position)).transpose();
+        let mut next = read_from(0)?;
+        while let Some(samples) = next {
+            piece = samples;
+            let end = tally.length + piece.ncols();
+            next = rayon::join(|| read_from(end), || tally.add(simd, &mut piece)).0?;
+            progress(end as f32 / length as f32);
         }
         let survey = Survey::new(&tally, rate);
-        let held = without_silence(last, 0, &survey.silences);
-        let mut sound = Self { recording, survey, position: length, held, held_from: 0 };
+        let pieces = [without_silence(piece, 0, &survey.silences)].into();
+        let mut window = Window { recording, position: length, pieces, held: 0..survey.length };
         if length * channels > READ {
-            sound.rewind()?;
+            window.rewind()?;
         }
-        Ok(sound)
-    }
-
-    fn rewind(&mut self) -> io::Result<()> {
-        (self.position, self.held_from, self.held) = (0, 0, Array2::zeros((self.held.nrows(), 0)));
-        self.recording.rewind()
+        Ok(Self { survey, window })
     }
 
     /// All the channels over `samples`, in shortened time. What lies before `needed_from` is let go;
     /// to ask for it later means reading from the start again.
     pub fn block(&mut self, samples: Range<usize>, needed_from: usize) -> io::Result<Array2<f32>> {
-        if samples.start < self.held_from {
-            self.rewind()?;
-        }
-        let keep = needed_from.min(samples.start).max(self.held_from);
-        if self.held_from + self.held.ncols() < samples.end {
-            self.hold(keep..samples.end)?;
-        }
-        let wanted = self.held.slice(s![.., samples.start - self.held_from..samples.end - self.held_from]);
-        Ok(joined(&[wanted], self.held.nrows()))
+        self.window.hold(&self.survey, needed_from..samples.end)?;
+        Ok(self.window.copy(samples))
+    }
+
+    /// Hands `work` the [`Self::block`] that `spans[index]` sees, and meanwhile reads on for the next span.
+    pub fn with_block<T: Send>(
+        &mut self,
+        spans: &[Span],
+        index: usize,
+        work: impl FnOnce(&Survey, Array2<f32>) -> T + Send,
+    ) -> io::Result<T> {
+        let needed_from = |index: usize| spans[index..].iter().map(|span| span.seen.start).min().unwrap_or(0);
+        let recorded = self.block(spans[index].seen.clone(), needed_from(index))?;
+        let Self { survey, window } = self;
+        let hold = |next: &Span| window.hold(survey, needed_from(index + 1)..next.seen.end);
+        let read_on = || spans.get(index + 1).map_or(Ok(()), hold);
+        let (done, read) = rayon::join(|| work(survey, recorded), read_on);
+        read.map(|()| done)
+    }
+}
+
+impl Window<'_> {
+    fn rewind(&mut self) -> io::Result<()> {
+        self.position = 0;
+        self.pieces.clear();
+        self.held = 0..0;
+        self.recording.rewind()
     }
 
     /// Reads on until `samples` are held, and lets go of what lies before them.
-    fn hold(&mut self, samples: Range<usize>) -> io::Result<()> {
-        let mut end = self.held_from + self.held.ncols();
-        let earlier = std::mem::take(&mut self.held);
-        let mut parts = vec![earlier.slice(s![.., samples.start.min(end) - self.held_from..]).to_owned()];
-        drop(earlier);
-        while end < samples.end {
-            let next = self.read_on()?;
-            let unwanted = samples.start.saturating_sub(end);
-            end += next.ncols();
-            if unwanted < next.ncols() {
-                parts.push(next.slice_move(s![.., unwanted..]));
-            }
+    fn hold(&mut self, survey: &Survey, samples: Range<usize>) -> io::Result<()> {
+        if samples.start < self.held.start {
+            self.rewind()?;
         }
-        self.held = joined(&parts.iter().map(|part| part.view()).collect::<Vec<_>>(), self.recording.channels());
-        self.held_from = samples.start;
-        Ok(())
+        loop {
+            while let Some(length) = self.pieces.front().map(Array2::ncols)
+                && self.held.start + length <= samples.start
+            {
+                self.pieces.pop_front();
+                self.held.start += length;
+            }
+            if self.held.end >= samples.end {
+                return Ok(());
+            }
+            let piece = self.read_on(survey)?;
+            self.held.end += piece.ncols();
+            self.pieces.push_back(piece);
+        }
     }
 
     /// The next samples, mended and without digital silence.
-    fn read_on(&mut self) -> io::Result<Array2<f32>> {
+    fn read_on(&mut self, survey: &Survey) -> io::Result<Array2<f32>> {
         let start = self.position;
         let mut next = read(self.recording, start)?;
         self.position += next.ncols();
         next.rows_mut().into_iter().for_each(|row| _ = fill_in(row));
-        for (mut row, bursts) in next.rows_mut().into_iter().zip(&self.survey.bursts) {
+        for (mut row, bursts) in next.rows_mut().into_iter().zip(&survey.bursts) {
             for burst in intersection(std::slice::from_ref(&(start..self.position)), bursts) {
                 row.slice_mut(s![burst.start - start..burst.end - start]).fill(0.0);
             }
         }
-        Ok(without_silence(next, start, &self.survey.silences))
+        Ok(without_silence(next, start, &survey.silences))
+    }
+
+    /// Some of the samples that are held.
+    fn copy(&self, samples: Range<usize>) -> Array2<f32> {
+        let mut start = self.held.start;
+        let mut parts = Vec::new();
+        for piece in &self.pieces {
+            let within = |sample: usize| sample.saturating_sub(start).min(piece.ncols());
+            parts.push(piece.slice(s![.., within(samples.start)..within(samples.end)]));
+            start += piece.ncols();
+        }
+        joined(&parts, self.recording.channels())
     }
 }
 
@@ -125,12 +163,14 @@ fn without_silence(samples: Array2<f32>, start: usize, silences: &[Range<usize>]
 }
 
 /// The parts one after another in time, in standard layout.
-fn joined(parts: &[ndarray::ArrayView2<f32>], channels: usize) -> Array2<f32> {
+fn joined(parts: &[ArrayView2<f32>], channels: usize) -> Array2<f32> {
     let mut whole = Array2::zeros((channels, parts.iter().map(|part| part.ncols()).sum()));
-    let mut at = 0;
-    for part in parts {
-        whole.slice_mut(s![.., at..at + part.ncols()]).assign(part);
-        at += part.ncols();
-    }
+    whole.outer_iter_mut().into_par_iter().enumerate().for_each(|(channel, mut row)| {
+        let mut at = 0;
+        for part in parts {
+            row.slice_mut(s![at..at + part.ncols()]).assign(&part.row(channel));
+            at += part.ncols();
+        }
+    });
     whole
 }

@@ -5,6 +5,7 @@ use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut1, Axis, s};
 use super::conditioned::Conditioned;
 use super::join::Joiner;
 use super::plan::plain_plan;
+use super::render::finite;
 use super::survey::Survey;
 use super::{Block, InMemory, Recording};
 use crate::lanes::dispatch;
@@ -56,10 +57,10 @@ fn dry_recording<S: Simd>(simd: S, recording: &mut dyn Recording, progress: &dyn
     let mut joiner = Joiner::new(conditioned.survey.silences.clone());
     let mut tracks = Array2::zeros(shape);
     let mut done = 0;
-    for span in plain_plan(&conditioned.survey) {
-        let mut samples = conditioned.block(span.seen.clone(), span.seen.start)?;
-        dry_block(simd, &conditioned.survey, &mut samples);
-        joiner.add(Block { tracks: samples.insert_axis(Axis(1)), residual: None }, &span);
+    let spans = plain_plan(&conditioned.survey);
+    for (index, span) in spans.iter().enumerate() {
+        let samples = conditioned.with_block(&spans, index, |survey, samples| dry_block(simd, survey, samples))?;
+        joiner.add(Block { tracks: samples.insert_axis(Axis(1)), residual: None }, span);
         while let Some(block) = joiner.next() {
             let part = block.tracks.index_axis_move(Axis(1), 0);
             tracks.slice_mut(s![.., done..done + part.ncols()]).assign(&part);
@@ -73,7 +74,7 @@ fn dry_recording<S: Simd>(simd: S, recording: &mut dyn Recording, progress: &dyn
 }
 
 /// Dereverberates the live channels, each brought to unit power so that its gain does not matter.
-fn dry_block<S: Simd>(simd: S, survey: &Survey, samples: &mut Array2<f32>) {
+fn dry_block<S: Simd>(simd: S, survey: &Survey, mut samples: Array2<f32>) -> Array2<f32> {
     let mut levelled = Array2::zeros((survey.live.len(), samples.ncols()));
     for (mut row, &channel) in levelled.outer_iter_mut().zip(&survey.live) {
         let gain = survey.rms[channel].recip();
@@ -84,6 +85,7 @@ fn dry_block<S: Simd>(simd: S, survey: &Survey, samples: &mut Array2<f32>) {
     for (dry, &channel) in dry.outer_iter().zip(&survey.live) {
         replace_sound(samples.row_mut(channel), dry, survey.rms[channel], survey.samples(MUTE_SECONDS));
     }
+    samples
 }
 
 /// Puts `gain` times `dry` in place of all but the runs of at least `mute` zeros.
@@ -92,7 +94,7 @@ fn replace_sound(mut recorded: ArrayViewMut1<f32>, dry: ArrayView1<f32>, gain: f
     for run in recorded.as_slice_mut().unwrap_or_default().chunk_by_mut(|&a, &b| (a == 0.0) == (b == 0.0)) {
         if run[0] != 0.0 || run.len() < mute {
             for (sample, &dry) in run.iter_mut().zip(dry.slice(s![start..])) {
-                *sample = ((f64::from(dry) * gain) as f32).clamp(f32::MIN, f32::MAX);
+                *sample = finite(f64::from(dry) * gain);
             }
         }
         start += run.len();

@@ -60,8 +60,9 @@ impl Joiner {
         } else {
             let (block, rest) = self.current.take().filter(|(_, rest)| !rest.is_empty())?;
             let end = rest.start + rest.len().min(until_silence);
-            if (rest.start..end) == (0..block.tracks.dim().2) {
-                block
+            if end == rest.end {
+                let residual = block.residual.map(|residual| residual.slice_move(s![rest.clone()]));
+                Block { tracks: block.tracks.slice_move(s![.., .., rest]), residual }
             } else {
                 let next = part(&block, rest.start..end);
                 self.current = Some((block, end..rest.end));

@@ -9,6 +9,7 @@ pub(crate) mod dry;
 pub mod files;
 mod findings;
 mod join;
+mod makers;
 mod plan;
 mod processed;
 mod render;

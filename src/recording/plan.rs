@@ -3,11 +3,15 @@
 use std::ops::Range;
 
 use super::survey::Survey;
+use crate::lanes::hermitian::MOST_INVERTED;
+use crate::separation::framing::{Situation, stride};
 
 /// The longest block. A longer one would learn a little more, but follow movement less.
 const LONGEST_SECONDS: f32 = 40.0;
-/// The samples of all channels that a block may hold, which bounds the memory.
+/// The samples of all channels that a block may hold, which bounds the memory; and the samples of each of four channels
+/// or more that are separated, which keeps four under 512 MiB.
 const BUDGET: usize = 11_000_000;
+const CHANNEL_BUDGET: usize = 1_400_000;
 /// A block is this long whatever the budget or the motion.
 const SHORTEST_SECONDS: f32 = 4.0;
 /// A block that is cut short by a missing microphone learns from this much of its surroundings.
@@ -15,7 +19,7 @@ const ENOUGH_SECONDS: f32 = 15.0;
 /// The talkers' squared motion at which blocks are half as long.
 const HALVING_MOTION: f32 = 2.0;
 /// The most microphones that one block is separated with. More add little but time and memory.
-const MOST_CHANNELS: usize = 16;
+const MOST_CHANNELS: usize = MOST_INVERTED;
 /// A channel with corrupt samples is left out of a block if this many others remain.
 const ENOUGH_CHANNELS: usize = 3;
 /// What a block sees beyond its own stretch, so that its filters have a past and a future there.
@@ -39,8 +43,9 @@ pub struct Span {
 }
 
 /// The blocks for separating, in order. `width` is the number of signals that a block has to hold.
-pub fn plan(survey: &Survey, width: usize, motion: f32) -> Vec<Span> {
-    let longest = longest(survey, width, LONGEST_SECONDS / (1.0 + motion * motion / HALVING_MOTION));
+pub fn plan(survey: &Survey, width: usize, situation: Situation) -> Vec<Span> {
+    let seconds = LONGEST_SECONDS / (1.0 + situation.motion.powi(2) / HALVING_MOTION);
+    let longest = longest(survey, width, stride(survey.rate, situation.hertz()) as usize, seconds);
     let enough = survey.samples(ENOUGH_SECONDS).min(longest + 2 * survey.samples(MARGIN_SECONDS));
     let mut spans = Vec::new();
     for (stretch, channels) in stretches(survey, survey.samples(GAP_STEP_SECONDS)) {
@@ -65,7 +70,7 @@ pub fn plain_plan(survey: &Survey) -> Vec<Span> {
         channels: survey.usable.clone(),
         fade: 0,
     };
-    with_fades(survey, evenly(whole.clone(), longest(survey, survey.rms.len(), LONGEST_SECONDS)).map(span).collect())
+    with_fades(survey, evenly(whole.clone(), longest(survey, survey.rms.len(), 1, LONGEST_SECONDS)).map(span).collect())
 }
 
 /// The channels, or an even choice of them.
@@ -74,8 +79,11 @@ pub fn at_most_separable(channels: Vec<usize>) -> Vec<usize> {
     (0..kept).map(|k| channels[k * channels.len() / kept]).collect()
 }
 
-fn longest(survey: &Survey, width: usize, seconds: f32) -> usize {
-    (BUDGET / width).min(survey.samples(seconds)).max(survey.samples(SHORTEST_SECONDS))
+/// Only one sample in a `stride` is separated.
+fn longest(survey: &Survey, width: usize, stride: usize, seconds: f32) -> usize {
+    (BUDGET.min(CHANNEL_BUDGET * width.max(4) * stride) / width)
+        .min(survey.samples(seconds))
+        .max(survey.samples(SHORTEST_SECONDS))
 }
 
 fn with_fades(survey: &Survey, mut spans: Vec<Span>) -> Vec<Span> {

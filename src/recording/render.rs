@@ -1,6 +1,6 @@
 //! From one block's separated sources to its tracks, at the recording's own level.
 
-use ndarray::{Array1, Array2, Array3, s};
+use ndarray::{Array1, Array2, Array3, Zip, s};
 
 use super::Block;
 use super::plan::Span;
@@ -26,6 +26,15 @@ pub struct Separated<'a, S: Simd> {
     pub powers: &'a Array2<Option<f64>>,
 }
 
+/// Some sources at one microphone.
+struct Heard {
+    sources: Vec<usize>,
+    /// What brings them to the recording's level.
+    gain: f64,
+    /// (sources, samples)
+    levelled: Array2<f32>,
+}
+
 impl<S: Simd> Separated<'_, S> {
     /// The tracks over all of `span.seen`. A source that is not in `routing` gets none.
     pub fn render(&self, survey: &Survey, options: &Options, routing: &[Track]) -> Block {
@@ -37,10 +46,12 @@ impl<S: Simd> Separated<'_, S> {
             let given_at = |track: usize| if options.images { microphone } else { routing[track].microphone };
             let microphones: Vec<Option<usize>> = tracks_of.iter().map(|track| track.map(given_at)).collect();
             let row = if options.images { microphone } else { 0 };
-            for (source, gain, heard) in self.sources_at(survey, options, microphone, &microphones) {
-                let mut track = tracks.slice_mut(s![tracks_of[source].unwrap_or(0), row, ..]);
-                track
-                    .zip_mut_with(&heard, |track, &heard| *track = finite(f64::from(*track) + gain * f64::from(heard)));
+            for Heard { sources, gain, levelled } in self.sources_at(survey, options, microphone, &microphones) {
+                for (source, heard) in sources.into_iter().zip(levelled.rows()) {
+                    Zip::from(tracks.slice_mut(s![tracks_of[source].unwrap_or(0), row, ..]))
+                        .and(heard)
+                        .par_for_each(|track, &heard| *track = finite(gain * f64::from(heard)));
+                }
             }
         }
         let residual =
@@ -48,14 +59,14 @@ impl<S: Simd> Separated<'_, S> {
         Block { tracks, residual }
     }
 
-    /// The sources whose entry in `microphones` is `microphone`: each one's number, its gain and its levelled sound there.
+    /// The sources whose entry in `microphones` is `microphone`.
     fn sources_at(
         &self,
         survey: &Survey,
         options: &Options,
         microphone: usize,
         microphones: &[Option<usize>],
-    ) -> Vec<(usize, f64, Array1<f32>)> {
+    ) -> Vec<Heard> {
         let sources = 0..microphones.len();
         let wanted: Vec<usize> = sources.clone().filter(|&source| microphones[source] == Some(microphone)).collect();
         let references: Vec<usize> =
@@ -64,8 +75,8 @@ impl<S: Simd> Separated<'_, S> {
         let present = survey.present(microphone, self.span.seen.clone());
         let learnable = present == self.span.seen || survey.seconds(present.len()) >= LEARNABLE_SECONDS;
         if learnable && !wanted.is_empty() {
-            let heard = self.heard_at(survey, options, microphone, &references, &wanted);
-            return wanted.iter().zip(heard.rows()).map(|(&source, row)| (source, level, row.to_owned())).collect();
+            let levelled = self.heard_at(survey, options, microphone, &references, &wanted);
+            return vec![Heard { sources: wanted, gain: level, levelled }];
         }
         // Each source stands in from its best microphone, at the level that it has at the missing one.
         let stand_in = |source: usize| {
@@ -73,7 +84,8 @@ impl<S: Simd> Separated<'_, S> {
             let powers = self.powers.row(self.sources.talkers[source]);
             let gain =
                 powers[microphone].zip(powers[best]).map_or(1.0, |(there, here)| (there / here).sqrt().min(MOST_GAIN));
-            (source, gain * level, self.heard_at(survey, options, best, &references, &[source]).row(0).to_owned())
+            let levelled = self.heard_at(survey, options, best, &references, &[source]);
+            Heard { sources: vec![source], gain: gain * level, levelled }
         };
         wanted.into_iter().map(stand_in).collect()
     }
@@ -106,7 +118,9 @@ impl<S: Simd> Separated<'_, S> {
     fn residual(&self, survey: &Survey, tracks: &Array3<f32>, microphone: usize, images: bool) -> Array1<f32> {
         let mut residual = self.recorded.row(microphone).to_owned();
         for track in tracks.slice(s![.., if images { microphone } else { 0 }, ..]).rows() {
-            residual.zip_mut_with(&track, |rest, &track| *rest = finite(f64::from(*rest) - f64::from(track)));
+            Zip::from(&mut residual)
+                .and(track)
+                .par_for_each(|rest, &track| *rest = finite(f64::from(*rest) - f64::from(track)));
         }
         let seen = &self.span.seen;
         for gap in intersection(std::slice::from_ref(seen), &survey.gaps[microphone]) {

@@ -27,7 +27,7 @@ pub fn route(survey: &Survey, options: &Options, findings: &Findings) -> Vec<Tra
     let talkers = &findings.talkers;
     let may_own = match options.layout {
         Some(layout) => layout == Layout::Close,
-        None => talkers.len() == 1 || findings.leads.usual_contrast() >= OWNING_DB,
+        None => talkers.len() == 1 || findings.levels.leads.usual_contrast() >= OWNING_DB,
     };
     let own = own_channels(&recorded_powers(survey, talkers)).filter(|_| may_own && talkers.unplaced == 0);
     let onsets = talkers.onsets();
@@ -43,7 +43,7 @@ pub fn route(survey: &Survey, options: &Options, findings: &Findings) -> Vec<Tra
 
 /// Among close microphones, the talkers who have none of their own, each at the one that hears them best.
 pub fn onlookers(survey: &Survey, findings: &Findings) -> Vec<Track> {
-    let Findings { talkers, leads, .. } = findings;
+    let (talkers, leads) = (&findings.talkers, &findings.levels.leads);
     let powers = talkers.powers(survey.rms.len()).select(Axis(1), &survey.usable);
     // The microphone at which a talker leads all the others by most, and by how much, with the microphones' gains taken out.
     let nearest = |talker: usize| {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use ndarray::Array2;
+use rayon::prelude::*;
 
 use super::processed::is_processed;
 use super::tally::{ChannelTally, Tally};
@@ -201,28 +202,30 @@ impl Survey {
 
     /// The given channels of a block, without DC or clipping, and at about unit power.
     pub fn levelled(&self, block: &Array2<f32>, channels: &[usize]) -> Array2<f32> {
-        let mut levelled = Vec::with_capacity(channels.len() * block.ncols());
-        for &channel in channels {
-            let row = block.row(channel);
-            let gain = 1.0 / self.rms[channel];
-            let row = row.as_slice().unwrap_or_default();
-            let mean = mean(row);
-            let level = |&sample: &f32| ((f64::from(sample) - mean) * gain) as f32;
-            for run in row.chunks(ZEROS) {
-                // Digital silence has no DC to take out.
-                if run.iter().all(|&sample| sample == 0.0) {
-                    levelled.extend(run)
-                } else {
-                    levelled.extend(run.iter().map(level))
-                }
-            }
-            if let Some([bottom, top]) = self.clipping[channel] {
-                let start = levelled.len() - row.len();
-                let side = |n: usize| f32::from(row[n] >= top) - f32::from(row[n] <= bottom);
-                declip(&mut levelled[start..], self.rate, side);
+        let mut levelled = Array2::zeros((channels.len(), block.ncols()));
+        levelled.outer_iter_mut().into_par_iter().zip(channels).for_each(|(levelled, &channel)| {
+            let row = block.row(channel).to_slice().unwrap_or_default();
+            self.level(channel, row, levelled.into_slice().unwrap_or_default());
+        });
+        levelled
+    }
+
+    /// Fills in `levelled`, which holds zeros.
+    fn level(&self, channel: usize, row: &[f32], levelled: &mut [f32]) {
+        let gain = 1.0 / self.rms[channel];
+        let mean = mean(row);
+        for (levelled, run) in levelled.chunks_mut(ZEROS).zip(row.chunks(ZEROS)) {
+            // Digital silence has no DC to take out.
+            if run.iter().any(|&sample| sample != 0.0) {
+                levelled
+                    .iter_mut()
+                    .zip(run)
+                    .for_each(|(out, &sample)| *out = ((f64::from(sample) - mean) * gain) as f32);
             }
         }
-        Array2::from_shape_vec((channels.len(), block.ncols()), levelled).unwrap_or_default()
+        if let Some([bottom, top]) = self.clipping[channel] {
+            declip(levelled, self.rate, |n| f32::from(row[n] >= top) - f32::from(row[n] <= bottom));
+        }
     }
 }
 

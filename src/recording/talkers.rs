@@ -16,7 +16,7 @@ use crate::{Options, pipeline};
 
 /// What is carried from block to block.
 pub struct Follower<S: Simd> {
-    pub routing: Vec<Track>,
+    routing: Vec<Track>,
     pub talkers: Talkers,
     options: Options,
     situation: Situation,
@@ -34,15 +34,16 @@ impl<S: Simd> Follower<S> {
         }
     }
 
+    /// The microphone at which each track is given.
+    pub fn microphones(&self) -> impl Iterator<Item = usize> {
+        self.routing.iter().map(|track| track.microphone)
+    }
+
     /// The tracks over `span.seen`, and the window that they were separated in.
-    pub fn separate(
-        &mut self,
-        framing: Framing<S>,
-        survey: &Survey,
-        span: &Span,
-        recorded: Array2<f32>,
-    ) -> (Block, f32) {
-        let prior = self.talkers.prior(&framing.tracking(), &span.channels, survey.seconds(span.seen.start));
+    pub fn separate(&mut self, simd: S, survey: &Survey, span: &Span, recorded: Array2<f32>) -> (Block, f32) {
+        let framing = Framing { simd, rate: survey.rate, length: span.seen.len() };
+        let tracking = framing.narrowed(self.situation.hertz()).tracking();
+        let prior = self.talkers.prior(&tracking, &span.channels, survey.seconds(span.seen.start));
         let levelled = survey.levelled(&recorded, &span.channels);
         let sources = pipeline::separate(framing, levelled, &self.options, self.situation, &prior, &mut self.memory);
         let window_ms = sources.window_ms();

@@ -17,6 +17,8 @@ use crate::stft::Stft;
 /// The ICA's sweeps grow with the sources, up to a limit past which the refinement gains more.
 const SWEEPS_A_SOURCE: usize = 4;
 const MOST_SWEEPS: usize = 16;
+/// After steering, so many times fewer do as well.
+const STEERED_SAVING: usize = 4;
 /// Directions beyond the sources' are kept for the later stages while each has this many frames, up to a limit.
 const FRAMES_PER_DIRECTION: usize = 8;
 const SPARE_DIRECTIONS: usize = 6;
@@ -155,10 +157,11 @@ fn separate_tile<S: Simd>(
     let Some(guide) = steering_guide else {
         return whitening.then(simd, &ica(simd, &z.rows(), search.score, sweeps).grown(simd, kept));
     };
-    // Steering does half of the ICA's work.
     let steering = steer(simd, &z, &guide.powers(tile));
     let y = matmul(simd, &steering.forward.pick(0..search.sources), &z.rows());
-    whitening.then(simd, &steering).then(simd, &ica(simd, &y.rows(), search.score, sweeps / 2).grown(simd, kept))
+    whitening
+        .then(simd, &steering)
+        .then(simd, &ica(simd, &y.rows(), search.score, sweeps / STEERED_SAVING).grown(simd, kept))
 }
 
 /// Turns the leading rows towards the sources whose powers are known, which need not be the strongest directions.

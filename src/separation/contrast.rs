@@ -7,8 +7,7 @@
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use crate::lanes::add_lanes;
-use crate::lanes::powers;
+use super::power::{band_powers, low_quantile};
 use crate::lanes::prelude::*;
 use crate::stft::Stft;
 
@@ -18,8 +17,9 @@ const BAND_HERTZ: f32 = 250.0;
 const FRAMES: usize = 3;
 /// A cell is loud at this many times its band's noise, or at its band's mean.
 const ABOVE_NOISE: f32 = 10.0;
-/// A cell of less power is digital silence.
+/// A frame of less power is digital silence, and so many to either side of it are not compared.
 const SILENT: f32 = 1e-9;
+const FADING_FRAMES: usize = 3;
 /// The lead is exceeded by this share of a microphone's loud cells, and by this many at least.
 const EXCEEDED: f32 = 0.02;
 const LEAST_CELLS: u32 = 20;
@@ -124,18 +124,21 @@ struct Cells {
 }
 
 fn cells<S: Simd>(simd: S, band: &[Tile<S>], count: usize) -> Cells {
-    let mut sums = Matrix::filled(band[0].height(), band[0].columns(), 0.0);
-    band.iter().for_each(|x| add_lanes(simd, sums.values_mut(), powers(simd, &x.rows()).values()));
     let decibels = |power: f32| if power > SILENT { 10.0 * power.log10() } else { f32::NEG_INFINITY };
     let channel = |row: &[f32]| {
-        let cells: Vec<f32> = row.chunks_exact(FRAMES).take(count).map(|frames| frames.iter().sum()).collect();
-        let mut sounding: Vec<f32> = cells.iter().copied().filter(|&power| power > SILENT).collect();
-        sounding.sort_unstable_by(f32::total_cmp);
-        let noise = sounding.get(sounding.len() / 10).copied().unwrap_or(0.0);
+        // A gate that is opening or closing would pass for a great distance.
+        let is_open = |cell: usize| {
+            let around =
+                (cell * FRAMES).saturating_sub(FADING_FRAMES)..row.len().min((cell + 1) * FRAMES + FADING_FRAMES);
+            row[around].iter().all(|&power| power > SILENT)
+        };
+        let power = |cell: usize| if is_open(cell) { row[cell * FRAMES..][..FRAMES].iter().sum() } else { 0.0 };
+        let cells: Vec<f32> = (0..count).map(power).collect();
+        let noise = low_quantile(cells.iter().copied().filter(|&power| power > SILENT).collect());
         let mean = cells.iter().sum::<f32>() / count.max(1) as f32;
         (cells.into_iter().map(decibels).collect(), (decibels((ABOVE_NOISE * noise).min(mean)), decibels(mean)))
     };
-    let (levels, (loud, mean)) = sums.iter().map(channel).unzip();
+    let (levels, (loud, mean)) = band_powers(simd, band).iter().map(channel).unzip();
     Cells { levels, loud, mean }
 }
 

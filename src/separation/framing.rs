@@ -20,6 +20,8 @@ const CROWDED_MS: f32 = 180.0;
 const ROOMLESS_MS: f32 = 96.0;
 /// Frames that overlap in the long window. A third as a hop separates as well as a quarter.
 const LONG_OVERLAP: usize = 3;
+/// The hop of the sparse transform, in windows.
+const SPARSE_HOP: usize = 4;
 
 /// The talkers' motion at which the longest window is half as long.
 const HALVING_MOTION: f32 = 2.0;
@@ -33,6 +35,21 @@ pub struct Situation {
     pub room: bool,
     /// The mean squared distance that a talker moves in a second, in units of about 9°: under 1 for people who sit.
     pub motion: f32,
+    /// Above this frequency there is too little sound to be worth separating bin by bin.
+    pub top_hertz: Option<f32>,
+}
+
+impl Situation {
+    /// The frequency below which bins are separated, which may be infinite.
+    pub fn hertz(self) -> f32 {
+        self.top_hertz.unwrap_or(f32::INFINITY)
+    }
+}
+
+/// The largest whole factor by which a rate can be lowered, to a whole rate that still holds the band below `hertz`.
+pub fn stride(rate: u32, hertz: f32) -> u32 {
+    let most = (rate as f32 / (2.0 * hertz)) as u32;
+    (1..=most).rfind(|&stride| rate.is_multiple_of(stride)).unwrap_or(1)
 }
 
 /// The transforms for one stretch of sound.
@@ -49,6 +66,12 @@ impl<S: Simd> Framing<S> {
         Stft::new(self.simd, size, size / overlap, self.length, self.rate)
     }
 
+    /// The same stretch at a rate that is lower by the [`stride`] for `hertz`.
+    pub fn narrowed(self, hertz: f32) -> Self {
+        let stride = stride(self.rate, hertz);
+        Self { rate: self.rate / stride, length: self.length.div_ceil(stride as usize), ..self }
+    }
+
     /// For dereverberation.
     pub fn short(self) -> Stft<S> {
         self.stft(SHORT_MS, 4)
@@ -62,6 +85,12 @@ impl<S: Simd> Framing<S> {
     /// For a quick look.
     pub fn brief(self) -> Stft<S> {
         self.stft(SHORT_MS / 2.0, 2)
+    }
+
+    /// For the long-term spectrum: a few frames, far apart.
+    pub fn sparse(self) -> Stft<S> {
+        let size = frame_size(SHORT_MS / 2.0, self.rate);
+        Stft::new(self.simd, size, SPARSE_HOP * size, self.length, self.rate)
     }
 
     /// For counting sources.

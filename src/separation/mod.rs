@@ -2,6 +2,7 @@
 
 pub mod align;
 pub mod ambience;
+pub mod bandwidth;
 mod bass;
 pub mod bleed;
 pub mod cacgmm;
@@ -26,5 +27,6 @@ pub mod reverberate;
 pub mod rough;
 pub mod score;
 pub mod steering;
+pub mod treble;
 mod votes;
 pub mod wpe;

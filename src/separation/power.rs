@@ -1,7 +1,7 @@
 //! Rows of power over time, and weights made from them.
 
 use crate::lanes::prelude::*;
-use crate::lanes::{matmul_real, mean, total_power};
+use crate::lanes::{add_lanes, matmul_real, mean, powers, total_power};
 
 /// The weights 1 / (power + floor), where the power is summed over the rows and has a mean of 1.
 #[simd]
@@ -12,6 +12,29 @@ pub fn inverse_power<S: Simd>(simd: S, rows: &[&[Complex<S>]], floor: f32) -> Ve
         *power = level / level.mul_add(floor, *power);
     }
     total
+}
+
+/// The power of each row and frame, summed over the bins of some tiles.
+pub fn band_powers<S: Simd>(simd: S, band: &[Tile<S>]) -> Matrix<f32> {
+    let mut sums = Matrix::filled(band[0].height(), band[0].columns(), 0.0);
+    band.iter().for_each(|x| add_lanes(simd, sums.values_mut(), powers(simd, &x.rows()).values()));
+    sums
+}
+
+/// |y|² in each frame, averaged with its neighbours in time and in the tile. It is never zero.
+#[simd]
+pub fn smoothed_power<S: Simd>(simd: S, y: &[Complex<S>]) -> Vec<Real<S>> {
+    let edges = Real::<S>::from_fn(simd, |lane| if lane == 0 || lane + 1 == width::<S>() { 0.125 } else { 0.25 / 3.0 });
+    let mut smoothed = vec![splat(simd, 0.0); y.len()];
+    let (mut before, mut now) = (y[0].power(), y[0].power());
+    for (t, smoothed) in smoothed.iter_mut().enumerate() {
+        let after = y[(t + 1).min(y.len() - 1)].power();
+        let sum = now.mul_add(2.0, before + after);
+        *smoothed =
+            (sum + sum.shift_elements_left::<1>(0.0) + sum.shift_elements_right::<1>(0.0)).mul_add(edges, 1e-14);
+        (before, now) = (now, after);
+    }
+    smoothed
 }
 
 /// Divides each frame's powers by their sum over the rows.
@@ -40,6 +63,20 @@ pub fn lingering<S: Simd>(simd: S, powers: &Matrix<Real<S>>, decay: f32) -> Matr
     out
 }
 
+/// Each row summed around every frame, with a say that falls by `decay` a frame to either side.
+pub fn around(rows: &Matrix<f32>, decay: f32) -> Matrix<f32> {
+    let mut sums = rows.clone();
+    for (sums, row) in sums.iter_mut().zip(rows.iter()) {
+        (1..sums.len()).for_each(|t| sums[t] += decay * sums[t - 1]);
+        let mut later = 0.0;
+        for (sum, value) in sums.iter_mut().zip(row).rev() {
+            *sum += later;
+            later = decay * (later + value);
+        }
+    }
+    sums
+}
+
 /// A row's steady noise is the level that this share of its frames lies under.
 const QUIET_SHARE: f32 = 0.1;
 /// Halvings of the range in which that level is sought, which starts at 80 dB.
@@ -50,7 +87,13 @@ const NOISE_MARGIN: f32 = 6.0;
 const RINGING: f32 = 0.28;
 const RING_DECAY: f32 = 0.6;
 
-/// The level of the steady noise in a row of powers: a low quantile, by bisection.
+/// The level of the steady noise among some powers, or 0 among none.
+pub fn low_quantile(mut powers: Vec<f32>) -> f32 {
+    let rank = (QUIET_SHARE * powers.len() as f32) as usize;
+    if powers.is_empty() { 0.0 } else { *powers.select_nth_unstable_by(rank, f32::total_cmp).1 }
+}
+
+/// [`low_quantile`] in each lane, by bisection.
 #[simd]
 pub fn quiet_level<S: Simd>(simd: S, powers: &[Real<S>]) -> Real<S> {
     let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));

@@ -21,6 +21,8 @@ use crate::stft::Stft;
 /// A talker who was not observed in a block is still present if they get this share of the votes in this many frames running.
 const PRESENT: f32 = 0.25;
 const PRESENT_FRAMES: usize = 3;
+/// The cACGMM stops here. Higher up, most arrays hear several directions alike, and the bins only vote by place.
+const MODELLED_HERTZ: f32 = 4500.0;
 /// Steps of EM: for a blind start, and between two counts of the votes.
 const BLIND_STEPS: usize = 10;
 const STEPS: usize = 2;
@@ -64,7 +66,7 @@ pub fn rough<S: Simd>(
     effort: Effort,
 ) -> (Vec<usize>, Guide<S>) {
     let powers: Vec<_> = x.par_iter().map(|x| total_power(simd, &x.rows(), 1e-20)).collect();
-    let onsets: Vec<_> = powers.par_iter().map(|powers| onset_shares(simd, powers)).collect();
+    let mut onsets: Vec<_> = powers.par_iter().map(|powers| onset_shares(simd, powers)).collect();
     let fits = steering::fits(simd, &stft, x, &prior.slots, &prior.paths);
     let odds =
         Matrix::from_fn(prior.paths.len(), stft.frames(), |talker, t| prior.paths[talker].odds[t / FRAMES_A_PLACE]);
@@ -73,7 +75,11 @@ pub fn rough<S: Simd>(
     let mut talkers = present(&votes, &odds, effort.talkers.saturating_sub(prior.unplaced));
     let mut fits: Vec<_> = fits.into_par_iter().map(|fit| fit.pick(talkers.iter().copied())).collect();
     let [mut odds, mut votes] = [odds, votes].map(|rows| rows.pick(talkers.iter().copied()));
+    let modelled = stft.tiles_below(MODELLED_HERTZ).min(x.len());
     if prior.unplaced > 0 {
+        // Without a place there is nothing to go by in the bins that are not modelled.
+        let x = &x[..modelled];
+        onsets.truncate(modelled);
         talkers.extend((prior.paths.len()..).take(prior.unplaced.min(effort.talkers)));
         fits = memory.recognise(simd, x, &prior.slots, &talkers, &fits).unwrap_or_else(|| {
             let blind = blind_shares(simd, &stft, x, talkers.len());
@@ -87,7 +93,11 @@ pub fn rough<S: Simd>(
     let mut posteriors: Vec<_> =
         onsets.par_iter().zip(&fits).map(|(onsets, fit)| first_posteriors(simd, onsets, fit, &votes)).collect();
     for _ in 0..if talkers.len() > 1 { effort.rounds } else { 0 } {
-        let fitted = (x, &onsets, &fits, posteriors).into_par_iter().map(|(x, onsets, fit, posteriors)| {
+        let tiles = (x, &onsets, &fits, posteriors).into_par_iter().enumerate();
+        let fitted = tiles.map(|(tile, (x, onsets, fit, posteriors))| {
+            if tile >= modelled {
+                return first_posteriors(simd, onsets, fit, &votes);
+            }
             let priors = priors(simd, onsets, fit, &votes, &odds);
             let mut mixture = Mixture::new(simd, x, posteriors);
             (0..STEPS).for_each(|_| mixture.step(simd, Some(&priors)));

@@ -22,8 +22,8 @@ const UNKNOWNS: f32 = 72.0;
 /// A filter with fewer frames than this for each unknown starts to predict the sources themselves.
 const FRAMES_PER_UNKNOWN: f32 = 8.0;
 /// Above this frequency rooms grow drier and sources weaker, and the filters shrink by this power of it.
-const KNEE_HERTZ: f32 = 1000.0;
-const KNEE_SLOPE: f32 = 0.7;
+const KNEE_HERTZ: f32 = 700.0;
+const KNEE_SLOPE: f32 = 0.8;
 /// Below this frequency a first pass, with this share of the taps, finds better weights than the microphones' power.
 const REWEIGHTED_HERTZ: f32 = 1500.0;
 const FIRST_PASS: f32 = 0.4;
@@ -33,10 +33,10 @@ const LOADING: f32 = 1e-4;
 /// The past is taken from this many principal directions at most: further lags are worth more.
 const DIRECTIONS: usize = 8;
 
-/// The channels without their late reverberation, and silent above `hertz`.
+/// The channels without their late reverberation. They are silent above `hertz`, and [`Framing::narrowed`] to it.
 pub fn dereverberate<S: Simd>(framing: Framing<S>, mix: &Array2<f32>, hertz: f32) -> Array2<f32> {
-    let stft = framing.short();
-    let mut spectra = stft.analyse_lowest(mix, stft.tiles_below(hertz));
+    let stft = framing.narrowed(hertz).short();
+    let mut spectra = stft.widened(framing.rate, framing.length).analyse_lowest(mix, stft.tiles_below(hertz));
     spectra.par_iter_mut().enumerate().with_max_len(1).for_each(|(tile, x)| {
         *x = dereverberate_tile(framing.simd, x, stft.uncut_frames(), stft.tile_hertz(tile));
     });

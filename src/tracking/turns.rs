@@ -3,6 +3,8 @@
 use ndarray::ArrayView1;
 use rayon::prelude::*;
 
+use crate::separation::power::low_quantile;
+
 const FRAME_SECONDS: f64 = 0.02;
 /// Each of so many parts of a frame loses its own mean, which takes out the rumble under about 60 Hz.
 const PARTS: usize = 3;
@@ -74,9 +76,9 @@ impl Activity {
         let loudest: Vec<f32> =
             (0..frames).map(|t| relative.iter().map(|track| track[t]).fold(0.0, f32::max)).collect();
         // The noise of the pauses goes now to one track and now to another.
-        let pauses = (ABOVE_NOISE * noise(&loudest)).min(LOUDEST_PAUSE);
+        let pauses = (ABOVE_NOISE * low_quantile(loudest.clone())).min(LOUDEST_PAUSE);
         for (track, own) in relative.iter().enumerate() {
-            let threshold = SPEECH.max(pauses).max((ABOVE_NOISE * noise(own)).min(NEAR_LEVEL));
+            let threshold = SPEECH.max(pauses).max((ABOVE_NOISE * low_quantile(own.clone())).min(NEAR_LEVEL));
             let speaks = |&t: &usize| {
                 let recent = own[t.saturating_sub(ECHO_FRAMES)..t].iter().copied().fold(0.0, f32::max);
                 own[t] > threshold.max(LEAK * loudest[t]).max(ECHO * recent)
@@ -116,7 +118,7 @@ impl Meter {
         let scaled = |level: f64| -> Vec<f32> {
             self.powers.iter().map(|power| (power / (level + f64::MIN_POSITIVE)).min(1e6) as f32).collect()
         };
-        let floor = f64::from(USUAL.max(ABOVE_NOISE * noise(&scaled(loudest)))) * loudest;
+        let floor = f64::from(USUAL.max(ABOVE_NOISE * low_quantile(scaled(loudest)))) * loudest;
         let usual = &falling[..falling.partition_point(|&power| power > floor)];
         scaled(if usual.is_empty() { f64::INFINITY } else { usual.iter().sum::<f64>() / usual.len() as f64 })
     }
@@ -137,11 +139,4 @@ fn power(frame: &[f32]) -> f64 {
         (squares.iter().sum::<f64>() - sums.iter().sum::<f64>().powi(2) / (WIDTH * groups.len()) as f64).max(0.0)
     };
     frame.chunks_exact(frame.len() / PARTS).map(about_mean).sum()
-}
-
-/// The level that a tenth of the frames lie under.
-fn noise(powers: &[f32]) -> f32 {
-    let mut powers = powers.to_vec();
-    let tenth = powers.len() / 10;
-    if powers.is_empty() { 0.0 } else { *powers.select_nth_unstable_by(tenth, f32::total_cmp).1 }
 }

@@ -88,6 +88,38 @@ fn a_muted_microphone_stays_silent_and_a_line_input_is_untouched() {
 }
 
 #[test]
+fn gates_that_fade_do_not_keep_the_bleed_in() {
+    let mut scene = table();
+    for (k, turns) in TURNS.iter().enumerate() {
+        // Each gate opens on its own talker, and now and then on the others.
+        let is_open = |time: f32| turns.iter().any(|turn| turn.contains(&time)) || (time + k as f32) % 1.5 < 0.6;
+        let mut gate = 0.0_f32;
+        for n in 0..scene.mix.ncols() {
+            gate = (gate + if is_open(n as f32 / RATE as f32) { 0.0025 } else { -0.0025 }).clamp(0.0, 1.0);
+            scene.mix[[k, n]] *= gate;
+            scene.images[[k, k, n]] *= gate;
+        }
+    }
+    let tracks = debleed(&scene.mix, &DebleedOptions::default()).tracks;
+    (0..3).for_each(|k| at_least("a microphone", gain(&scene, &tracks, k), 10.0));
+}
+
+#[test]
+fn a_cymbal_that_has_nothing_in_the_band_of_speech_keeps_its_sound() {
+    let mut cymbal = white_noise(1, 30 * SECOND, 3).remove_axis(Axis(0)).to_vec();
+    for _ in 0..12 {
+        (1..cymbal.len()).rev().for_each(|n| cymbal[n] = (cymbal[n] - cymbal[n - 1]) / 2.0);
+    }
+    let struck = |(n, sample): (usize, &f32)| 0.05 * sample * (-((n % 2000) as f32) / 300.0).exp();
+    let mut dry = conversation(&[&[0.0..30.0], &[0.0..30.0]], 30.0);
+    dry.push(cymbal.iter().enumerate().map(struck).collect());
+    let scene = Scene::in_room(&dry, &close_to(&[0, 1, 2]), RATE);
+    let tracks = debleed(&scene.mix, &DebleedOptions::default()).tracks;
+    at_least("the cymbal", gain(&scene, &tracks, 2), 15.0);
+    assert!((0..30).all(|t| kept(scene.images.slice(s![2, 2, ..]), tracks.row(2), &(t as f32..t as f32 + 1.0)) > 0.85));
+}
+
+#[test]
 fn a_room_microphone_is_left_as_it_is_and_a_copy_is_cleaned_like_its_original() {
     let scene = Scene::in_room(&conversation(&TURNS, 30.0), &[close_to(&[0, 1, 2]), ring(1)].concat(), RATE);
     let mix = concatenate![Axis(0), scene.mix, &scene.mix.slice(s![..1, ..]) * -0.5];

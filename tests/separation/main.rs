@@ -9,3 +9,4 @@ mod people;
 mod quality;
 mod scene;
 mod spectra;
+mod treble;

@@ -45,6 +45,24 @@ fn a_frame_is_the_windowed_transform_at_half_bins() {
 }
 
 #[test]
+fn a_widened_transform_has_the_same_frames_and_gives_a_low_tone_at_the_lower_rate() {
+    fn check<S: Simd>(simd: S) {
+        for (factor, length) in [(2, 9001), (3, 9000), (3, 9002), (6, 20_000)] {
+            let narrow = Stft::new(simd, 512, 170, usize::div_ceil(length, factor), 16_000);
+            let wide = narrow.widened(16_000 * factor as u32, length);
+            assert_eq!((wide.frames(), wide.bin_hertz()), (narrow.frames(), narrow.bin_hertz()));
+            let tone =
+                ndarray::Array2::from_shape_fn((1, length), |(_, n)| (0.9 * (n as f64) / factor as f64).sin() as f32);
+            let low = narrow.synthesise(&wide.analyse_lowest(&tone, narrow.tiles()));
+            // Both transforms keep the power in a bin, which a tone has less of at a lower rate.
+            let error = |m: usize| (low[[0, m]] / (factor as f32).sqrt() - tone[[0, m * factor]]).abs();
+            assert!((600..low.ncols() - 600).all(|m| error(m) < 1e-3), "{factor} times");
+        }
+    }
+    on_each_simd!(check);
+}
+
+#[test]
 fn frames_are_near_the_length_asked_for_and_fill_whole_tiles() {
     for rate in [4000, 8000, 11_025, 16_000, 44_100, 96_000, 384_000] {
         for ms in [16.0, 20.0, 64.0, 300.0, 2048.0] {

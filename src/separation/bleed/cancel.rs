@@ -5,9 +5,11 @@
 
 use std::cmp::Reverse;
 
-use super::ownership::{Ownership, foreign, smoothed_power};
+use super::Known;
+use super::ownership::foreign;
 use crate::lanes::prelude::*;
 use crate::lanes::{Lagged, mean};
+use crate::separation::power::smoothed_power;
 
 /// Each pass has more of the taps.
 const PASSES: usize = 3;
@@ -32,31 +34,31 @@ const HELD_WEIGHT: f32 = 0.003;
 
 pub struct Cancelled<S: Simd> {
     pub y: Tile<S>,
-    /// For each channel: the weighted power that the first pass explained, and what chance would explain.
+    /// (channels, 2 · channels): what each other channel [`explained`] before anything was cancelled.
     pub evidence: Matrix<f32>,
 }
 
-/// `open` is 1 in the frames that are learnt from, as (channels, frames).
-pub fn cancel<S: Simd>(simd: S, x: &Tile<S>, open: &Matrix<f32>, ownership: &Ownership, hertz: f32) -> Cancelled<S> {
+pub fn cancel<S: Simd>(simd: S, x: &Tile<S>, known: &Known, hertz: f32) -> Cancelled<S> {
+    let Known { ownership, open, .. } = known;
     let mut y = x.clone();
     let mut powers: Vec<_> = y.iter().map(|row| smoothed_power(simd, row)).collect();
-    let mut evidence = Matrix::filled(x.height(), 2, 0.0);
+    let mut evidence = Matrix::filled(x.height(), 2 * x.height(), 0.0);
     let longest = TAPS * (KNEE_HERTZ / hertz).min(1.0).powf(KNEE_SLOPE);
     for pass in 0..PASSES {
         for k in 0..x.height() {
             let sound_of = |j: usize| {
-                foreign_part(
-                    simd,
-                    &y[j],
-                    [&powers[k], &powers[j]],
-                    ownership.threshold(k, j, pass),
-                    ownership.leak(k, j),
-                )
+                let thresholds = known.thresholds(k, j, pass);
+                foreign_part(simd, &y[j], [&powers[k], &powers[j]], &thresholds, ownership.leak(k, j))
             };
             let mut sounds: Vec<_> = ownership.others(k).into_iter().map(sound_of).collect();
             let weights = weights(simd, &x[k], &y[k], &powers[k], &open[k]);
+            if pass == 0 {
+                for (j, sound) in ownership.others(k).into_iter().zip(&sounds) {
+                    evidence[k][2 * j..][..2].copy_from_slice(&explained(simd, &x[k], sound, &weights));
+                }
+            }
             if sounds.len() > MOST_OTHERS {
-                sounds.sort_by_cached_key(|sound| Reverse(explained(simd, &x[k], sound, &weights).to_bits()));
+                sounds.sort_by_cached_key(|sound| Reverse(explained(simd, &x[k], sound, &weights)[0].to_bits()));
                 sounds.truncate(MOST_OTHERS);
             }
             let affordable = open[k].iter().sum::<f32>() / FRAMES_PER_UNKNOWN / sounds.len() as f32;
@@ -66,10 +68,6 @@ pub fn cancel<S: Simd>(simd: S, x: &Tile<S>, open: &Matrix<f32>, ownership: &Own
             let taps = (longest * (pass + 1) as f32 / PASSES as f32).ceil().min(affordable) as usize;
             let past = Lagged::new(simd, &sounds.iter().map(Vec::as_slice).collect::<Vec<_>>(), 0..taps);
             let bleed = past.predict(&past.fit_with_prior(&[&x[k]], &weights, LOADING, PRIOR));
-            if pass == 0 {
-                let [explained, whole] = [&bleed[0], &x[k]].map(|row| weighted_power(simd, row, &weights));
-                evidence[k].copy_from_slice(&[explained, whole * taps as f32 / affordable / FRAMES_PER_UNKNOWN]);
-            }
             subtract(simd, &x[k], &bleed[0], &open[k], &mut y[k]);
             powers[k] = smoothed_power(simd, &y[k]);
         }
@@ -83,11 +81,11 @@ fn foreign_part<S: Simd>(
     _: S,
     other: &[Complex<S>],
     powers: [&[Real<S>]; 2],
-    threshold: f32,
+    thresholds: &[f32],
     leak: f32,
 ) -> Vec<Complex<S>> {
     let mut part = other.to_vec();
-    for ((value, &target), &other) in part.iter_mut().zip(powers[0]).zip(powers[1]) {
+    for (((value, &target), &other), &threshold) in part.iter_mut().zip(powers[0]).zip(powers[1]).zip(thresholds) {
         *value = value.scale(foreign::<S>(target, other, threshold) * leak);
     }
     part
@@ -95,7 +93,13 @@ fn foreign_part<S: Simd>(
 
 /// 1 / v in the open frames, times how much each tells.
 #[simd]
-fn weights<S: Simd>(simd: S, x: &[Complex<S>], y: &[Complex<S>], power: &[Real<S>], open: &[f32]) -> Vec<Real<S>> {
+pub(super) fn weights<S: Simd>(
+    simd: S,
+    x: &[Complex<S>],
+    y: &[Complex<S>],
+    power: &[Real<S>],
+    open: &[f32],
+) -> Vec<Real<S>> {
     let floor = mean(simd, power) * FLOOR;
     let mut weights = telling(simd, y);
     for (t, weight) in weights.iter_mut().enumerate() {
@@ -126,26 +130,19 @@ fn telling<S: Simd>(simd: S, y: &[Complex<S>]) -> Vec<Real<S>> {
     telling
 }
 
-/// Σ weight · |row|² over the frames and the bins.
+/// The weighted power of x that one tap of `sound` explains, and what it would if every frame had a phase of its own.
 #[simd]
-fn weighted_power<S: Simd>(simd: S, row: &[Complex<S>], weights: &[Real<S>]) -> f32 {
-    let mut sum = splat(simd, 0.0);
-    for (value, &weight) in row.iter().zip(weights) {
-        sum = value.power().mul_add(weight, sum);
-    }
-    sum.reduce_sum()
-}
-
-/// The weighted power of x that one tap of `sound` explains.
-#[simd]
-fn explained<S: Simd>(simd: S, x: &[Complex<S>], sound: &[Complex<S>], weights: &[Real<S>]) -> f32 {
+fn explained<S: Simd>(simd: S, x: &[Complex<S>], sound: &[Complex<S>], weights: &[Real<S>]) -> [f32; 2] {
     let mut cross = Complex::zero(simd);
+    let mut by_chance = splat(simd, 0.0);
     let mut power = splat(simd, 1e-20);
     for ((&x, &sound), &weight) in x.iter().zip(sound).zip(weights) {
-        cross = cross.add_scaled(x.mul_conj(sound), weight);
+        let term = x.mul_conj(sound).scale(weight);
+        cross += term;
+        by_chance += term.power();
         power = sound.power().mul_add(weight, power);
     }
-    (cross.power() / power).reduce_sum()
+    [cross.power(), by_chance].map(|sum| (sum / power).reduce_sum())
 }
 
 /// y = x − bleed. A gate that is opening or closing lets only part of the bleed through, so there it is scaled to fit.

@@ -62,6 +62,11 @@ impl Ownership {
         10f32.powf((USUAL_DB - self.lead(other, target)) / 20.0)
     }
 
+    /// The ratio of `other`'s power to `target`'s for a sound that is as near to both.
+    pub(super) fn even(&self, target: usize, other: usize) -> f32 {
+        10f32.powf((self.lead(other, target) - self.lead(target, other)) / 20.0)
+    }
+
     /// The ratio of `other`'s power to `target`'s at which a point is half foreign to the target, after so many `passes`.
     pub(super) fn threshold(&self, target: usize, other: usize, passes: usize) -> f32 {
         let contrast = self.leads.contrast(target, other);
@@ -77,20 +82,4 @@ impl Ownership {
 pub(super) fn foreign<S: Simd>(target: Real<S>, other: Real<S>, threshold: f32) -> Real<S> {
     let odds = (target * threshold / other).min(1e6);
     odds.mul_add(odds, 1.0).recip()
-}
-
-/// |y|² in each frame, averaged with its neighbours in time and in the tile. It is never zero.
-#[simd]
-pub(super) fn smoothed_power<S: Simd>(simd: S, y: &[Complex<S>]) -> Vec<Real<S>> {
-    let edges = Real::<S>::from_fn(simd, |lane| if lane == 0 || lane + 1 == width::<S>() { 0.125 } else { 0.25 / 3.0 });
-    let mut smoothed = vec![splat(simd, 0.0); y.len()];
-    let (mut before, mut now) = (y[0].power(), y[0].power());
-    for (t, smoothed) in smoothed.iter_mut().enumerate() {
-        let after = y[(t + 1).min(y.len() - 1)].power();
-        let sum = now.mul_add(2.0, before + after);
-        *smoothed =
-            (sum + sum.shift_elements_left::<1>(0.0) + sum.shift_elements_right::<1>(0.0)).mul_add(edges, 1e-14);
-        (before, now) = (now, after);
-    }
-    smoothed
 }
