@@ -63,7 +63,7 @@ fn stages<S: Simd>(simd: S, criterion: &mut Criterion, mix: &Array2<f32>, rate: 
         Leads { pairs: Array2::from_elem((mix.nrows(), mix.nrows()), 15.0), overall: vec![15.0; mix.nrows()] },
         |_, _| false,
     );
-    group.bench_function("bleed", |b| b.iter(|| bleed(simd, &framing.close(None), mix, &ownership)));
+    group.bench_function("bleed", |b| b.iter(|| bleed(simd, &framing.close(None), mix, &ownership, f32::INFINITY)));
     group.bench_function("refine", |b| {
         b.iter_batched(|| x.clone(), |x| refine::refine(simd, &stft, x, &demixers, &guide), BatchSize::PerIteration);
     });

@@ -7,8 +7,9 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use walkdir::WalkDir;
 
-use super::results::written_in;
+use super::results::{MANIFEST, written_in};
 use crate::audio;
 
 /// A recording, or a place that could not be searched.
@@ -21,6 +22,19 @@ pub struct Found {
     pub problem: Option<String>,
     /// What the user is to be told of how its files were put together.
     pub note: Option<String>,
+}
+
+/// The folders at or under `root` that hold a finished result, by name.
+pub fn results_under(root: &Path) -> Result<Vec<PathBuf>> {
+    let is_shown = |entry: &walkdir::DirEntry| entry.depth() == 0 || !is_hidden(entry.path());
+    let mut results = Vec::new();
+    for entry in WalkDir::new(root).sort_by_file_name().into_iter().filter_entry(is_shown) {
+        let entry = entry?;
+        if entry.path().join(MANIFEST).is_file() {
+            results.push(entry.into_path());
+        }
+    }
+    Ok(results)
 }
 
 /// `paths` with each folder replaced by the audio files directly in it, but for the tracks of a result.

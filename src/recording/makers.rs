@@ -16,7 +16,7 @@ pub enum Makers<S: Simd> {
     /// Talkers who share their microphones.
     Array(Follower<S>),
     /// Each microphone less its bleed, and after those any talkers who have no microphone.
-    Close(Debleeder, Option<Follower<S>>),
+    Close(Debleeder, Option<Box<Follower<S>>>),
 }
 
 impl<S: Simd> Makers<S> {
@@ -24,7 +24,7 @@ impl<S: Simd> Makers<S> {
     pub fn separating(survey: &Survey, options: &Options, findings: Findings) -> (Self, Vec<Span>) {
         if let Some(debleeder) = debleeder_for(survey, options, &findings) {
             let routing = if options.sources.is_none() { onlookers(survey, &findings) } else { Vec::new() };
-            let follower = (!routing.is_empty()).then(|| Follower::new(findings, routing, options));
+            let follower = (!routing.is_empty()).then(|| Box::new(Follower::new(findings, routing, options)));
             return (Self::Close(debleeder, follower), plain_plan(survey));
         }
         let (sources, channels) = (findings.talkers.len(), survey.rms.len());
@@ -39,9 +39,12 @@ impl<S: Simd> Makers<S> {
     pub fn microphones(&self) -> Vec<usize> {
         match self {
             Self::Array(follower) => follower.microphones().collect(),
-            Self::Close(debleeder, follower) => {
-                debleeder.microphones.iter().copied().chain(follower.iter().flat_map(Follower::microphones)).collect()
-            }
+            Self::Close(debleeder, follower) => debleeder
+                .microphones
+                .iter()
+                .copied()
+                .chain(follower.iter().flat_map(|follower| follower.microphones()))
+                .collect(),
         }
     }
 

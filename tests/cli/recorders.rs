@@ -246,6 +246,31 @@ fn dropped_samples_are_made_up_for_in_whichever_recorder_lost_them() {
 }
 
 #[test]
+fn a_recorder_that_was_paused_is_brought_back_in_step() {
+    // The talkers of a `Scene` keep a strict beat, at which any offset matches. These bursts keep none, like speech.
+    let mut random = fastrand::Rng::with_seed(18);
+    let mut level = 0.0;
+    let sound = Array1::from_shape_simple_fn(90 * SECOND, || {
+        if random.usize(..SECOND / 6) == 0 {
+            level = 0.001 + 0.2 * random.f32().powi(3);
+        }
+        level * (random.f32() - 0.5)
+    });
+    let shell = Shell::new();
+    save_mono(shell.path("steady.wav"), sound.view());
+    save_with_losses(shell.path("paused.wav"), sound.clone(), &[(30, 33.0)]);
+    for (names, paused) in [(["steady.wav", "paused.wav"], 1), (["paused.wav", "steady.wav"], 0)] {
+        let mut files = Files::open(&names.map(|name| shell.path(name)), None).unwrap();
+        let found = &files.placements()[paused].dropouts;
+        assert!(found.len() == 1 && (found[0].start - 30.0).abs() < 0.5, "{names:?}: {found:?}");
+        let read = whole(&mut files);
+        for span in [10, 75].map(|second| second * SECOND..(second + 5) * SECOND) {
+            assert!(likeness(sound.slice(s![span.clone()]), read.slice(s![paused, span])) > 20.0, "{names:?}");
+        }
+    }
+}
+
+#[test]
 fn the_files_of_a_recorder_that_dropped_samples_stay_in_step_with_each_other() {
     let (shell, mixture) = (Shell::new(), Scene::new(16, 40.0).mixture(2, 40.0));
     let line = Scene::new(17, 40.0).mixture(1, 40.0);

@@ -7,13 +7,12 @@ use std::{
 
 use anyhow::{Result, ensure};
 use minijinja::context;
-use walkdir::WalkDir;
 
 use super::{PAGE, STYLE, folders, link};
 use crate::command::{
-    folders::{Found, is_hidden},
+    folders::Found,
     present,
-    results::{MANIFEST, Manifest, write_atomically},
+    results::{Manifest, write_atomically},
     text::duration,
 };
 
@@ -30,19 +29,6 @@ pub struct Listed {
     pub seconds: Option<f64>,
     /// The warnings, or why it failed.
     pub notes: Vec<String>,
-}
-
-/// The folders at or under `root` that hold a finished result, by name.
-pub fn results_under(root: &Path) -> Result<Vec<PathBuf>> {
-    let is_shown = |entry: &walkdir::DirEntry| entry.depth() == 0 || !is_hidden(entry.path());
-    let mut results = Vec::new();
-    for entry in WalkDir::new(root).sort_by_file_name().into_iter().filter_entry(is_shown) {
-        let entry = entry?;
-        if entry.path().join(MANIFEST).is_file() {
-            results.push(entry.into_path());
-        }
-    }
-    Ok(results)
 }
 
 /// Whether `folder` has an index that an earlier run wrote.

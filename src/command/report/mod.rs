@@ -21,7 +21,7 @@ use anyhow::{Context, Result};
 use minijinja::{Value, context};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
-pub use index::{INDEX, Listed, has_index, results_under, write_index};
+pub use index::{INDEX, Listed, has_index, write_index};
 
 use crate::command::{
     arguments::Choice,

@@ -14,7 +14,6 @@ use crate::command::{
     evaluation::{Sound, compare, references},
     folders,
     microphones::Microphones,
-    report::results_under,
     results::{MANIFEST, Manifest, is_aside},
 };
 use sheet::{Entry, Sheet};
@@ -109,7 +108,7 @@ fn find_jobs(args: &Args) -> Result<Vec<Job>> {
     }
     for root in args.tracks.iter().filter(|path| path.is_dir()) {
         // A result that was set aside is of a recording that is no longer there.
-        for folder in results_under(root)?.into_iter().filter(|folder| folder == root || !is_aside(folder)) {
+        for folder in folders::results_under(root)?.into_iter().filter(|folder| folder == root || !is_aside(folder)) {
             let within = folder.strip_prefix(root).ok().filter(|within| args.tracks.len() == 1 && *within != "");
             jobs.push(Job {
                 name: name(within.unwrap_or(&folder)),

@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use ndarray::ArrayView1;
+use rayon::prelude::*;
 
 use super::{
     coherence::{FRAME_SECONDS, best_delay, power},
@@ -19,6 +20,9 @@ use crate::audio::Error;
 /// The envelopes are matched in windows of this many frames, at lags of up to this many from the expected one.
 const WINDOW: usize = 4 * FRAMES_A_SECOND;
 const REACH: i64 = 10 * FRAMES_A_SECOND as i64;
+/// A recorder that was paused is sought this much further, where a peak has to be so many times higher.
+const PAUSE_REACH: i64 = 600 * FRAMES_A_SECOND as i64;
+const PAUSE_LEAD: f32 = 1.5;
 /// A window tells its lag if the peak is this many times the root mean square of the correlation. Chance
 /// often reaches it, but hardly at one lag twice running; a steady beat keeps a true peak little above it.
 const MIN_PEAK: f32 = 3.3;
@@ -116,13 +120,29 @@ fn best_lag(window: &[f32], steps: &[f32], expected: i64, held: i64) -> Option<i
         let there = steps.get(usize::try_from(expected + lag).ok()?..)?.get(..WINDOW)?;
         Some((lag, ArrayView1::from(window).dot(&ArrayView1::from(there))))
     };
-    let highest = |a: &(i64, f32), b: &(i64, f32)| a.1.total_cmp(&b.1);
-    let correlations: Vec<_> = (held - REACH..=held + REACH).filter_map(correlate).collect();
-    let (best, peak) = correlations.iter().copied().max_by(highest)?;
-    let mean_square = correlations.iter().map(|(_, value)| value * value).sum::<f32>() / correlations.len() as f32;
-    let near = (held - SAME_LAG..=held + SAME_LAG).filter_map(correlate).max_by(highest);
-    let lag = near.filter(|&(_, value)| value >= HOLD * peak).map_or(best, |(lag, _)| lag);
-    (peak > MIN_PEAK * mean_square.sqrt()).then_some(lag)
+    let peak_within = |reach: i64| {
+        let all: Vec<_> = (held - reach..=held + reach).into_par_iter().filter_map(correlate).collect();
+        let &(lag, height) = all.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
+        let mean_square = all.iter().map(|(_, value)| value * value).sum::<f32>() / all.len() as f32;
+        Some(Peak { lag, height, stands_out: height > MIN_PEAK * mean_square.sqrt() })
+    };
+    let near = peak_within(REACH);
+    let peak = match (peak_within(SAME_LAG), near) {
+        (Some(same), Some(near)) if same.height >= HOLD * near.height => Peak { lag: same.lag, ..near },
+        _ => {
+            let leads = |far: &Peak| near.is_none_or(|near| far.height > PAUSE_LEAD * near.height);
+            peak_within(PAUSE_REACH).filter(leads).or(near)?
+        }
+    };
+    peak.stands_out.then_some(peak.lag)
+}
+
+/// The highest correlation within some lags.
+#[derive(Clone, Copy)]
+struct Peak {
+    lag: i64,
+    height: f32,
+    stands_out: bool,
 }
 
 /// By how many seconds the offset changes from one run to the next, if the waveforms show that it does.
