@@ -51,7 +51,7 @@ pub fn is_full(options: &Options, room: bool) -> bool {
 /// Separates `mix`, (channels, samples), whose channels are independent and of about unit power.
 pub fn separate<S: Simd>(
     framing: Framing<S>,
-    mix: Array2<f32>,
+    mut mix: Array2<f32>,
     options: &Options,
     situation: Situation,
     prior: &Prior,
@@ -62,7 +62,9 @@ pub fn separate<S: Simd>(
     let full = is_full(options, situation.room);
     let top_hertz = situation.hertz();
     let narrow = framing.narrowed(top_hertz);
-    let mix = if full { dereverberate(framing, &mix, top_hertz) } else { mix };
+    if full {
+        mix = dereverberate(framing, &mix, top_hertz);
+    }
 
     let (effort, hertz) = match options.method {
         Method::Full => (Effort { talkers: usize::MAX, rounds: ROUNDS }, ROUGH_HERTZ),

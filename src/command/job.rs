@@ -95,9 +95,9 @@ fn stage(
         let mut next = separator.next();
         while let Some(block) = next {
             let (block, sink) = (block.map_err(explain)?, &mut sink);
-            // The next block is made while this one is written.
+            // The next block is made while this one is written, and then let go.
             let written;
-            (next, written) = rayon::join(|| separator.next(), move || sink.write(&{ block }));
+            (next, written) = rayon::join(|| separator.next(), move || sink.write(&block));
             written.map_err(unwritten)?;
         }
         Ok(())
