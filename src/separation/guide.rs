@@ -32,6 +32,8 @@ pub struct Guide<S: Simd> {
     presence: Matrix<f32>,
     /// For the lowest bins, how far each source owns them.
     owners: Vec<Vec<f32>>,
+    /// For each tile, how far each source reaches into it.
+    reaches: Vec<Vec<f32>>,
 }
 
 /// A guide in the frames of another transform.
@@ -43,6 +45,7 @@ pub struct Resampled<S: Simd> {
     ratio: f32,
     presence: Matrix<f32>,
     owners: Vec<Vec<f32>>,
+    reaches: Vec<Vec<f32>>,
 }
 
 impl<S: Simd> Guide<S> {
@@ -54,6 +57,7 @@ impl<S: Simd> Guide<S> {
         votes: &Matrix<f32>,
         odds: &Matrix<f32>,
         owners: Vec<Vec<f32>>,
+        reaches: Vec<Vec<f32>>,
     ) -> Self {
         let mut presence = votes.clone();
         for (row, odds) in presence.iter_mut().zip(odds.iter()) {
@@ -64,7 +68,7 @@ impl<S: Simd> Guide<S> {
             let half = HALF_PRESENT * expected.reduce(f32::max).map_or(1.0, |best| best.max(LEAST_BEST));
             row.iter_mut().for_each(|share| *share = 1.0 - (1.0 - ABSENT) / (1.0 + (*share / half).powi(4)));
         }
-        Self { simd, stft, powers, presence, owners }
+        Self { simd, stft, powers, presence, owners, reaches }
     }
 
     pub fn resampled(&self, stft: &Stft<S>) -> Resampled<S> {
@@ -79,6 +83,7 @@ impl<S: Simd> Guide<S> {
             ratio: stft.bin_hertz() / self.stft.bin_hertz(),
             presence,
             owners: self.owners.clone(),
+            reaches: self.reaches.clone(),
         }
     }
 
@@ -132,6 +137,11 @@ impl<S: Simd> Resampled<S> {
     /// How far each source owns a bin, if it is one of the lowest: above zero for more than an even share.
     pub fn owners(&self, bin: usize) -> &[f32] {
         self.owners.get(self.own_bin(bin)).map_or(&[], Vec::as_slice)
+    }
+
+    /// How far each source reaches into a tile, from 0 to 1.
+    pub fn reaches(&self, tile: usize) -> &[f32] {
+        &self.reaches[(self.own_bin(tile * width::<S>()) / width::<S>()).min(self.reaches.len() - 1)]
     }
 
     /// The sources' shares of each point of a tile.

@@ -23,6 +23,8 @@ const PRESENT: f32 = 0.25;
 const PRESENT_FRAMES: usize = 3;
 /// The cACGMM stops here. Higher up, most arrays hear several directions alike, and the bins only vote by place.
 const MODELLED_HERTZ: f32 = 4500.0;
+/// The bands in which a talker may have no sound at all.
+const BAND_HERTZ: f32 = 500.0;
 /// Steps of EM: for a blind start, and between two counts of the votes.
 const BLIND_STEPS: usize = 10;
 const STEPS: usize = 2;
@@ -90,15 +92,18 @@ pub fn rough<S: Simd>(
         votes = votes::vote(simd, &onsets, &fits, &odds);
     }
 
-    let mut posteriors: Vec<_> =
-        onsets.par_iter().zip(&fits).map(|(onsets, fit)| first_posteriors(simd, onsets, fit, &votes)).collect();
+    let reaches = votes::reaches(simd, &onsets, &fits, &votes, stft.tiles_below(BAND_HERTZ));
+    let first = |tile: usize, votes: &Matrix<f32>| {
+        first_posteriors(simd, &onsets[tile], &fits[tile], &scaled(votes, &reaches[tile]))
+    };
+    let mut posteriors: Vec<_> = (0..onsets.len()).into_par_iter().map(|tile| first(tile, &votes)).collect();
     for _ in 0..if talkers.len() > 1 { effort.rounds } else { 0 } {
         let tiles = (x, &onsets, &fits, posteriors).into_par_iter().enumerate();
         let fitted = tiles.map(|(tile, (x, onsets, fit, posteriors))| {
             if tile >= modelled {
-                return first_posteriors(simd, onsets, fit, &votes);
+                return first(tile, &votes);
             }
-            let priors = priors(simd, onsets, fit, &votes, &odds);
+            let priors = priors(simd, onsets, fit, &votes, &scaled(&odds, &reaches[tile]));
             let mut mixture = Mixture::new(simd, x, posteriors);
             (0..STEPS).for_each(|_| mixture.step(simd, Some(&priors)));
             mixture.posteriors
@@ -109,12 +114,18 @@ pub fn rough<S: Simd>(
     if prior.unplaced > 0 {
         memory.learn(simd, x, &prior.slots, &talkers, &posteriors);
     }
+    let shared = (&powers, posteriors, &reaches).into_par_iter();
     let shared =
-        powers.par_iter().zip(posteriors).map(|(powers, posteriors)| share_out(simd, powers, &posteriors, &votes));
+        shared.map(|(powers, posteriors, reaches)| share_out(simd, powers, &posteriors, &scaled(&votes, reaches)));
     let shared: Vec<_> = shared.collect();
     let owners = bass::owners(simd, &stft, &powers, &shared);
-    let guide = Guide::new(simd, stft, shared, &votes, &odds, owners);
+    let guide = Guide::new(simd, stft, shared, &votes, &odds, owners, reaches);
     (talkers, guide)
+}
+
+/// Each talker's row times their factor.
+fn scaled(rows: &Matrix<f32>, factors: &[f32]) -> Matrix<f32> {
+    Matrix::from_fn(rows.height(), rows.columns(), |talker, t| rows[talker][t] * factors[talker])
 }
 
 /// At `most` so many talkers: the one with the most votes, and those who were observed or have a good share at some time.

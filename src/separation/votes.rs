@@ -9,6 +9,9 @@ const ROUNDS: usize = 3;
 /// The say of each neighbouring frame, and the onsets in every frame that vote for no one: a few prove little.
 const NEIGHBOURS: f32 = 0.5;
 const DOUBT: f32 = 10.0;
+/// The steps by which the talkers' rates of onsets in a band settle, and the share of the highest at which one half reaches it.
+const REACH_ROUNDS: usize = 6;
+const HALF_REACH: f32 = 0.15;
 /// No talker's votes fall so low that they could not rise again.
 pub const LEAST: f32 = 1e-3;
 
@@ -34,6 +37,37 @@ pub fn count<S: Simd>(simd: S, onsets: &Onsets<S>, posteriors: &[Matrix<Real<S>>
     tally(
         onsets.par_iter().zip(posteriors).map(|(onsets, posteriors)| ballots(simd, onsets, posteriors, talkers, None)),
     )
+}
+
+/// For each tile, how far each talker reaches into its band, from 0 to 1. A cymbal holds its frames, but has no part in their
+/// low bins. EM for the onsets that a talker brings to a `band` of so many tiles for each vote.
+pub fn reaches<S: Simd>(
+    simd: S,
+    onsets: &Onsets<S>,
+    fits: &[Matrix<Real<S>>],
+    votes: &Matrix<f32>,
+    band: usize,
+) -> Vec<Vec<f32>> {
+    let talkers = votes.height();
+    let exposures: Vec<f32> = votes.iter().map(|votes| votes.iter().map(|vote| vote + LEAST).sum()).collect();
+    let bands = onsets.par_chunks(band).zip(fits.par_chunks(band)).flat_map_iter(|(onsets, fits)| {
+        let mut rates = vec![1.0; talkers];
+        for _ in 0..REACH_ROUNDS {
+            let priors =
+                Matrix::from_fn(talkers, votes.columns(), |talker, t| (votes[talker][t] + LEAST) * rates[talker]);
+            let tiles = onsets.iter().zip(fits).map(|(onsets, fit)| ballots(simd, onsets, fit, talkers, Some(&priors)));
+            let sums = Matrix::sum(&tiles.collect::<Vec<_>>());
+            rates = sums
+                .iter()
+                .zip(&exposures)
+                .map(|(sums, exposure)| (sums.iter().sum::<f32>() + 1.0) / exposure)
+                .collect();
+        }
+        let half = HALF_REACH * rates.iter().copied().fold(0.0, f32::max);
+        let reaches = rates.iter().map(|rate| 1.0 / (1.0 + (half / rate).powi(4))).collect();
+        std::iter::repeat_n(reaches, onsets.len())
+    });
+    bands.collect()
 }
 
 /// Σ onset · posterior over a tile's bins for each talker, and then Σ onset, as (talkers + 1, frames).

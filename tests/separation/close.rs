@@ -7,7 +7,7 @@ use ndarray::{Array1, Array2, Axis, concatenate, s};
 use unmix::room::white_noise;
 use unmix::{Debled, DebleedOptions, Flaw, Layout, Options};
 
-use crate::scene::{RATE, Scene, at_least, close_to, conversation, error_db, kept, ring};
+use crate::scene::{RATE, Scene, at_least, close_to, conversation, cymbal, error_db, kept, ring};
 
 const SECOND: usize = RATE as usize;
 const TURNS: [&[Range<f32>]; 3] =
@@ -106,13 +106,8 @@ fn gates_that_fade_do_not_keep_the_bleed_in() {
 
 #[test]
 fn a_cymbal_that_has_nothing_in_the_band_of_speech_keeps_its_sound() {
-    let mut cymbal = white_noise(1, 30 * SECOND, 3).remove_axis(Axis(0)).to_vec();
-    for _ in 0..12 {
-        (1..cymbal.len()).rev().for_each(|n| cymbal[n] = (cymbal[n] - cymbal[n - 1]) / 2.0);
-    }
-    let struck = |(n, sample): (usize, &f32)| 0.05 * sample * (-((n % 2000) as f32) / 300.0).exp();
     let mut dry = conversation(&[&[0.0..30.0], &[0.0..30.0]], 30.0);
-    dry.push(cymbal.iter().enumerate().map(struck).collect());
+    dry.push(cymbal(30));
     let scene = Scene::in_room(&dry, &close_to(&[0, 1, 2]), RATE);
     let tracks = debleed(&scene.mix, &DebleedOptions::default()).tracks;
     at_least("the cymbal", gain(&scene, &tracks, 2), 15.0);

@@ -2,7 +2,7 @@ use ndarray::{Axis, array, s};
 use unmix::room::{diffuse_noise, render, white_noise};
 use unmix::{Method, Options, Score, metrics};
 
-use crate::scene::{RATE, Scene, at_least, close_to, error_db, only_during, responses, ring, talker, talkers};
+use crate::scene::{RATE, Scene, at_least, close_to, cymbal, error_db, only_during, responses, ring, talker, talkers};
 
 #[test]
 fn full_separates_a_room_far_better_than_ica() {
@@ -156,4 +156,10 @@ fn the_tracks_do_not_depend_on_the_threads() {
         };
         assert_eq!(on(1).tracks, on(5).tracks);
     }
+}
+
+#[test]
+fn a_cymbals_track_gets_none_of_a_voice_from_the_band_that_the_voice_has_alone() {
+    let scene = Scene::in_room(&[talkers(1, 12.0, RATE).remove(0), cymbal(12) * 3.0], &ring(4), RATE);
+    at_least("the worse of the two", scene.gain_by(Method::Full), 15.0);
 }

@@ -37,6 +37,15 @@ pub fn talker(seed: u64, seconds: f32, rate: u32) -> Array1<f32> {
     speech
 }
 
+/// Four strokes a second at [`RATE`], with next to nothing in the lower half of the band.
+pub fn cymbal(seconds: usize) -> Array1<f32> {
+    let mut hiss = white_noise(1, seconds * RATE as usize, 3).remove_axis(Axis(0));
+    for _ in 0..12 {
+        (1..hiss.len()).rev().for_each(|n| hiss[n] = (hiss[n] - hiss[n - 1]) / 2.0);
+    }
+    hiss.iter().enumerate().map(|(n, sample)| 0.05 * sample * (-((n % 2000) as f32) / 300.0).exp()).collect()
+}
+
 pub fn talkers(count: usize, seconds: f32, rate: u32) -> Vec<Array1<f32>> {
     (0..count as u64).map(|seed| talker(seed, seconds, rate)).collect()
 }

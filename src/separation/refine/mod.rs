@@ -64,7 +64,9 @@ pub fn refine<S: Simd>(
 ) -> Vec<Estimate<S>> {
     let trust = (START_TRUST * guide.trust()).min(1.0);
     fit_all(simd, stft, x, guide.presence(), |tile, x| {
-        FastMnmf::new(simd, x, &demixers[tile], guide.shares(tile), trust)
+        // Where a source has no sound, its component is what steering split off another's.
+        let trusts = guide.reaches(tile).iter().map(|reach| 1.0 - (1.0 - trust) * reach).collect();
+        FastMnmf::new(simd, x, &demixers[tile], guide.shares(tile), trusts)
     })
 }
 
