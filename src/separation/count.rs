@@ -33,8 +33,10 @@ const NOVEL_A_MOTION: f32 = 0.06;
 /// The most that is added for each unit by which the next component's novelty exceeds that of chance.
 const NOVEL_A_TAIL: f32 = 1.5;
 const CHANCE: f32 = 0.08;
-/// An echo has about this share of the least novelty. What lies between is support for a source, up to a limit.
+/// An echo has about this share of the least novelty, or so many times the next echo's. What lies above is support for a
+/// source, up to a limit.
 const ECHO: f32 = 0.4;
+const ECHO_STEP: f32 = 1.5;
 const MOST_SUPPORT: f32 = 0.7;
 /// The support when every channel holds a source, so that one more could not show.
 const FULL_SUPPORT: f32 = 0.55;
@@ -89,13 +91,12 @@ fn least_novelty(curve: &[f32], rank: usize, motion: f32) -> f32 {
 
 /// How far a [`novelty_curve`] speaks for one more than so many `known` sources, as a share of a proof.
 pub fn support(curve: &[f32], known: usize, motion: f32) -> f32 {
-    match curve.get(known) {
-        Some(novelty) => {
-            ((novelty / least_novelty(curve, known, motion) - ECHO) / (1.0 - ECHO)).clamp(0.0, MOST_SUPPORT)
-        }
-        None if sources(curve, motion) == curve.len() => FULL_SUPPORT,
-        None => 0.0,
-    }
+    let Some(novelty) = curve.get(known) else {
+        return if sources(curve, motion) == curve.len() { FULL_SUPPORT } else { 0.0 };
+    };
+    let least = least_novelty(curve, known, motion);
+    let echo = (ECHO * least).max(curve.get(known + 1).map_or(0.0, |next| ECHO_STEP * next));
+    ((novelty - echo) / (least * (1.0 - ECHO))).clamp(0.0, MOST_SUPPORT)
 }
 
 /// Whether a [`novelty_curve`] shows plainly that there are fewer than so many `sources`.

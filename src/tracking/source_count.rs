@@ -12,6 +12,8 @@ const COUNTABLE: f32 = 1.5;
 const PLAIN: f32 = 5.0;
 /// What two shares of a proof have to add up to. It is under 1, since echoes seldom pass for a talker in both ways.
 const PROOF: f32 = 0.85;
+/// A doubtful place counts fully from this weight against the proven ones'. In a long recording, stray peaks add up too.
+const REGULAR: f32 = 0.1;
 /// A blend is alone in less than this share of its observations.
 const HARDLY_ALONE: f32 = 0.15;
 
@@ -42,7 +44,10 @@ impl SourceCount<'_> {
         let blind = self.median(|excerpt| {
             count::support(&excerpt.curve, excerpt.holds(self.placed, COUNTABLE) + surplus, self.motion)
         });
-        let by_place = doubtful.get(surplus).map_or(0.0, |&(_, evidence)| evidence);
+        let all: f32 = self.placed.iter().map(|talker| talker.weight).sum();
+        let by_place = doubtful
+            .get(surplus)
+            .map_or(0.0, |(talker, evidence)| evidence * (talker.weight / (REGULAR * all)).min(1.0));
         self.placed.len() + surplus + usize::from(by_place + blind > PROOF)
     }
 
