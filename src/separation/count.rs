@@ -38,6 +38,8 @@ const CHANCE: f32 = 0.08;
 const ECHO: f32 = 0.4;
 const ECHO_STEP: f32 = 1.5;
 const MOST_SUPPORT: f32 = 0.7;
+/// With less than this, a component is plainly an echo.
+const NO_SUPPORT: f32 = 0.17;
 /// The support when every channel holds a source, so that one more could not show.
 const FULL_SUPPORT: f32 = 0.55;
 /// A frame's say is capped so that it takes about this many to make a source: a knock or a cut gets no track.
@@ -101,7 +103,7 @@ pub fn support(curve: &[f32], known: usize, motion: f32) -> f32 {
 
 /// Whether a [`novelty_curve`] shows plainly that there are fewer than so many `sources`.
 pub fn rules_out(curve: &[f32], sources: usize) -> bool {
-    curve.iter().take(sources).any(|&novelty| novelty < NOVEL / 2.0)
+    (0..sources.min(curve.len())).any(|rank| curve[rank] < NOVEL && support(curve, rank, 0.0) < NO_SUPPORT)
 }
 
 /// The components' powers summed over some tiles, as (components, frames).
