@@ -85,6 +85,9 @@ export class Trial {
   lock(fate) {
     this.#fate = fate;
     this.#player.pause();
+    // An inert slider keeps the focus until the next frame, and an arrow key would still move it.
+    const focused = document.activeElement;
+    if (focused instanceof HTMLElement && controls.contains(focused)) focused.blur();
     controls.inert = true;
     status.classList.remove("refused");
     this.#draw();
