@@ -20,12 +20,14 @@ fn row_of_each_column(merits: ArrayView2<f64>) -> Vec<Option<usize>> {
     let start = columns;
     let mut owners = vec![None; columns + 1];
     let (mut row_potential, mut column_potential) = (vec![0.0; rows], vec![0.0; columns + 1]);
+    let (mut slack, mut came_from) = (vec![0.0; columns], vec![start; columns]);
+    let (mut unvisited, mut visited): (Vec<usize>, Vec<_>) = (Vec::with_capacity(columns), Vec::with_capacity(rows));
     for newcomer in 0..rows {
         owners[start] = Some(newcomer);
-        let mut slack = vec![f64::INFINITY; columns];
-        let mut came_from = vec![start; columns];
-        let mut unvisited: Vec<usize> = (0..columns).collect();
-        let mut visited = Vec::new();
+        slack.fill(f64::INFINITY);
+        unvisited.clear();
+        unvisited.extend(0..columns);
+        visited.clear();
         let mut column = start;
         while let Some(row) = owners[column] {
             visited.push((row, column));

@@ -62,9 +62,12 @@ pub fn separate<S: Simd>(
     let full = is_full(options, situation.room);
     let top_hertz = situation.hertz();
     let narrow = framing.narrowed(top_hertz);
-    if full {
-        mix = dereverberate(framing, &mix, top_hertz);
-    }
+    // The room is taken out only to tell talkers apart, and one who is alone would get all of it back.
+    mix = if full && (options.dereverb || prior.expected() > 1) {
+        dereverberate(framing, &mix, top_hertz)
+    } else {
+        framing.below(mix, top_hertz)
+    };
 
     let (effort, hertz) = match options.method {
         Method::Full => (Effort { talkers: usize::MAX, rounds: ROUNDS }, ROUGH_HERTZ),

@@ -5,13 +5,12 @@
 
 use std::f32::consts::{FRAC_1_SQRT_2, SQRT_2};
 
+use super::moments::CHUNK;
 use super::prelude::*;
-use super::real_sums;
+use super::{matmul_real_each, real_sums};
 
 /// The largest matrices that [`invert_each`] takes.
 pub const MOST_INVERTED: usize = 16;
-/// Frames summed in one go, so that all the rows of weights find them in the cache.
-const CHUNK: usize = 128;
 
 /// One matrix, packed.
 #[inline(always)]
@@ -50,6 +49,30 @@ pub fn outer_products<S: Simd>(simd: S, x: &[&[Complex<S>]]) -> Matrix<Real<S>> 
         }
     }
     packed
+}
+
+/// out(k, t) = |Σₐ map(k, a) x(a, t)|², from the [`outer_products`] of x.
+#[simd]
+pub fn output_powers<S: Simd>(simd: S, map: &Matrix<Complex<S>>, outer: &Matrix<Real<S>>, out: &mut Matrix<Real<S>>) {
+    let size = map.columns();
+    let mut forms = Matrix::filled(map.height(), size * size, splat(simd, 0.0));
+    for (form, row) in forms.iter_mut().zip(map.iter()) {
+        for a in 0..size {
+            for b in 0..size {
+                form[a * size + b] = entry(row[a.min(b)].mul_conj(row[a.max(b)]), a, b);
+            }
+        }
+    }
+    matmul_real_each(simd, &forms.rows(), &outer.rows(), 0.0, out);
+    keep_above(simd, out.values_mut(), 0.0);
+}
+
+/// Rounding can take a packed quadratic form below zero.
+#[simd]
+pub fn keep_above<S: Simd>(_: S, forms: &mut [Real<S>], least: f32) {
+    for value in forms {
+        *value = value.max(least);
+    }
 }
 
 /// For each row of weights, the mean of weight · matrix over the frames that it covers.

@@ -1,23 +1,18 @@
 //! The first pass over a recording: who is where, how the microphones stand, and whether there is a room.
 
-use ndarray::{Array2, Axis, s};
+use ndarray::Array2;
 
 use super::conditioned::Conditioned;
-use super::plan::{Span, at_most_separable, plain_plan};
+use super::excerpts::Excerpts;
+use super::plan::{Span, plain_plan};
 use super::survey::Survey;
 use crate::lanes::prelude::*;
-use crate::separation::ambience::reverberant;
 use crate::separation::bandwidth::Bandwidth;
 use crate::separation::contrast::{self, Leads, Ratios};
-use crate::separation::count;
 use crate::separation::framing::{Framing, Situation};
-use crate::separation::wpe::dereverberate;
-use crate::tracking::{self, Talkers, Tracker};
+use crate::tracking::{self, Excerpt, Talkers, Tracker};
 use crate::{Decisions, Error, Layout, Options, pipeline};
 
-/// The excerpts in which sources are counted blindly and a room is looked for, and their longest length.
-const EXCERPTS: usize = 4;
-const EXCERPT_SECONDS: f32 = 15.0;
 /// Microphones are close from this usual contrast on, in dB, unless they are all in one spot.
 const CLOSE_DB: f32 = 8.0;
 /// The share of the sound that may lie above the bins that are separated: 30 dB down.
@@ -59,33 +54,20 @@ pub fn find<S: Simd>(
     progress: impl Fn(f32),
 ) -> Result<Findings, Error> {
     let mut tracker = Tracker::new(&conditioned.survey.usable);
-    let mut rooms = Vec::new();
     let spans = plain_plan(&conditioned.survey);
     // Under a given count, the excerpts only show where to learn the sources that have no place.
-    let counts = options.sources.is_none() || spans.len() > 1;
+    let mut excerpts = Excerpts::new(&spans, options.sources.is_none() || spans.len() > 1);
     let levels = pass(simd, conditioned, &spans, tracking::TOP_HERTZ, progress, |survey, index, levelled, x| {
         let span = &spans[index];
         let framing = Framing { simd, rate: survey.rate, length: span.seen.len() };
         let own = survey.seconds(span.own.start)..survey.seconds(span.own.end);
         tracker.observe(simd, &framing.tracking(), x, &span.channels, survey.seconds(span.seen.start), own);
-        if index % spans.len().div_ceil(EXCERPTS) == 0 {
-            let (seconds, excerpt) = excerpt(survey, span, levelled);
-            let framing = Framing { length: excerpt.ncols(), ..framing };
-            let room = reverberant(framing, &excerpt);
-            rooms.push(room);
-            if counts {
-                let curve = if room {
-                    let dry = dereverberate(framing, &excerpt, count::TOP_HERTZ);
-                    count::novelty_curve(framing.narrowed(count::TOP_HERTZ), &dry)
-                } else {
-                    count::novelty_curve(framing, &excerpt)
-                };
-                tracker.add_count(seconds, curve);
-            }
-        }
+        excerpts.add(simd, survey, &tracker, index, levelled);
     })?;
-    let talkers = tracker.finish(options.sources);
-    let room = 2 * rooms.iter().filter(|&&room| room).count() >= rooms.len();
+    let excerpts = excerpts.finish();
+    let room = 2 * excerpts.iter().filter(|excerpt| excerpt.room).count() >= excerpts.len();
+    let counts = excerpts.into_iter().filter_map(|found| Some(Excerpt { seconds: found.seconds, curve: found.curve? }));
+    let talkers = tracker.finish(&counts.collect::<Vec<_>>(), options.sources);
     let is_close = levels.leads.usual_contrast() >= CLOSE_DB && !talkers.are_on_one_array();
     let layout = options.layout.unwrap_or(if is_close { Layout::Close } else { Layout::Array });
     // The ICA alone stays linear, so it takes every bin.
@@ -125,19 +107,4 @@ fn pass<S: Simd>(
         progress(span.own.end as f32 / conditioned.survey.length as f32);
     }
     Ok(Levels { leads: ratios.leads(), bandwidth })
-}
-
-/// The middle of a span on the channels that are there and sound for nearly all of it, and its time in seconds.
-fn excerpt(survey: &Survey, span: &Span, levelled: &Array2<f32>) -> (std::ops::Range<f32>, Array2<f32>) {
-    let length = span.seen.len().min(survey.samples(EXCERPT_SECONDS));
-    let skipped = (span.seen.len() - length) / 2;
-    let samples = span.seen.start + skipped..span.seen.start + skipped + length;
-    let is_there = |&row: &usize| 10 * survey.present(span.channels[row], samples.clone()).len() > 9 * length;
-    let is_sound = |&row: &usize| !survey.is_corrupt(span.channels[row], &samples);
-    let mut rows: Vec<usize> = (0..span.channels.len()).filter(is_there).filter(is_sound).collect();
-    if rows.is_empty() {
-        rows.push(0);
-    }
-    let excerpt = levelled.slice(s![.., skipped..skipped + length]).select(Axis(0), &at_most_separable(rows));
-    (survey.seconds(samples.start)..survey.seconds(samples.end), excerpt.as_standard_layout().into_owned())
 }

@@ -30,7 +30,7 @@ impl<S: Simd> Makers<S> {
         let (sources, channels) = (findings.talkers.len(), survey.rms.len());
         // A signal on its way out takes a quarter of the memory of one on its way through the spectra.
         let width = channels.max(sources) + if options.images { sources * channels / 4 } else { 0 };
-        let spans = plan(survey, width, findings.situation);
+        let spans = plan(survey, width, findings.situation, &findings.talkers.lulls(survey.seconds(survey.length)));
         let routing = route(survey, options, &findings);
         (Self::Array(Follower::new(findings, routing, options)), spans)
     }

@@ -6,6 +6,7 @@ mod bursts;
 mod close;
 pub(crate) mod conditioned;
 pub(crate) mod dry;
+mod excerpts;
 pub mod files;
 mod findings;
 mod join;

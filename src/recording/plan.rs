@@ -24,6 +24,8 @@ const MOST_CHANNELS: usize = MOST_INVERTED;
 const ENOUGH_CHANNELS: usize = 3;
 /// What a block sees beyond its own stretch, so that its filters have a past and a future there.
 const MARGIN_SECONDS: f32 = 1.0;
+/// So much of a lull stays with the sound beside it, for the echo and for faint words.
+const LULL_MARGIN_SECONDS: f32 = 1.0;
 /// Half the cross-fade between blocks.
 const FADE_SECONDS: f32 = 0.125;
 /// A microphone counts as missing for one or two steps longer than it is, to leave room for a fade.
@@ -42,15 +44,16 @@ pub struct Span {
     pub fade: usize,
 }
 
-/// The blocks for separating, in order. `width` is the number of signals that a block has to hold.
-pub fn plan(survey: &Survey, width: usize, situation: Situation) -> Vec<Span> {
+/// The blocks for separating, in order. `width` is the number of signals that a block has to hold, and in the `lulls`,
+/// which are in seconds, nobody is heard.
+pub fn plan(survey: &Survey, width: usize, situation: Situation, lulls: &[Range<f32>]) -> Vec<Span> {
     let seconds = LONGEST_SECONDS / (1.0 + situation.motion.powi(2) / HALVING_MOTION);
     let longest = longest(survey, width, stride(survey.rate, situation.hertz()) as usize, seconds);
     let enough = survey.samples(ENOUGH_SECONDS).min(longest + 2 * survey.samples(MARGIN_SECONDS));
     let mut spans = Vec::new();
     for (stretch, channels) in stretches(survey, survey.samples(GAP_STEP_SECONDS)) {
         let available = unbroken(survey, &stretch, &channels);
-        for own in evenly(stretch, longest) {
+        for own in apart_from_lulls(survey, stretch, lulls).into_iter().flat_map(|part| evenly(part, longest)) {
             let seen = surroundings(survey, &own, &available, enough);
             let sound: Vec<usize> =
                 channels.iter().copied().filter(|&channel| !survey.is_corrupt(channel, &seen)).collect();
@@ -98,6 +101,16 @@ fn evenly(stretch: Range<usize>, longest: usize) -> impl Iterator<Item = Range<u
     let parts = stretch.len().div_ceil(longest);
     let edge = move |part: usize| stretch.start + (stretch.len() as u64 * part as u64 / parts as u64) as usize;
     (0..parts).map(move |part| edge(part)..edge(part + 1))
+}
+
+/// A stretch, cut near both ends of each long lull. Filters that are learnt from room tone as much as from people suit neither.
+fn apart_from_lulls(survey: &Survey, stretch: Range<usize>, lulls: &[Range<f32>]) -> Vec<Range<usize>> {
+    let long = lulls.iter().filter(|lull| lull.end - lull.start > ENOUGH_SECONDS);
+    let cuts = long.flat_map(|lull| [lull.start + LULL_MARGIN_SECONDS, lull.end - LULL_MARGIN_SECONDS]);
+    let inner = survey.seconds(stretch.start) + SHORTEST_SECONDS..survey.seconds(stretch.end) - SHORTEST_SECONDS;
+    let cuts = cuts.filter(|seconds| inner.contains(seconds)).map(|seconds| survey.samples(seconds));
+    let edges: Vec<usize> = [stretch.start].into_iter().chain(cuts).chain([stretch.end]).collect();
+    edges.windows(2).map(|edges| edges[0]..edges[1]).collect()
 }
 
 /// The time around a stretch in which none of its channels is missing.

@@ -4,6 +4,8 @@
 //! over time: that follows the array's, and either comes later or has far deeper pauses. A close microphone comes earlier,
 //! and a distant one has shallower pauses.
 
+use ndarray::aview1;
+
 /// The stretch over which each level is taken, and how many are kept from the start.
 pub const STEP_SECONDS: f32 = 0.005;
 pub const MOST_STEPS: usize = 24_000;
@@ -47,13 +49,13 @@ fn rises(levels: &[f32]) -> Vec<f32> {
 /// Between a and b, where b is `lag` steps later.
 fn correlation(a: &[f32], b: &[f32], lag: isize) -> f32 {
     let (a, b) = (&a[(-lag).max(0) as usize..], &b[lag.max(0) as usize..]);
-    let inner = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f32>();
+    let inner = |a: &[f32], b: &[f32]| aview1(&a[..a.len().min(b.len())]).dot(&aview1(&b[..a.len().min(b.len())]));
     inner(a, b) / (inner(a, a) * inner(b, b) + 1e-10).sqrt()
 }
 
 /// From the loudest twentieth to the quietest tenth, in dB.
 fn depth(levels: &[f32]) -> f32 {
-    let mut levels = levels.to_vec();
-    levels.sort_unstable_by(f32::total_cmp);
-    levels[levels.len() * 19 / 20] - levels[levels.len() / 10]
+    let (count, mut levels) = (levels.len(), levels.to_vec());
+    let mut at = |rank: usize| *levels.select_nth_unstable_by(rank, f32::total_cmp).1;
+    at(count * 19 / 20) - at(count / 10)
 }

@@ -252,10 +252,11 @@ impl Independent {
 /// In sums side by side, which the compiler turns into vector instructions.
 fn mean(row: &[f32]) -> f64 {
     let mut sums = [0.0; 8];
-    for samples in row.chunks(sums.len()) {
+    let (groups, rest) = row.as_chunks::<8>();
+    for samples in groups {
         sums.iter_mut().zip(samples).for_each(|(sum, &sample)| *sum += f64::from(sample));
     }
-    sums.iter().sum::<f64>() / row.len() as f64
+    sums.into_iter().chain(rest.iter().map(|&sample| f64::from(sample))).sum::<f64>() / row.len() as f64
 }
 
 fn clipping(channel: &ChannelTally) -> Option<[f32; 2]> {

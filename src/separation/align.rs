@@ -16,15 +16,15 @@ use crate::lanes::{dot, mean, real_sums};
 
 /// The bins that say most about who sounds when, and how many of them the centroids are found from.
 const TRUSTED_HERTZ: Range<f32> = 150.0..5000.0;
-const SAMPLED_BINS: usize = 256;
+const SAMPLED_BINS: usize = 128;
 const STARTS: usize = 4;
 /// Clustering ends when the fit grows by less than this factor.
 const SETTLED: f32 = 1.002;
 const MOST_CLUSTERING_STEPS: usize = 12;
 /// The hints' weight in finding the centroids, against their weight in one bin's order.
-const HINTS_SAY: f64 = 4.0;
+const HINTS_SAY: f32 = 4.0;
 /// How far each local pass looks to either side.
-const REACHES_HERTZ: [f32; 5] = [400.0, 100.0, 100.0, 25.0, 25.0];
+const REACHES_HERTZ: [f32; 3] = [400.0, 100.0, 25.0];
 /// The weight of the centroids beside the neighbours.
 const CENTROID_PULL: f32 = 0.15;
 /// A neighbourhood is summed from this many groups of bins on either side.
@@ -37,12 +37,14 @@ pub type Orders = Vec<Vec<usize>>;
 pub type Profiles = Matrix<f32>;
 
 /// For one bin, (sources, components): how well each component agrees with what is known of each source.
-pub type Hint = Array2<f64>;
+pub type Hint = Matrix<f32>;
 
-/// Turns powers, (components, frames), into the roots of their shares, with zero mean and unit length in each lane.
+/// A tile of powers, (components, frames), as the roots of their shares, with zero mean and unit length in each lane.
+pub struct Standardised<S: Simd>(Matrix<Real<S>>);
+
 #[simd]
-fn standardise<S: Simd>(simd: S, powers: &mut Matrix<Real<S>>) {
-    into_shares(simd, powers);
+pub fn standardise<S: Simd>(simd: S, mut powers: Matrix<Real<S>>) -> Standardised<S> {
+    into_shares(simd, &mut powers);
     for row in powers.iter_mut() {
         for share in &mut *row {
             *share = share.sqrt();
@@ -58,29 +60,29 @@ fn standardise<S: Simd>(simd: S, powers: &mut Matrix<Real<S>>) {
             *share *= unit;
         }
     }
+    Standardised(powers)
 }
 
-/// Each bin's profiles, from a tile of the components' powers as (components, frames).
-pub fn profiles<S: Simd>(simd: S, mut powers: Matrix<Real<S>>) -> Vec<Profiles> {
-    standardise(simd, &mut powers);
-    let padded = powers.columns().next_multiple_of(2 * width::<S>());
-    let mut profiles = vec![Matrix::filled(powers.height(), padded, 0.0); width::<S>()];
-    for (component, row) in powers.iter().enumerate() {
-        for (lane, profiles) in profiles.iter_mut().enumerate() {
-            profiles[component].iter_mut().zip(row).for_each(|(profile, share)| *profile = share[lane]);
-        }
+impl<S: Simd> Standardised<S> {
+    /// Each bin's profiles.
+    pub fn profiles(&self) -> Vec<Profiles> {
+        let padded = self.0.columns().next_multiple_of(width::<S>());
+        let of_lane = |lane: usize| {
+            let mut profiles = Matrix::filled(self.0.height(), padded, 0.0);
+            for (profile, row) in profiles.iter_mut().zip(self.0.iter()) {
+                profile.iter_mut().zip(row).for_each(|(profile, share)| *profile = share[lane]);
+            }
+            profiles
+        };
+        (0..width::<S>()).map(of_lane).collect()
     }
-    profiles
-}
 
-/// Each bin's hint, from a tile of the sources' `expected` powers and of the components'.
-pub fn hints<S: Simd>(simd: S, mut expected: Matrix<Real<S>>, mut powers: Matrix<Real<S>>) -> Vec<Hint> {
-    standardise(simd, &mut expected);
-    standardise(simd, &mut powers);
-    let sums: Vec<_> = expected.iter().map(|source| real_sums(simd, source, source, &powers.rows())).collect();
-    let hint =
-        |lane| Hint::from_shape_fn((sums.len(), powers.height()), |(source, k)| f64::from(sums[source][k][0][lane]));
-    (0..width::<S>()).map(hint).collect()
+    /// Each bin's hint, from what is `expected` of the sources.
+    pub fn hints(&self, simd: S, expected: &Self) -> Vec<Hint> {
+        let sums: Vec<_> = expected.0.iter().map(|source| real_sums(simd, source, source, &self.0.rows())).collect();
+        let hint = |lane| Hint::from_fn(sums.len(), self.0.height(), |source, k| sums[source][k][0][lane]);
+        (0..width::<S>()).map(hint).collect()
+    }
 }
 
 /// The orders that make every bin's profiles agree. Bin k is centred on (k + ½) · `bin_hertz`.
@@ -93,7 +95,7 @@ pub fn align<S: Simd>(simd: S, profiles: &[Profiles], bin_hertz: f32, hints: Opt
     let trusted = bin(TRUSTED_HERTZ.start) - 1..bin(TRUSTED_HERTZ.end);
     let sampled = trusted.clone().step_by(trusted.len().div_ceil(SAMPLED_BINS));
     let sample: Vec<_> = sampled.clone().map(|bin| &profiles[bin]).collect();
-    let none = Hint::zeros((profiles[0].height(), profiles[0].height()));
+    let none = Hint::filled(profiles[0].height(), profiles[0].height(), 0.0);
     let sampled_hints: Vec<&Hint> = sampled.map(|bin| hints.map_or(&none, |hints| &hints[bin])).collect();
     let start = |start: usize| {
         if start < STARTS {
@@ -131,7 +133,7 @@ pub fn align<S: Simd>(simd: S, profiles: &[Profiles], bin_hertz: f32, hints: Opt
 struct Consensus {
     /// In the hints' order.
     centroids: Profiles,
-    merit: f64,
+    merit: f32,
 }
 
 impl Consensus {
@@ -139,34 +141,34 @@ impl Consensus {
     fn new<S: Simd>(simd: S, bins: &[&Profiles], hints: &[&Hint], start: &Profiles, is_hinted: bool) -> Self {
         let (fit, centroids) = cluster(simd, bins, start, hints, if is_hinted { HINTS_SAY } else { 0.0 });
         // (sources, centroids)
-        let mut support = Hint::zeros(hints[0].dim());
+        let mut support = Hint::filled(start.height(), start.height(), 0.0);
         let mut choice = Choice::new(start.height());
         for (profiles, hint) in bins.iter().zip(hints) {
             for (centroid, &component) in choice.weigh(simd, &centroids, profiles, hint, 0.0).best().iter().enumerate()
             {
-                (0..start.height()).for_each(|source| support[[source, centroid]] += hint[[source, component]]);
+                (0..start.height()).for_each(|source| support[source][centroid] += hint[source][component]);
             }
         }
         let order = best_order(support.clone());
         let supported = merit_of(&support, &order);
-        Self { centroids: centroids.pick(order), merit: f64::from(fit) + HINTS_SAY * supported }
+        Self { centroids: centroids.pick(order), merit: fit + HINTS_SAY * supported }
     }
 }
 
-fn merit_of(merits: &Array2<f64>, order: &[usize]) -> f64 {
-    order.iter().enumerate().map(|(source, &component)| merits[[source, component]]).sum()
+fn merit_of(merits: &Matrix<f32>, order: &[usize]) -> f32 {
+    order.iter().enumerate().map(|(source, &component)| merits[source][component]).sum()
 }
 
 struct Bin<'a> {
     profiles: &'a Profiles,
     /// Its correlations with itself, by which it is taken out of its own neighbourhood.
-    own: Array2<f64>,
+    own: Matrix<f32>,
     hint: &'a Hint,
 }
 
 /// k-means under the constraint that a bin gives one component to each centroid, with the hints' `say`.
 /// Returns the fit and the centroids.
-fn cluster<S: Simd>(simd: S, bins: &[&Profiles], start: &Profiles, hints: &[&Hint], say: f64) -> (f32, Profiles) {
+fn cluster<S: Simd>(simd: S, bins: &[&Profiles], start: &Profiles, hints: &[&Hint], say: f32) -> (f32, Profiles) {
     let mut choice = Choice::new(start.height());
     let mut fit = 0.0;
     let mut centroids = start.clone();
@@ -208,8 +210,7 @@ fn follow_neighbours<S: Simd>(simd: S, bins: &[Bin], orders: &mut Orders, centro
             for (bin, order) in bins.iter().zip(orders) {
                 choice.weigh(simd, &targets, bin.profiles, bin.hint, 1.0);
                 for (source, &held) in order.iter().enumerate() {
-                    (0..sources)
-                        .for_each(|k| choice.merits[[source, k]] -= bin.own[[held, k]] / f64::from(lengths[source]));
+                    (0..sources).for_each(|k| choice.merits[source][k] -= bin.own[held][k] / lengths[source]);
                 }
                 order.copy_from_slice(choice.best());
             }
@@ -220,18 +221,18 @@ fn follow_neighbours<S: Simd>(simd: S, bins: &[Bin], orders: &mut Orders, centro
 /// Room in which one bin after another is ordered.
 struct Choice {
     /// (sources, components)
-    merits: Array2<f64>,
+    merits: Matrix<f32>,
     order: Vec<usize>,
 }
 
 impl Choice {
     fn new(sources: usize) -> Self {
-        Self { merits: Array2::zeros((sources, sources)), order: vec![0; sources] }
+        Self { merits: Matrix::filled(sources, sources, 0.0), order: vec![0; sources] }
     }
 
     /// Sets the merits to a bin's correlations with the targets, and its hint times `say`.
-    fn weigh<S: Simd>(&mut self, simd: S, targets: &Profiles, profiles: &Profiles, hint: &Hint, say: f64) -> &mut Self {
-        self.merits.iter_mut().zip(hint).for_each(|(merit, hint)| *merit = say * hint);
+    fn weigh<S: Simd>(&mut self, simd: S, targets: &Profiles, profiles: &Profiles, hint: &Hint, say: f32) -> &mut Self {
+        self.merits.values_mut().iter_mut().zip(hint.values()).for_each(|(merit, hint)| *merit = say * hint);
         add_correlations(simd, targets, profiles, &mut self.merits);
         self
     }
@@ -241,29 +242,61 @@ impl Choice {
         let Self { merits, order } = self;
         let size = order.len();
         for (source, favourite) in order.iter_mut().enumerate() {
-            *favourite =
-                (1..size).fold(0, |best, k| if merits[[source, k]] > merits[[source, best]] { k } else { best });
+            *favourite = (1..size).fold(0, |best, k| if merits[source][k] > merits[source][best] { k } else { best });
         }
         // Mostly every source favours a different component, and there is nothing to settle.
         if (1..size).any(|source| order[..source].contains(&order[source])) {
+            let merits = Array2::from_shape_fn((size, size), |(source, k)| f64::from(merits[source][k]));
             *order = best_assignment(merits.view()).into_iter().flatten().collect();
         }
         order
     }
 }
 
-fn best_order(merits: Array2<f64>) -> Vec<usize> {
-    Choice { order: vec![0; merits.nrows()], merits }.best().to_vec()
+fn best_order(merits: Matrix<f32>) -> Vec<usize> {
+    Choice { order: vec![0; merits.height()], merits }.best().to_vec()
 }
 
 /// The sums are (targets, components).
 #[simd]
-fn add_correlations<S: Simd>(simd: S, targets: &Profiles, profiles: &Profiles, sums: &mut Array2<f64>) {
-    for (source, target) in targets.iter().enumerate() {
-        for (component, profile) in profiles.iter().enumerate() {
-            sums[[source, component]] += f64::from(dot(simd, target, profile));
+fn add_correlations<S: Simd>(simd: S, targets: &Profiles, profiles: &Profiles, sums: &mut Matrix<f32>) {
+    let size = targets.height();
+    for source in 0..size {
+        let mut done = 0;
+        while done < size {
+            let (target, sums) = (&targets[source], &mut sums[source][done..]);
+            done += match size - done {
+                1 => add_dots::<S, 1>(simd, target, profiles, done, sums),
+                2 => add_dots::<S, 2>(simd, target, profiles, done, sums),
+                3 | 5 | 6 => add_dots::<S, 3>(simd, target, profiles, done, sums),
+                _ => add_dots::<S, 4>(simd, target, profiles, done, sums),
+            };
         }
     }
+}
+
+/// Adds the target's inner products with N rows from `first` on.
+#[inline(always)]
+fn add_dots<S: Simd, const N: usize>(
+    simd: S,
+    target: &[f32],
+    rows: &Profiles,
+    first: usize,
+    sums: &mut [f32],
+) -> usize {
+    let rows: [_; N] = std::array::from_fn(|k| &rows[first + k][..target.len()]);
+    let mut partial = [splat(simd, 0.0); N];
+    for step in 0..target.len() / width::<S>() {
+        let frames = step * width::<S>()..(step + 1) * width::<S>();
+        let target = Real::<S>::from_slice(simd, &target[frames.clone()]);
+        for k in 0..N {
+            partial[k] = target.mul_add(Real::<S>::from_slice(simd, &rows[k][frames.clone()]), partial[k]);
+        }
+    }
+    for k in 0..N {
+        sums[k] += partial[k].reduce_sum();
+    }
+    N
 }
 
 /// Adds `factor` times each source's component, by `order`, to that source's sum.

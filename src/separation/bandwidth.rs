@@ -4,7 +4,8 @@ use ndarray::Array2;
 use rayon::prelude::*;
 
 use super::framing::Framing;
-use super::power::{band_powers, low_quantile};
+use super::noise::low_quantile;
+use super::power::band_powers;
 use crate::lanes::prelude::*;
 
 const BAND_HERTZ: f32 = 500.0;

@@ -80,17 +80,20 @@ pub fn aligned_ica_on<S: Simd>(simd: S, grid: Grid, x: &[Tile<S>], search: Searc
 
 /// The demixers with each bin's components in one order.
 fn aligned<S: Simd>(simd: S, grid: Grid, x: &[Tile<S>], demixers: &[Demixer<S>], search: Search<S>) -> Vec<Demixer<S>> {
-    let say = search.guide.map_or(Say { trust: 0.0, filling: 1 }, |guide| {
-        if search.steers {
-            Say { trust: guide.trust(), filling: 1 }
-        } else {
-            Say { trust: guide.trust() * ORDERING_TRUST, filling: FILLING }
-        }
-    });
+    let (trusted, filling) = if search.steers { (1.0, 1) } else { (ORDERING_TRUST, FILLING) };
+    let trust = trusted * search.guide.map_or(0.0, Resampled::trust);
     let tiles = x.par_iter().zip(demixers).enumerate().map(|(tile, (x, demixer))| {
         let powers = demixer.heard_powers(simd, &x.rows_within(0..grid.frames), search.sources);
-        let hints = search.guide.map_or_else(Vec::new, |guide| hints(simd, guide, say, tile, &powers));
-        (align::profiles(simd, powers), hints)
+        let strengths = Matrix::from_fn(powers.height(), 1, |component, _| mean(simd, &powers[component]));
+        let components = align::standardise(simd, powers);
+        let hints = search.guide.map_or_else(Vec::new, |guide| {
+            let expected = Matrix::from_rows(&guide.powers(tile).rows_within(0..grid.frames));
+            let mut hints = components.hints(simd, &align::standardise(simd, expected));
+            hints.iter_mut().flat_map(Hint::values_mut).for_each(|merit| *merit *= trust);
+            favour_owners(simd, &mut hints, guide, tile, strengths, filling);
+            hints
+        });
+        (components.profiles(), hints)
     });
     let (profiles, hints): (Vec<_>, Vec<_>) = tiles.unzip();
     let profiles: Vec<Profiles> = profiles.into_iter().flatten().collect();
@@ -106,30 +109,23 @@ fn aligned<S: Simd>(simd: S, grid: Grid, x: &[Tile<S>], demixers: &[Demixer<S>],
         .collect()
 }
 
-/// How much a guide counts in the alignment.
-#[derive(Clone, Copy)]
-struct Say {
-    trust: f32,
-    /// The power of a component's share of a low bin by which it goes to the bin's owner.
+/// The owner of a low bin takes its strongest component, by its share of the `strengths` to the power of `filling`.
+fn favour_owners<S: Simd>(
+    simd: S,
+    hints: &mut [Hint],
+    guide: &Resampled<S>,
+    tile: usize,
+    mut strengths: Matrix<Real<S>>,
     filling: i32,
-}
-
-/// What the guide says of the components of each bin of a tile, from their `powers`.
-fn hints<S: Simd>(simd: S, guide: &Resampled<S>, say: Say, tile: usize, powers: &Matrix<Real<S>>) -> Vec<Hint> {
-    let expected = Matrix::from_rows(&guide.powers(tile).rows_within(0..powers.columns()));
-    let mut hints = align::hints(simd, expected, powers.clone());
-    let mut strengths = Matrix::from_fn(powers.height(), 1, |component, _| mean(simd, &powers[component]));
+) {
     into_shares(simd, &mut strengths);
     for (lane, hint) in hints.iter_mut().enumerate() {
-        *hint *= f64::from(say.trust);
-        // The owner of a low bin takes its strongest component.
-        for (mut merits, owns) in hint.rows_mut().into_iter().zip(guide.owners(tile * width::<S>() + lane)) {
-            merits.iter_mut().zip(strengths.iter()).for_each(|(merit, strength)| {
-                *merit += f64::from(OWNERS_SAY * owns * strength[0][lane].powi(say.filling))
-            });
+        for (merits, owns) in hint.iter_mut().zip(guide.owners(tile * width::<S>() + lane)) {
+            for (merit, strength) in merits.iter_mut().zip(strengths.values()) {
+                *merit += OWNERS_SAY * owns * strength[lane].powi(filling);
+            }
         }
     }
-    hints
 }
 
 /// Whitens, and runs the ICA on the leading directions. Those past a bin's rank are noise, and are left out of it.

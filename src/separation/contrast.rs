@@ -7,7 +7,8 @@
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use super::power::{band_powers, low_quantile};
+use super::noise::low_quantile;
+use super::power::band_powers;
 use crate::lanes::prelude::*;
 use crate::stft::Stft;
 

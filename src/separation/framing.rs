@@ -1,5 +1,7 @@
 //! The windows of each stage, chosen from the rate, the length, the channels and how the talkers move.
 
+use ndarray::Array2;
+
 use crate::lanes::prelude::*;
 use crate::stft::{Stft, frame_size};
 
@@ -70,6 +72,15 @@ impl<S: Simd> Framing<S> {
     pub fn narrowed(self, hertz: f32) -> Self {
         let stride = stride(self.rate, hertz);
         Self { rate: self.rate / stride, length: self.length.div_ceil(stride as usize), ..self }
+    }
+
+    /// The signals without what lies above `hertz`, and [`Self::narrowed`] to it.
+    pub fn below(self, signals: Array2<f32>, hertz: f32) -> Array2<f32> {
+        if hertz.is_infinite() {
+            return signals;
+        }
+        let stft = self.narrowed(hertz).tracking();
+        stft.synthesise(&stft.widened(self.rate, self.length).analyse_lowest(&signals, stft.tiles_below(hertz)))
     }
 
     /// For dereverberation.

@@ -116,7 +116,7 @@ impl<S: Simd> Resampled<S> {
     /// The sources' powers in a tile, as (sources, frames).
     pub fn powers(&self, tile: usize) -> Matrix<Real<S>> {
         let bins = self.powers.len() * width::<S>();
-        let repeated = (REPEATED_BINS).min(bins);
+        let repeated = REPEATED_BINS.min(bins);
         let mut powers = Matrix::filled(self.presence.height(), self.presence.columns(), splat(self.simd, 0.0));
         let own_bin = |lane: usize| match self.own_bin(tile * width::<S>() + lane) {
             bin if bin < bins => bin,

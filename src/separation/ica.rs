@@ -2,11 +2,11 @@
 //! for which y = B z solves H = E[ψ(y) yᴴ] − I = 0.
 
 use super::demixer::Demixer;
-use super::iterative_projection::project;
+use super::iterative_projection::improve;
 use super::{relative_gradient, score};
 use crate::Score;
 use crate::lanes::prelude::*;
-use crate::lanes::{matmul, powers};
+use crate::lanes::{hermitian, matmul};
 
 /// Passes over the rows for each set of covariances: these cost far less than the covariances do.
 const PASSES: usize = 2;
@@ -15,32 +15,35 @@ const PASSES: usize = 2;
 /// fitted to a mixture says little about the sources.
 pub fn ica<S: Simd>(simd: S, z: &[&[Complex<S>]], score: Score, sweeps: usize) -> Demixer<S> {
     let start = Demixer::identity(simd, z.len());
+    let outer = hermitian::outer_products(simd, z);
     match score {
-        Score::Circular => circular(simd, z, start, score::laplace, sweeps),
+        Score::Circular => circular(simd, &outer, start, score::laplace, sweeps),
         Score::Adaptive => {
-            let start = circular(simd, z, start, score::laplace, sweeps / 2);
-            circular(simd, z, start, score::adaptive, sweeps.div_ceil(2))
+            let start = circular(simd, &outer, start, score::laplace, sweeps / 2);
+            circular(simd, &outer, start, score::adaptive, sweeps.div_ceil(2))
         }
         Score::Noncircular => {
-            let start = where_heavy_tailed(simd, z, circular(simd, z, start, score::laplace, sweeps / 2));
+            let start = where_heavy_tailed(simd, z, circular(simd, &outer, start, score::laplace, sweeps / 2));
             noncircular(simd, z, start, sweeps.div_ceil(2))
         }
     }
 }
 
 /// Iterative projection for a score ψ = φ(|y|²) y, where `phi` turns a row of powers into φ.
+///
+/// Both |yₖ|² and Vₖ are linear in z zᴴ, so that `outer`, its packed form, serves every sweep.
 fn circular<S: Simd>(
     simd: S,
-    z: &[&[Complex<S>]],
+    outer: &Matrix<Real<S>>,
     mut demixer: Demixer<S>,
     phi: fn(S, &mut [Real<S>]),
     sweeps: usize,
 ) -> Demixer<S> {
+    let mut weights = Matrix::filled(demixer.forward.height(), outer.columns(), splat(simd, 0.0));
     for _ in 0..sweeps {
-        let y = matmul(simd, &demixer.forward, z);
-        let mut weights = powers(simd, &y.rows());
+        hermitian::output_powers(simd, &demixer.forward, outer, &mut weights);
         weights.iter_mut().for_each(|row| phi(simd, row));
-        demixer = demixer.then(simd, &project(simd, &y.rows(), &weights.rows(), PASSES));
+        demixer = improve(simd, demixer, hermitian::weighted_means(simd, outer, &weights.rows()), PASSES);
     }
     demixer
 }

@@ -11,7 +11,7 @@ use super::steering::Slot;
 use crate::lanes::prelude::*;
 use crate::lanes::weighted_covariances;
 
-/// What is left of the earlier blocks' say at each new one.
+/// The least that is left of the earlier blocks' say at each new one.
 const KEPT: f32 = 0.7;
 
 pub struct Memory<S: Simd> {
@@ -41,8 +41,10 @@ impl<S: Simd> Memory<S> {
         for (class, &talker) in talkers.iter().enumerate() {
             let mut now: Vec<_> = tiles.iter().map(|tile| tile[class].clone()).collect();
             for (now, earlier) in now.iter_mut().zip(self.covariances.get(&talker).into_iter().flatten()) {
+                // It fades no faster than it is renewed, and so outlasts a long silence.
+                let kept = (splat(simd, 1.0) - now.trace() / (earlier.trace() + 1e-20)).max(KEPT);
                 let pairs = now.values_mut().iter_mut().zip(earlier.values());
-                pairs.for_each(|(now, &earlier)| *now = now.add_scaled(earlier, splat(simd, KEPT)));
+                pairs.for_each(|(now, &earlier)| *now = now.add_scaled(earlier, kept));
             }
             self.covariances.insert(talker, now);
         }

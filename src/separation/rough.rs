@@ -4,16 +4,14 @@
 //! blind separation. A cACGMM then learns each talker's spatial covariances from that. Its priors are shared by the bins
 //! of a frame, as in guided source separation (Boeddeker and others, 2018), so there is no permutation left to solve.
 
-use ndarray::Array2;
 use rayon::prelude::*;
 
 use super::cacgmm::Mixture;
 use super::guide::Guide;
 use super::memory::Memory;
-use super::power::{into_shares, onset_shares};
+use super::noise::onset_shares;
 use super::steering::{self, FRAMES_A_PLACE, Path, Slot};
-use super::{align, bass, votes};
-use crate::assignment::best_assignment;
+use super::{bass, blind, votes};
 use crate::lanes::prelude::*;
 use crate::lanes::total_power;
 use crate::stft::Stft;
@@ -25,11 +23,8 @@ const PRESENT_FRAMES: usize = 3;
 const MODELLED_HERTZ: f32 = 4500.0;
 /// The bands in which a talker may have no sound at all.
 const BAND_HERTZ: f32 = 500.0;
-/// Steps of EM: for a blind start, and between two counts of the votes.
-const BLIND_STEPS: usize = 10;
+/// Steps of EM between two counts of the votes.
 const STEPS: usize = 2;
-/// Above this frequency directions differ more, and a blind start settles in half the steps.
-const THOROUGH_HERTZ: f32 = 3000.0;
 /// The least share of a point with which the talkers start, and the least fit and votes in a talker's prior.
 const LEAST_ONSET: f32 = 0.02;
 const LEAST_FIT: f32 = 0.1;
@@ -47,6 +42,13 @@ pub struct Prior {
     pub paths: Vec<Path>,
     /// How many more there are.
     pub unplaced: usize,
+}
+
+impl Prior {
+    /// How many are known to sound in the block, or may for all that is known.
+    pub fn expected(&self) -> usize {
+        self.unplaced + self.paths.iter().filter(|path| path.odds.contains(&1.0)).count()
+    }
 }
 
 /// How much to do.
@@ -84,8 +86,8 @@ pub fn rough<S: Simd>(
         onsets.truncate(modelled);
         talkers.extend((prior.paths.len()..).take(prior.unplaced.min(effort.talkers)));
         fits = memory.recognise(simd, x, &prior.slots, &talkers, &fits).unwrap_or_else(|| {
-            let blind = blind_shares(simd, &stft, x, talkers.len());
-            let order = matched(&votes, &votes::count(simd, &onsets, &blind, talkers.len()));
+            let blind = blind::shares(simd, &stft, x, talkers.len());
+            let order = blind::matched(&votes, &votes::count(simd, &onsets, &blind, talkers.len()));
             blind.into_iter().map(|shares| shares.pick(order.iter().copied())).collect()
         });
         odds = Matrix::filled(talkers.len(), stft.frames(), 1.0);
@@ -142,35 +144,6 @@ fn present(votes: &Matrix<f32>, odds: &Matrix<f32>, most: usize) -> Vec<usize> {
     present.truncate(most);
     present.sort_unstable();
     present
-}
-
-/// For each tile, the shares of `sources` that are separated with no help, in one order for all the bins.
-fn blind_shares<S: Simd>(simd: S, stft: &Stft<S>, x: &[Tile<S>], sources: usize) -> Vec<Matrix<Real<S>>> {
-    let lone = x.par_iter().enumerate().map(|(tile, x)| {
-        let mut random = fastrand::Rng::with_seed(tile as u64);
-        let mut posteriors =
-            Matrix::from_fn(sources, x.columns(), |_, _| Real::<S>::from_fn(simd, |_| random.f32().powi(4) + 1e-6));
-        into_shares(simd, &mut posteriors);
-        let mut mixture = Mixture::new(simd, x, posteriors);
-        let steps = if stft.tile_hertz(tile) < THOROUGH_HERTZ { BLIND_STEPS } else { BLIND_STEPS / 2 };
-        (0..steps).for_each(|_| mixture.step(simd, None));
-        mixture.posteriors
-    });
-    let lone: Vec<_> = lone.collect();
-    let profiles: Vec<_> =
-        lone.par_iter().flat_map_iter(|posteriors| align::profiles(simd, posteriors.clone())).collect();
-    let orders = align::align(simd, &profiles, stft.bin_hertz(), None);
-    let tiles = lone.par_iter().zip(orders.par_chunks(width::<S>()));
-    tiles.map(|(lone, orders)| align::reorder(lone, orders, |to, from, lane| to[lane] = from[lane])).collect()
-}
-
-/// For each talker with a place, the blind source whose votes agree best with theirs; and then the other sources.
-fn matched(placed: &Matrix<f32>, blind: &Matrix<f32>) -> Vec<usize> {
-    let agreement = Array2::from_shape_fn((placed.height(), blind.height()), |(talker, source)| {
-        placed[talker].iter().zip(&blind[source]).map(|(a, b)| f64::from(a * b)).sum()
-    });
-    let order: Vec<usize> = best_assignment(agreement.view()).into_iter().flatten().collect();
-    order.iter().copied().chain((0..blind.height()).filter(|source| !order.contains(source))).collect()
 }
 
 /// Onsets go to the talkers by fit and votes, and the rest to the background, which is the last class.

@@ -19,7 +19,7 @@ pub fn laplace<S: Simd>(simd: S, powers: &mut [Real<S>]) {
     let floor = level * LAPLACE_FLOOR;
     let gain = level.sqrt();
     for power in powers {
-        *power = gain / (*power + floor).sqrt();
+        *power = gain * (*power + floor).sqrt().approximate_recip();
     }
 }
 

@@ -4,7 +4,8 @@ use ndarray::Array2;
 use rayon::prelude::*;
 
 use super::framing::Framing;
-use super::power::{band_powers, quiet_level, smoothed_power};
+use super::noise::quiet_level;
+use super::power::{band_powers, smoothed_power};
 use crate::lanes::mean;
 use crate::lanes::prelude::*;
 use crate::stft::Stft;

@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use crate::lanes::add_lanes;
 use crate::lanes::prelude::*;
 
 /// The steps of EM by which the votes settle.
@@ -12,6 +13,8 @@ const DOUBT: f32 = 10.0;
 /// The steps by which the talkers' rates of onsets in a band settle, and the share of the highest at which one half reaches it.
 const REACH_ROUNDS: usize = 6;
 const HALF_REACH: f32 = 0.15;
+/// The bins whose votes are counted in one go.
+const JOB_BINS: usize = 48;
 /// No talker's votes fall so low that they could not rise again.
 pub const LEAST: f32 = 1e-3;
 
@@ -25,18 +28,14 @@ pub fn vote<S: Simd>(simd: S, onsets: &Onsets<S>, fits: &[Matrix<Real<S>>], odds
     for _ in 0..ROUNDS {
         let priors =
             Matrix::from_fn(odds.height(), odds.columns(), |talker, t| (votes[talker][t] + LEAST) * odds[talker][t]);
-        votes = tally(
-            onsets.par_iter().zip(fits).map(|(onsets, fit)| ballots(simd, onsets, fit, odds.height(), Some(&priors))),
-        );
+        votes = tally(simd, onsets, fits, odds.height(), Some(&priors));
     }
     votes
 }
 
 /// The same from posteriors, whose first rows are the `talkers`'.
 pub fn count<S: Simd>(simd: S, onsets: &Onsets<S>, posteriors: &[Matrix<Real<S>>], talkers: usize) -> Matrix<f32> {
-    tally(
-        onsets.par_iter().zip(posteriors).map(|(onsets, posteriors)| ballots(simd, onsets, posteriors, talkers, None)),
-    )
+    tally(simd, onsets, posteriors, talkers, None)
 }
 
 /// For each tile, how far each talker reaches into its band, from 0 to 1. A cymbal holds its frames, but has no part in their
@@ -55,8 +54,7 @@ pub fn reaches<S: Simd>(
         for _ in 0..REACH_ROUNDS {
             let priors =
                 Matrix::from_fn(talkers, votes.columns(), |talker, t| (votes[talker][t] + LEAST) * rates[talker]);
-            let tiles = onsets.iter().zip(fits).map(|(onsets, fit)| ballots(simd, onsets, fit, talkers, Some(&priors)));
-            let sums = Matrix::sum(&tiles.collect::<Vec<_>>());
+            let sums = ballots(simd, onsets, fits, talkers, Some(&priors));
             rates = sums
                 .iter()
                 .zip(&exposures)
@@ -70,37 +68,54 @@ pub fn reaches<S: Simd>(
     bands.collect()
 }
 
-/// Σ onset · posterior over a tile's bins for each talker, and then Σ onset, as (talkers + 1, frames).
+/// Σ onset · posterior over the bins of some tiles for each talker, and then Σ onset, as (talkers + 1, frames).
 #[simd]
 fn ballots<S: Simd>(
     simd: S,
-    onsets: &[Real<S>],
-    shares: &Matrix<Real<S>>,
+    onsets: &Onsets<S>,
+    shares: &[Matrix<Real<S>>],
     talkers: usize,
     priors: Option<&Matrix<f32>>,
 ) -> Matrix<f32> {
-    let mut sums = Matrix::filled(talkers + 1, onsets.len(), 0.0);
-    for (t, &onset) in onsets.iter().enumerate() {
-        let mut weight = onset;
-        if let Some(priors) = priors {
-            let mut total = splat(simd, 1e-20);
-            for talker in 0..talkers {
-                total = shares[talker][t].mul_add(priors[talker][t], total);
+    let frames = onsets[0].len();
+    let mut lanes = Matrix::filled(talkers + 1, frames, splat(simd, 0.0));
+    let mut weights = vec![splat(simd, 0.0); frames];
+    for (onsets, shares) in onsets.iter().zip(shares) {
+        weights.fill(splat(simd, if priors.is_some() { 1e-20 } else { 1.0 }));
+        for (shares, priors) in shares.iter().zip(priors.into_iter().flat_map(Matrix::iter)) {
+            for ((total, share), &prior) in weights.iter_mut().zip(shares).zip(priors) {
+                *total = share.mul_add(prior, *total);
             }
-            weight /= total;
         }
-        for talker in 0..talkers {
-            sums[talker][t] =
-                (weight * shares[talker][t]).reduce_sum() * priors.map_or(1.0, |priors| priors[talker][t]);
+        for ((weight, sum), &onset) in weights.iter_mut().zip(&mut lanes[talkers]).zip(onsets) {
+            (*weight, *sum) = (onset / *weight, *sum + onset);
         }
-        sums[talkers][t] = onset.reduce_sum();
+        for (sums, shares) in lanes.iter_mut().zip(shares.iter()).take(talkers) {
+            for ((sum, share), &weight) in sums.iter_mut().zip(shares).zip(&weights) {
+                *sum = share.mul_add(weight, *sum);
+            }
+        }
+    }
+    let mut sums = Matrix::filled(talkers + 1, frames, 0.0);
+    add_lanes(simd, sums.values_mut(), lanes.values());
+    for (sum, prior) in sums.values_mut().iter_mut().zip(priors.map_or(&[][..], Matrix::values)) {
+        *sum *= prior;
     }
     sums
 }
 
-fn tally(ballots: impl IndexedParallelIterator<Item = Matrix<f32>>) -> Matrix<f32> {
-    let sums = Matrix::sum(&ballots.collect::<Vec<_>>());
-    let (talkers, frames) = (sums.height() - 1, sums.columns());
+/// The [`ballots`] of all the tiles, as each talker's share of the onsets around each frame.
+fn tally<S: Simd>(
+    simd: S,
+    onsets: &Onsets<S>,
+    shares: &[Matrix<Real<S>>],
+    talkers: usize,
+    priors: Option<&Matrix<f32>>,
+) -> Matrix<f32> {
+    let jobs = onsets.par_chunks(JOB_BINS / width::<S>()).zip(shares.par_chunks(JOB_BINS / width::<S>()));
+    let parts: Vec<_> = jobs.map(|(onsets, shares)| ballots(simd, onsets, shares, talkers, priors)).collect();
+    let sums = Matrix::sum(&parts);
+    let frames = sums.columns();
     let around = |row: usize, t: usize| {
         sums[row][t] + NEIGHBOURS * (sums[row][t.saturating_sub(1)] + sums[row][(t + 1).min(frames - 1)])
     };

@@ -5,7 +5,7 @@
 
 use super::gcc_phat::Observation;
 use super::likeness::Ruler;
-use super::talker::Talker;
+use super::talker::{STRIDE_SECONDS, Talker, WALKING};
 use super::tracklets::tracklets;
 
 /// The kinship from which two are joined.
@@ -19,9 +19,6 @@ const AT_HOME_SHARE: f32 = 0.03;
 const WALKERS_WIDTH: f32 = 4.0;
 const SCRAPS_WIDTH: f32 = 10.0;
 const WIDEST: f32 = 9.0;
-/// The spread of someone who surely walks, and how long they may be silent on the way.
-const WALKING: f32 = 2.0;
-const STRIDE_SECONDS: f32 = 1.5;
 /// The tolerance beyond which two observations at one time are surely two people.
 const APART_WIDTH: f32 = 8.0;
 /// The most would-be talkers that are kept; past it, a tracklet that joins none is dropped.

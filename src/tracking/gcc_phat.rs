@@ -13,7 +13,7 @@ use rustfft::Fft;
 
 use crate::lanes::prelude::*;
 use crate::lanes::total_power;
-use crate::separation::power::onset_shares;
+use crate::separation::noise::onset_shares;
 use crate::separation::steering::{Place, Slot};
 use crate::stft::{Stft, inverse_fft};
 
@@ -44,6 +44,12 @@ pub struct Observation {
     pub place: Place,
     /// How sure it is, from 0 to 1.
     pub weight: f32,
+}
+
+/// Of observations in order of time, those within a span of seconds.
+pub fn during(observations: &[Observation], seconds: Range<f32>) -> &[Observation] {
+    let index = |time: f32| observations.partition_point(|observation| observation.seconds < time);
+    &observations[index(seconds.start)..index(seconds.end)]
 }
 
 /// The observations in x, which is in `stft` and begins `start` seconds into the recording.

@@ -1,10 +1,11 @@
 //! Who is where, and who speaks when.
 //!
 //! Talkers are found by the delays of their direct sound, which follow a moving head smoothly (`gcc_phat`, `tracklets`,
-//! `clustering`). Delays show only the loudest talker of each moment, and not two in one direction. So some excerpts
+//! `clustering`, `continuity`). Delays show only the loudest talker of each moment, and not two in one direction. So some excerpts
 //! are also counted blindly (`source_count`), and a source that only the count finds gets a track without a place.
 
 mod clustering;
+mod continuity;
 mod gcc_phat;
 mod likeness;
 mod source_count;
@@ -19,7 +20,8 @@ use ndarray::Array2;
 use self::clustering::{Found, heard_alone};
 use self::gcc_phat::Observation;
 use self::likeness::Ruler;
-use self::source_count::{Excerpt, SourceCount};
+pub use self::source_count::Excerpt;
+use self::source_count::SourceCount;
 use self::talker::Talker;
 use crate::Options;
 use crate::lanes::prelude::*;
@@ -39,7 +41,6 @@ pub struct Tracker {
     /// The recording's channel in each slot of a place.
     channels: Vec<usize>,
     observations: Vec<Observation>,
-    excerpts: Vec<Excerpt>,
 }
 
 /// Everyone who gets a track: those with a place, and then those without.
@@ -58,7 +59,7 @@ impl Tracker {
     pub fn new(usable: &[usize]) -> Self {
         let slots = usable.len().min(SLOTS);
         let channels = (0..slots).map(|slot| usable[slot * usable.len() / slots]).collect();
-        Self { channels, observations: Vec::new(), excerpts: Vec::new() }
+        Self { channels, observations: Vec::new() }
     }
 
     /// Listens to x, the given `channels` from `start` seconds on, and keeps what falls within `own`.
@@ -75,21 +76,22 @@ impl Tracker {
         self.observations.extend(observations.into_iter().filter(|observation| own.contains(&observation.seconds)));
     }
 
-    /// Takes in the novelty curve of an excerpt.
-    pub fn add_count(&mut self, seconds: Range<f32>, curve: Vec<f32>) {
-        self.excerpts.push(Excerpt { seconds, curve });
+    /// The weight of the observations so far within a span of seconds: about ten for a second of clear speech.
+    pub fn heard(&self, seconds: Range<f32>) -> f32 {
+        gcc_phat::during(&self.observations, seconds).iter().map(|observation| observation.weight).sum()
     }
 
     /// The talkers: as many as are `told`, or else as many as there is evidence for, and at least one.
-    pub fn finish(self, told: Option<usize>) -> Talkers {
+    pub fn finish(self, excerpts: &[Excerpt], told: Option<usize>) -> Talkers {
         let ruler = Ruler::new(&self.observations);
         let Found { proven: mut placed, doubtful } = clustering::talkers(&self.observations, ruler);
-        if source_count::ends_with_a_blend(&placed, &self.excerpts) {
+        if source_count::ends_with_a_blend(&placed, excerpts) {
             placed.pop();
         }
         clustering::reduce(&mut placed, told.unwrap_or(Options::MAX_SOURCES), ruler);
+        continuity::mend(&mut placed, ruler);
         let motion = motion(&placed, ruler);
-        let count = SourceCount { placed: &placed, excerpts: &self.excerpts, motion };
+        let count = SourceCount { placed: &placed, excerpts, motion };
         let fullest = count.fullest();
         let sources = told.unwrap_or_else(|| count.sources(&doubtful).clamp(1, Options::MAX_SOURCES));
         let likely = doubtful.into_iter().filter(|&(_, evidence)| evidence > LIKELY).map(|(talker, _)| talker);
@@ -140,9 +142,17 @@ impl Talkers {
             && self.placed.iter().all(|talker| reach(talker).is_some_and(|reach| reach < ARRAY_SECONDS))
     }
 
-    /// The weight of a talker's observations within a span of seconds: about ten for a second of clear speech.
+    /// The weight of a talker's observations within a span of seconds.
     pub fn heard(&self, talker: usize, seconds: Range<f32>) -> f32 {
         self.placed.get(talker).map_or(0.0, |talker| talker.weight_during(seconds))
+    }
+
+    /// The times between one observation of anyone and the next, in a recording of so many `seconds`.
+    pub fn lulls(&self, seconds: f32) -> Vec<Range<f32>> {
+        let heard = self.placed.iter().flat_map(|talker| &talker.observations).map(|observation| observation.seconds);
+        let mut times: Vec<f32> = heard.chain([0.0, seconds]).collect();
+        times.sort_by(f32::total_cmp);
+        times.windows(2).map(|pair| pair[0]..pair[1]).collect()
     }
 
     /// The weight of a talker's observations while no one else is heard.

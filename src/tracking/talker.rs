@@ -2,10 +2,13 @@
 
 use std::ops::Range;
 
-use super::gcc_phat::Observation;
+use super::gcc_phat::{Observation, during};
 use super::likeness::Ruler;
 use crate::separation::steering::{Path, Place};
 
+/// The spread of someone who surely walks, and how long they may be silent on the way.
+pub const WALKING: f32 = 2.0;
+pub const STRIDE_SECONDS: f32 = 1.5;
 /// Observations this near each other are one haunt, and a talker has at most this many.
 const SAME_HAUNT: f32 = 0.15;
 const HAUNTS: usize = 64;
@@ -43,6 +46,12 @@ impl Talker {
         self.observations.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
     }
 
+    /// Takes other observations, in order of time, for nearly the same haunts.
+    pub fn take_path(&mut self, observations: Vec<Observation>) {
+        self.weight = observations.iter().map(|observation| observation.weight).sum();
+        self.observations = observations;
+    }
+
     fn add_haunts(&mut self, haunts: impl IntoIterator<Item = (Place, f32)>, ruler: Ruler) {
         for (place, weight) in haunts {
             self.weight += weight;
@@ -62,14 +71,8 @@ impl Talker {
         self.spread = self.haunts.iter().enumerate().map(from).sum::<f32>() / self.weight.powi(2);
     }
 
-    /// The observations within a span of seconds.
-    fn during(&self, seconds: Range<f32>) -> &[Observation] {
-        let index = |time: f32| self.observations.partition_point(|observation| observation.seconds < time);
-        &self.observations[index(seconds.start)..index(seconds.end)]
-    }
-
     pub fn weight_during(&self, seconds: Range<f32>) -> f32 {
-        self.during(seconds).iter().map(|observation| observation.weight).sum()
+        during(&self.observations, seconds).iter().map(|observation| observation.weight).sum()
     }
 
     /// The place where it is heard most.
@@ -122,7 +125,7 @@ impl Talker {
         // Someone who sits is placed better by more observations, and a walker by the latest.
         let reach = PLACE_SECONDS * (1.0 + 4.0 / (1.0 + 4.0 * self.spread.powi(2)));
         let mut mean = (nearest.place, 0.0);
-        for observation in self.during(nearest.seconds - reach..nearest.seconds + reach) {
+        for observation in during(&self.observations, nearest.seconds - reach..nearest.seconds + reach) {
             mean.1 += observation.weight;
             mean.0 = ruler.towards(&mean.0, &observation.place, observation.weight / mean.1);
         }

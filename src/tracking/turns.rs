@@ -3,7 +3,7 @@
 use ndarray::ArrayView1;
 use rayon::prelude::*;
 
-use crate::separation::power::low_quantile;
+use crate::separation::noise::low_quantile;
 
 const FRAME_SECONDS: f64 = 0.02;
 /// Each of so many parts of a frame loses its own mean, which takes out the rumble under about 60 Hz.

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use ndarray::s;
-use unmix::room::Trajectory;
+use unmix::room::{Trajectory, render, white_noise};
 use unmix::{Layout, Options, Separation};
 
-use crate::scene::{RATE, Scene, around, at_least, conversation, kept, ring, seat, talkers};
+use crate::scene::{RATE, Scene, around, at_least, conversation, kept, responses, ring, seat, talkers};
 
 /// One track a talker, each with all of their turns. Returns the separation and each talker's track.
 #[track_caller]
@@ -61,6 +61,24 @@ fn someone_who_speaks_a_fiftieth_of_the_time_gets_a_track() {
 }
 
 #[test]
+fn a_fan_gets_no_track_and_takes_none() {
+    let turns: [&[_]; 2] = [&[0.5..7.0, 26.0..32.0], &[6.5..12.0, 31.5..38.0]];
+    let mut scene = Scene::in_room(&conversation(&turns, 38.0), &ring(4), RATE);
+    let fan = render(white_noise(1, scene.mix.ncols(), 9).row(0), responses(3, &ring(4), RATE).view());
+    scene.mix += &(&fan.slice(s![.., ..scene.mix.ncols()]) * (0.3 * scene.mix.std(0.0) / fan.std(0.0)));
+    let (separation, _) = followed(&scene, &turns, 12.0);
+    assert!(separation.turns.iter().all(|turn| turn.end < 13.0 || turn.start > 25.0), "{:?}", separation.turns);
+}
+
+#[test]
+fn a_recorder_that_is_left_running_costs_no_talker() {
+    let turns: [&[_]; 3] = [&[52.0..64.0]; 3];
+    let mut scene = Scene::in_room(&conversation(&turns, 115.0), &ring(4), RATE);
+    scene.mix += &(white_noise(4, scene.mix.ncols(), 9) * 0.02 * scene.mix.std(0.0));
+    followed(&scene, &turns, 12.0);
+}
+
+#[test]
 fn a_right_count_gives_what_the_same_count_gives_when_it_is_told() {
     let scene = Scene::swaying(&talkers(2, 10.0, RATE), &ring(4));
     let counted = scene.separate(&Options::default());
@@ -72,7 +90,7 @@ fn a_right_count_gives_what_the_same_count_gives_when_it_is_told() {
 fn a_bass_line_stays_with_its_music() {
     let mut dry = talkers(2, 20.0, RATE);
     // The music is a steady bed of sound over notes of 55 to 82 Hz.
-    let bed = unmix::room::white_noise(1, dry[1].len(), 3);
+    let bed = white_noise(1, dry[1].len(), 3);
     for (n, sample) in dry[1].iter_mut().enumerate() {
         let (time, beat) = (n as f32 / RATE as f32, n / 4000);
         let pluck = (-3.0 * (time % 0.5)).exp() * (200.0 * (time % 0.5)).min(1.0);

@@ -54,6 +54,18 @@ fn a_faint_treble_follows_its_talker_and_a_loud_one_is_separated() {
 }
 
 #[test]
+fn a_talker_who_is_alone_comes_back_whole_from_a_narrower_band() {
+    for rate in [48_000, 44_100] {
+        let scene = Scene::in_room(&voices(rate, 0.03)[..1], &ring(3), rate);
+        let separation = scene.separate(&Options::default());
+        assert_eq!(separation.tracks.nrows(), 1);
+        assert!(separation.summary.decisions.top_hertz.is_some());
+        let wanted = scene.images.slice(s![0, separation.summary.microphones[0], ..]);
+        at_least("the track", -error_db(wanted, separation.tracks.row(0)), 25.0);
+    }
+}
+
+#[test]
 fn bleed_is_taken_out_of_a_faint_treble_too() {
     let scene = Scene::in_room(&voices(48_000, 0.03), &close_to(&[0, 1]), 48_000);
     let debled = unmix::debleed(scene.mix.view(), 48_000, &DebleedOptions::default()).unwrap();

@@ -1,6 +1,6 @@
 use fastrand::Rng;
 use unmix::lanes::prelude::*;
-use unmix::separation::align::{align, hints, profiles, reorder};
+use unmix::separation::align::{align, reorder, standardise};
 
 use crate::random::{bursty, gaussian};
 
@@ -24,8 +24,9 @@ fn a_known_shuffle_is_undone() {
                 let powers =
                     Matrix::from_fn(sources, frames, |source, t| Real::<S>::from_fn(simd, |_| power(source, t)));
                 let shuffled = reorder(&powers, orders, |to, from, lane| to[lane] = from[lane]);
-                all_hints.extend(hints(simd, expected.clone(), shuffled.clone()));
-                all_profiles.extend(profiles(simd, shuffled));
+                let components = standardise(simd, shuffled);
+                all_hints.extend(components.hints(simd, &standardise(simd, expected.clone())));
+                all_profiles.extend(components.profiles());
             }
             let orders = align(simd, &all_profiles, 16.0, guided.then_some(&all_hints));
             let held = |bin: usize| orders[bin].iter().map(|&component| shuffles[bin][component]).collect::<Vec<_>>();

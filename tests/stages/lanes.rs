@@ -79,6 +79,22 @@ fn weighted_covariances_agree_with_their_definition() {
 }
 
 #[test]
+fn outer_products_give_the_powers_of_any_outputs() {
+    fn check<S: Simd>(simd: S) {
+        for (rows, frames) in SHAPES {
+            let (x, map) = (random(simd, 1, rows, frames), random(simd, 2, 3, rows));
+            let mut powers = Matrix::filled(3, frames, splat(simd, 0.0));
+            hermitian::output_powers(simd, &map, &hermitian::outer_products(simd, &x.rows()), &mut powers);
+            for l in 0..width::<S>() {
+                let wanted = lane(&map, l).dot(&lane(&x, l)).mapv(|y| y.norm_sqr().into());
+                assert_close(&real_lane::<S>(&powers, l), &wanted, 1e-5);
+            }
+        }
+    }
+    on_each_simd!(check);
+}
+
+#[test]
 fn eigenvectors_and_inverses_give_the_matrix_back() {
     fn check<S: Simd>(simd: S) {
         for size in [1, 2, 3, 4, 7, 16] {

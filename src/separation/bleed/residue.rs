@@ -8,7 +8,8 @@ use super::ownership::foreign;
 use crate::lanes::prelude::*;
 use crate::lanes::{matmul_real, mean};
 use crate::separation::itakura_saito;
-use crate::separation::power::{around, lingering, quiet_level, smoothed_power};
+use crate::separation::noise::quiet_level;
+use crate::separation::power::{around, lingering, smoothed_power};
 use crate::stft::Stft;
 
 /// The noise's power against the quiet level of the smoothed power.

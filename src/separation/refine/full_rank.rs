@@ -72,12 +72,13 @@ impl<S: Simd> Spatial<S> for FullRank<S> {
 
     fn set_terms(&mut self, variances: &mut Variances<S>) {
         let (w, precision) = self.whitened(&variances.values);
+        let packed = self.packed();
         for (from, to) in [
             (hermitian::outer_products(self.simd, &w.rows()), &mut variances.numerator),
             (precision, &mut variances.denominator),
         ] {
-            matmul_real_each(self.simd, &self.packed().rows(), &from.rows(), 0.0, to);
-            keep_positive(self.simd, to.values_mut());
+            matmul_real_each(self.simd, &packed.rows(), &from.rows(), 0.0, to);
+            hermitian::keep_above(self.simd, to.values_mut(), 1e-12);
         }
     }
 
@@ -112,13 +113,5 @@ impl<S: Simd> Spatial<S> for FullRank<S> {
 fn subtract<S: Simd>(_: S, from: &mut [Real<S>], values: &[Real<S>]) {
     for (from, &value) in from.iter_mut().zip(values) {
         *from -= value;
-    }
-}
-
-/// Rounding can take a packed quadratic form below zero.
-#[simd]
-fn keep_positive<S: Simd>(_: S, row: &mut [Real<S>]) {
-    for value in row {
-        *value = value.max(1e-12);
     }
 }

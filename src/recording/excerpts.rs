@@ -1,0 +1,116 @@
+//! The few stretches of a recording in which sources are counted blindly and a room is looked for.
+//!
+//! There is one for each quarter of the recording, at a time when someone is heard: a recorder is often left running.
+
+use std::ops::Range;
+
+use ndarray::{Array2, Axis, s};
+
+use super::plan::{Span, at_most_separable};
+use super::survey::Survey;
+use crate::lanes::prelude::*;
+use crate::separation::ambience::reverberant;
+use crate::separation::count;
+use crate::separation::framing::Framing;
+use crate::separation::wpe::dereverberate;
+use crate::tracking::Tracker;
+
+const EXCERPTS: usize = 4;
+const LONGEST_SECONDS: f32 = 15.0;
+/// The step between the starts that are tried.
+const STEP_SECONDS: f32 = 1.0;
+/// The weight of observations that is as good as any more: about ten seconds of speech.
+const ENOUGH: f32 = 100.0;
+/// An excerpt with less than this share of the best one's weight has no say.
+const LEAST_SHARE: f32 = 0.25;
+
+/// What an excerpt shows.
+pub struct Finding {
+    pub seconds: Range<f32>,
+    weight: f32,
+    pub room: bool,
+    /// The novelty curve, if sources are counted.
+    pub curve: Option<Vec<f32>>,
+}
+
+/// The best stretch so far of the current quarter.
+struct Candidate {
+    seconds: Range<f32>,
+    weight: f32,
+    levelled: Array2<f32>,
+}
+
+pub struct Excerpts<'a> {
+    spans: &'a [Span],
+    counts: bool,
+    best: Option<Candidate>,
+    findings: Vec<Finding>,
+}
+
+impl<'a> Excerpts<'a> {
+    pub fn new(spans: &'a [Span], counts: bool) -> Self {
+        Self { spans, counts, best: None, findings: Vec::new() }
+    }
+
+    /// Takes in the next span's levelled channels, once the tracker has observed them.
+    pub fn add<S: Simd>(&mut self, simd: S, survey: &Survey, tracker: &Tracker, index: usize, levelled: &Array2<f32>) {
+        let span = &self.spans[index];
+        let (samples, weight) = busiest(survey, span, tracker);
+        if self.best.as_ref().is_none_or(|best| weight > best.weight) {
+            let levelled = cut(survey, span, levelled, &samples);
+            self.best = Some(Candidate { seconds: seconds(survey, &samples), weight, levelled });
+        }
+        let ends_a_quarter =
+            (index + 1).is_multiple_of(self.spans.len().div_ceil(EXCERPTS)) || index + 1 == self.spans.len();
+        if let Some(Candidate { seconds, weight, levelled }) = self.best.take_if(|_| ends_a_quarter) {
+            let framing = Framing { simd, rate: survey.rate, length: levelled.ncols() };
+            let room = reverberant(framing, &levelled);
+            let curve = self.counts.then(|| novelty_curve(framing, &levelled, room));
+            self.findings.push(Finding { seconds, weight, room, curve });
+        }
+    }
+
+    /// Those of the excerpts that are not nearly silent; at least one.
+    pub fn finish(mut self) -> Vec<Finding> {
+        let best = self.findings.iter().map(|finding| finding.weight).fold(0.0, f32::max);
+        self.findings.retain(|finding| finding.weight >= LEAST_SHARE * best);
+        self.findings
+    }
+}
+
+/// The stretch of a span that has enough observations and is nearest to its middle, or else has the most; and their weight.
+fn busiest(survey: &Survey, span: &Span, tracker: &Tracker) -> (Range<usize>, f32) {
+    let length = span.seen.len().min(survey.samples(LONGEST_SECONDS));
+    let slack = (span.seen.len() - length) / 2;
+    let middle = span.seen.start + slack;
+    let inwards =
+        (0..slack + 1).step_by(survey.samples(STEP_SECONDS)).rev().flat_map(|off| [middle + off, middle - off]);
+    let stretches = inwards.map(|start| start..start + length);
+    let weighed = stretches.map(|samples| (samples.clone(), tracker.heard(seconds(survey, &samples)).min(ENOUGH)));
+    // Of equals, this takes the last.
+    weighed.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default()
+}
+
+fn seconds(survey: &Survey, samples: &Range<usize>) -> Range<f32> {
+    survey.seconds(samples.start)..survey.seconds(samples.end)
+}
+
+/// Some `samples` of a span, on the channels that are there and sound for nearly all of them.
+fn cut(survey: &Survey, span: &Span, levelled: &Array2<f32>, samples: &Range<usize>) -> Array2<f32> {
+    let is_there = |&row: &usize| 10 * survey.present(span.channels[row], samples.clone()).len() > 9 * samples.len();
+    let is_sound = |&row: &usize| !survey.is_corrupt(span.channels[row], samples);
+    let mut rows: Vec<usize> = (0..span.channels.len()).filter(is_there).filter(is_sound).collect();
+    if rows.is_empty() {
+        rows.push(0);
+    }
+    let within = levelled.slice(s![.., samples.start - span.seen.start..samples.end - span.seen.start]);
+    within.select(Axis(0), &at_most_separable(rows)).as_standard_layout().into_owned()
+}
+
+fn novelty_curve<S: Simd>(framing: Framing<S>, levelled: &Array2<f32>, room: bool) -> Vec<f32> {
+    if room {
+        count::novelty_curve(framing.narrowed(count::TOP_HERTZ), &dereverberate(framing, levelled, count::TOP_HERTZ))
+    } else {
+        count::novelty_curve(framing, levelled)
+    }
+}
