@@ -66,16 +66,16 @@ fn a_fan_gets_no_track_and_takes_none() {
     let mut scene = Scene::in_room(&conversation(&turns, 38.0), &ring(4), RATE);
     let fan = render(white_noise(1, scene.mix.ncols(), 9).row(0), responses(3, &ring(4), RATE).view());
     scene.mix += &(&fan.slice(s![.., ..scene.mix.ncols()]) * (0.3 * scene.mix.std(0.0) / fan.std(0.0)));
-    let (separation, _) = followed(&scene, &turns, 12.0);
+    let (separation, _) = followed(&scene, &turns, 18.0);
     assert!(separation.turns.iter().all(|turn| turn.end < 13.0 || turn.start > 25.0), "{:?}", separation.turns);
 }
 
 #[test]
 fn a_recorder_that_is_left_running_costs_no_talker() {
-    let turns: [&[_]; 3] = [&[52.0..64.0]; 3];
+    let turns: [&[_]; 3] = [&[64.0..76.0]; 3];
     let mut scene = Scene::in_room(&conversation(&turns, 115.0), &ring(4), RATE);
     scene.mix += &(white_noise(4, scene.mix.ncols(), 9) * 0.02 * scene.mix.std(0.0));
-    followed(&scene, &turns, 12.0);
+    followed(&scene, &turns, 18.0);
 }
 
 #[test]
