@@ -11,7 +11,7 @@ use crate::separation::restricted_pca::Subspace;
 use crate::{Error, Options, Score};
 
 /// Far more than a bin of audio needs: sub-Gaussian sources have only gradient steps to get there.
-const SWEEPS: usize = 200;
+const SWEEPS: usize = 120;
 
 /// The likeliest covariance whose smallest eigenvalues are equal, with their number chosen by description length.
 #[derive(Clone, Debug)]

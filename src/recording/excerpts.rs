@@ -104,7 +104,7 @@ fn cut(survey: &Survey, span: &Span, levelled: &Array2<f32>, samples: &Range<usi
         rows.push(0);
     }
     let within = levelled.slice(s![.., samples.start - span.seen.start..samples.end - span.seen.start]);
-    within.select(Axis(0), &at_most_separable(rows)).as_standard_layout().into_owned()
+    within.select(Axis(0), &at_most_separable(rows))
 }
 
 fn novelty_curve<S: Simd>(framing: Framing<S>, levelled: &Array2<f32>, room: bool) -> Vec<f32> {

@@ -14,11 +14,9 @@ use crate::lanes::prelude::*;
 use crate::lanes::{matmul, mean};
 use crate::stft::Stft;
 
-/// The ICA's sweeps grow with the sources, up to a limit past which the refinement gains more.
-const SWEEPS_A_SOURCE: usize = 4;
-const MOST_SWEEPS: usize = 16;
-/// After steering, so many times fewer do as well.
-const STEERED_SAVING: usize = 4;
+/// The ICA's sweeps grow with the sources, up to a limit past which the refinement gains more. After steering, one for each will do.
+const SWEEPS_A_SOURCE: f32 = 2.5;
+const MOST_SOURCES_SWEPT: usize = 4;
 /// Directions beyond the sources' are kept for the later stages while each has this many frames, up to a limit.
 const FRAMES_PER_DIRECTION: usize = 8;
 const SPARE_DIRECTIONS: usize = 6;
@@ -149,15 +147,14 @@ fn separate_tile<S: Simd>(
         whitening.forward[row][channel].where_or(ranks.simd_gt(row as f32), Complex::zero(simd))
     });
     let z = matmul(simd, &signal, x);
-    let sweeps = MOST_SWEEPS.min(SWEEPS_A_SOURCE * search.sources);
+    let swept = search.sources.min(MOST_SOURCES_SWEPT);
     let Some(guide) = steering_guide else {
+        let sweeps = (SWEEPS_A_SOURCE * swept as f32).ceil() as usize;
         return whitening.then(simd, &ica(simd, &z.rows(), search.score, sweeps).grown(simd, kept));
     };
     let steering = steer(simd, &z, &guide.powers(tile));
     let y = matmul(simd, &steering.forward.pick(0..search.sources), &z.rows());
-    whitening
-        .then(simd, &steering)
-        .then(simd, &ica(simd, &y.rows(), search.score, sweeps / STEERED_SAVING).grown(simd, kept))
+    whitening.then(simd, &steering).then(simd, &ica(simd, &y.rows(), search.score, swept).grown(simd, kept))
 }
 
 /// Turns the leading rows towards the sources whose powers are known, which need not be the strongest directions.
