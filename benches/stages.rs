@@ -38,7 +38,8 @@ fn stages<S: Simd>(simd: S, criterion: &mut Criterion, mix: &Array2<f32>, rate: 
     };
     let guide = roughly().resampled(&stft);
     let x = stft.analyse(&dry);
-    let search = Search { sources: SOURCES, score: Score::Circular, guide: Some(&guide), steers: true };
+    let search =
+        Search { sources: SOURCES, score: Score::Circular, guide: Some(&guide), steers: true, may_be_exact: false };
     let demixers = aligned_ica(simd, &stft, &x, search);
     let estimates = refine::refine(simd, &stft, x.clone(), &demixers, &guide);
     let microphone = mix.select(ndarray::Axis(0), &[0]);

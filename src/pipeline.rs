@@ -87,8 +87,12 @@ pub fn separate<S: Simd>(
         refine::refine_guide(simd, &stft, x, &guide)
     } else {
         let steers = full || guide.trust() > TAKING_TURNS;
-        let demixers =
-            aligned_ica(simd, &stft, &x, Search { sources, score: options.score, guide: Some(&guide), steers });
+        let demixers = aligned_ica(
+            simd,
+            &stft,
+            &x,
+            Search { sources, score: options.score, guide: Some(&guide), steers, may_be_exact: !situation.room },
+        );
         if full {
             refine::refine(simd, &stft, x, &demixers, &guide)
         } else {

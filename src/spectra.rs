@@ -121,7 +121,8 @@ fn separate<S: Simd>(simd: S, x: ArrayView3<Complex32>, gains: &[f64], grid: Gri
     let (channels, bins, frames) = x.dim();
     let Wanted { sources, score, reference } = wanted;
     let tiles = levelled_tiles(simd, x, gains);
-    let demixers = aligned_ica_on(simd, grid, &tiles, Search { sources, score, guide: None, steers: false });
+    let demixers =
+        aligned_ica_on(simd, grid, &tiles, Search { sources, score, guide: None, steers: false, may_be_exact: true });
     let all: Vec<usize> = (0..sources).collect();
     let estimates = project_back(simd, tiles, &demixers, sources);
     let level = gains[reference].recip();

@@ -40,6 +40,8 @@ pub struct Search<'a, S: Simd> {
     pub guide: Option<&'a Resampled<S>>,
     /// Whether the guide also picks the directions that the ICA starts from, or only the components' order.
     pub steers: bool,
+    /// Whether the mixture may be instantaneous. A room limits what further sweeps gain, and without one twice as many pay.
+    pub may_be_exact: bool,
 }
 
 /// What the search needs to know of the transform that made the spectra.
@@ -149,7 +151,7 @@ fn separate_tile<S: Simd>(
     let z = matmul(simd, &signal, x);
     let swept = search.sources.min(MOST_SOURCES_SWEPT);
     let Some(guide) = steering_guide else {
-        let sweeps = (SWEEPS_A_SOURCE * swept as f32).ceil() as usize;
+        let sweeps = (SWEEPS_A_SOURCE * swept as f32).ceil() as usize * if search.may_be_exact { 2 } else { 1 };
         return whitening.then(simd, &ica(simd, &z.rows(), search.score, sweeps).grown(simd, kept));
     };
     let steering = steer(simd, &z, &guide.powers(tile));
