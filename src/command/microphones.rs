@@ -8,7 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::arguments::WrongCall;
 use crate::{
     Options,
-    recording::files::{Arrangement, Files},
+    recording::{
+        Recording,
+        files::{Arrangement, Files},
+    },
 };
 
 /// How files become the microphones of a recording.
@@ -34,6 +37,11 @@ impl Microphones {
     /// The channels that were picked, unless all are used.
     pub fn numbers(&self) -> Option<&[usize]> {
         self.channels.as_ref().map(Channels::numbers)
+    }
+
+    /// The number of each channel of the `recording` that they opened.
+    pub fn numbers_in(&self, recording: &Files) -> Vec<usize> {
+        self.numbers().map_or_else(|| (1..=recording.channels()).collect(), <[usize]>::to_vec)
     }
 
     /// The same, with these channels after the picked ones.

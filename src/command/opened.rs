@@ -57,7 +57,7 @@ impl Opened {
                 drift_ppm: file.drift_ppm,
             });
         }
-        let microphones = picked.numbers().map_or_else(|| (1..=recording.channels()).collect(), <[usize]>::to_vec);
+        let microphones = picked.numbers_in(&recording);
         Ok(Self { recording, inputs, microphones, warnings, passengers: None })
     }
 

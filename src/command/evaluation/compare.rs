@@ -11,7 +11,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use ndarray::{Array2, s};
 use rayon::prelude::*;
 
-use super::Sound;
+use super::{Mixture, Sound};
 
 /// Samples read at a time.
 const BLOCK: usize = 1 << 16;
@@ -41,21 +41,21 @@ pub struct Match {
 pub fn compare(
     references: &[Sound],
     tracks: &[Sound],
-    mixture: Option<&mut dyn Recording>,
+    mixture: Option<Mixture>,
     default_microphone: usize,
 ) -> Result<Comparison> {
     let count = tracks.len();
     ensure!((1..=MOST_TRACKS).contains(&count), "there are {count} tracks, and the limits are 1 to {MOST_TRACKS}");
     let first = references.first().context("there are no references")?;
     let rate = match &mixture {
-        Some(mixture) => mixture.rate(),
+        Some(mixture) => mixture.recording.rate(),
         None => Reader::open(&first.path)?.rate(),
     };
     let mut reference_files = Group::open(references, rate)?;
     let mut track_files = Group::open(tracks, rate)?;
     let length = reference_files.readers.iter().map(Reader::length).max().unwrap_or(0);
     let mut notes: Vec<_> = reference_files.misfits(length).chain(track_files.misfits(length)).collect();
-    if let Some(short) = mixture.as_ref().map(|mixture| mixture.length()).filter(|&own| own < length) {
+    if let Some(short) = mixture.as_ref().map(|mixture| mixture.recording.length()).filter(|&own| own < length) {
         notes.push(format!("the mixture has {short} samples, and was padded with silence to {length}"));
     }
     if references.len() == 1 {
@@ -102,27 +102,25 @@ fn score_at(
     microphones: &BTreeSet<usize>,
     references: &mut Group,
     tracks: &mut Group,
-    mut mixture: Option<&mut dyn Recording>,
+    mut mixture: Option<Mixture>,
     length: usize,
 ) -> Result<BTreeMap<usize, Array2<Scores>>> {
     let mut scorers = Vec::new();
     for &microphone in microphones {
-        if let Some(channels) = mixture.as_ref().map(|mixture| mixture.channels()) {
-            ensure!((1..=channels).contains(&microphone), "the mixture has no microphone {microphone}");
-        }
-        scorers.push((microphone, Scorer::new(references.sounds.len(), tracks.sounds.len() + 1)?));
+        let row = mixture.as_ref().map(|mixture| mixture.row(microphone)).transpose()?;
+        scorers.push((microphone, row, Scorer::new(references.sounds.len(), tracks.sounds.len() + 1)?));
     }
     for start in (0..length).step_by(BLOCK) {
         let size = BLOCK.min(length - start);
         let (reference_blocks, track_blocks) = rayon::join(|| references.read(size), || tracks.read(size));
         let reference_blocks = reference_blocks?;
         let track_blocks = track_blocks?;
-        let heard = mixture.as_mut().map(|mixture| mixture.read(size)).transpose()?;
-        scorers.par_iter_mut().try_for_each(|(microphone, scorer)| {
+        let heard = mixture.as_mut().map(|mixture| mixture.recording.read(size)).transpose()?;
+        scorers.par_iter_mut().try_for_each(|(microphone, row, scorer)| {
             let mut unprocessed = ndarray::Array1::zeros(size);
-            if let Some(heard) = &heard {
+            if let Some((heard, row)) = heard.as_ref().zip(*row) {
                 // Separation takes a stray NaN in a recording for silence, and so must its baseline.
-                let finite = heard.row(*microphone - 1).mapv(|sample| if sample.is_finite() { sample } else { 0.0 });
+                let finite = heard.row(row).mapv(|sample| if sample.is_finite() { sample } else { 0.0 });
                 unprocessed.slice_mut(s![..finite.len()]).assign(&finite);
             }
             let mut estimates = tracks.at(*microphone, &track_blocks, size)?;
@@ -130,7 +128,7 @@ fn score_at(
             anyhow::Ok(scorer.push(references.at(*microphone, &reference_blocks, size)?.view(), estimates.view())?)
         })?;
     }
-    let finish = |(microphone, scorer): (usize, Scorer)| match scorer.finish() {
+    let finish = |(microphone, _, scorer): (usize, _, Scorer)| match scorer.finish() {
         Err(metrics::Error::SilentReference(r)) => {
             Err(anyhow!("{}: is silent, so it cannot be a reference", references.sounds[r].path.display()))
         }

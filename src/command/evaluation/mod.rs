@@ -1,8 +1,10 @@
 //! Scoring files: which tracks and references belong to a recording, and how well they match.
 
 mod compare;
+mod mixture;
 pub mod references;
 mod sound;
 
 pub use compare::{Comparison, Match, compare};
+pub use mixture::Mixture;
 pub use sound::Sound;

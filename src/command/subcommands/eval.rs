@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use crate::command::terminal::print;
 use crate::command::{
     batch,
-    evaluation::{Sound, compare, references},
+    evaluation::{Mixture, Sound, compare, references},
     folders,
     microphones::Microphones,
     results::{MANIFEST, Manifest, is_aside},
@@ -142,7 +142,7 @@ fn score(job: &Job, args: &Args) -> Result<Option<Entry>> {
             mixture = manifest.inputs.iter().map(|input| PathBuf::from(&input.path)).collect();
         }
         // Files that have moved are still joined, or in step, as they were for the separation.
-        picked = Microphones { channels: None, ..manifest.settings.microphones };
+        picked = manifest.settings.microphones;
         if let Some(gone) = mixture.iter().find(|path| !path.exists()) {
             bail!("{}: the recording is no longer there; say where it is with --mixture", gone.display());
         }
@@ -153,7 +153,7 @@ fn score(job: &Job, args: &Args) -> Result<Option<Entry>> {
         return Ok(None);
     }
     let mut tracks = sounds_in(&job.tracks)?;
-    let mut recording = (!mixture.is_empty()).then(|| picked.open(&mixture)).transpose()?;
+    let recording = (!mixture.is_empty()).then(|| Mixture::open(&mixture, &picked, &references)).transpose()?;
     if args.split {
         for sounds in [&mut references, &mut tracks] {
             if let [only] = &sounds[..] {
@@ -162,16 +162,20 @@ fn score(job: &Job, args: &Args) -> Result<Option<Entry>> {
         }
     }
     // The references beside a recording may have a channel for each of its microphones.
-    let microphones = recording.as_ref().filter(|_| args.references.is_empty()).map(Recording::channels);
+    let all = Microphones { channels: None, ..picked };
+    let microphones = || args.references.is_empty().then(|| Some(all.open(&mixture).ok()?.channels()))?;
     refuse_unclear_channels(&references, &tracks, microphones)?;
-    let recording = recording.as_mut().map(|files| files as &mut dyn Recording);
     let comparison = compare(&references, &tracks, recording, args.ref_mic.into())?;
     Ok(Some(Entry::new(&job.name, &references, &tracks, comparison)))
 }
 
 /// Refuses a lone file of several channels opposite several sources, which is likelier to hold a source in each
 /// channel than one source at several microphones.
-fn refuse_unclear_channels(references: &[Sound], tracks: &[Sound], microphones: Option<usize>) -> Result<()> {
+fn refuse_unclear_channels(
+    references: &[Sound],
+    tracks: &[Sound],
+    microphones: impl Fn() -> Option<usize>,
+) -> Result<()> {
     let most_sources = |sounds: &[Sound]| match sounds {
         [only] => only.unexplained_channels(),
         several => Ok(several.len()),
@@ -181,7 +185,7 @@ fn refuse_unclear_channels(references: &[Sound], tracks: &[Sound], microphones: 
     let unclear = match (references, tracks) {
         _ if in_tracks == 1 || in_references == 1 => return Ok(()),
         (_, [only]) => only,
-        ([only], _) if Some(in_references) != microphones => only,
+        ([only], _) if Some(in_references) != microphones() => only,
         _ => return Ok(()),
     };
     bail!(

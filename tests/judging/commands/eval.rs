@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use ndarray::{Array2, array, s};
+use ndarray::{Array2, Axis, array, s};
 use serde_json::Value;
 
 use super::{RATE, Shell};
@@ -133,6 +133,18 @@ fn a_recording_that_has_moved_is_opened_as_it_was_for_the_separation() {
     }
     let of_half = shell.run("eval out -m moved/take/first.wav -r moved/take.references", 0).out;
     assert!(of_half.contains("the mixture has 32000 samples, and was padded"), "{of_half}");
+}
+
+#[test]
+fn a_recorder_that_was_left_out_does_not_move_the_baseline() {
+    let shell = Shell::with_take(RATE, 10);
+    let take = shell.samples("takes/take.wav");
+    let early = ndarray::concatenate![Axis(1), Array2::zeros((1, 2 * RATE as usize)), take.slice(s![..1, ..])];
+    shell.put_audio("early.wav", early.view(), RATE);
+    shell.run("separate takes/take.wav -n 2 --method ica -o alone", 0);
+    shell.run("separate early.wav takes/take.wav --channels 2,3 -n 2 --method ica -o beside", 0);
+    let [alone, beside] = ["alone", "beside"].map(|out| eval(&shell, &format!("{out} -r takes/take.references"), 0));
+    assert_eq!(alone["mean"], beside["mean"]);
 }
 
 #[test]
