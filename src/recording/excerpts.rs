@@ -58,7 +58,7 @@ impl<'a> Excerpts<'a> {
         let (samples, weight) = busiest(survey, span, tracker);
         if self.best.as_ref().is_none_or(|best| weight > best.weight) {
             let levelled = cut(survey, span, levelled, &samples);
-            self.best = Some(Candidate { seconds: seconds(survey, &samples), weight, levelled });
+            self.best = Some(Candidate { seconds: survey.times(&samples), weight, levelled });
         }
         let ends_a_quarter =
             (index + 1).is_multiple_of(self.spans.len().div_ceil(EXCERPTS)) || index + 1 == self.spans.len();
@@ -86,13 +86,9 @@ fn busiest(survey: &Survey, span: &Span, tracker: &Tracker) -> (Range<usize>, f3
     let inwards =
         (0..slack + 1).step_by(survey.samples(STEP_SECONDS)).rev().flat_map(|off| [middle + off, middle - off]);
     let stretches = inwards.map(|start| start..start + length);
-    let weighed = stretches.map(|samples| (samples.clone(), tracker.heard(seconds(survey, &samples)).min(ENOUGH)));
+    let weighed = stretches.map(|samples| (samples.clone(), tracker.heard(survey.times(&samples)).min(ENOUGH)));
     // Of equals, this takes the last.
     weighed.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default()
-}
-
-fn seconds(survey: &Survey, samples: &Range<usize>) -> Range<f32> {
-    survey.seconds(samples.start)..survey.seconds(samples.end)
 }
 
 /// Some `samples` of a span, on the channels that are there and sound for nearly all of them.

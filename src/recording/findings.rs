@@ -60,7 +60,7 @@ pub fn find<S: Simd>(
     let levels = pass(simd, conditioned, &spans, tracking::TOP_HERTZ, progress, |survey, index, levelled, x| {
         let span = &spans[index];
         let framing = Framing { simd, rate: survey.rate, length: span.seen.len() };
-        let own = survey.seconds(span.own.start)..survey.seconds(span.own.end);
+        let own = survey.times(&span.own);
         tracker.observe(simd, &framing.tracking(), x, &span.channels, survey.seconds(span.seen.start), own);
         excerpts.add(simd, survey, &tracker, index, levelled);
     })?;

@@ -130,6 +130,11 @@ impl Survey {
         samples as f32 / self.rate as f32
     }
 
+    /// A stretch of samples, in seconds.
+    pub fn times(&self, samples: &Range<usize>) -> Range<f32> {
+        self.seconds(samples.start)..self.seconds(samples.end)
+    }
+
     pub fn samples(&self, seconds: f32) -> usize {
         (seconds * self.rate as f32) as usize
     }

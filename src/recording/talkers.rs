@@ -53,7 +53,7 @@ impl<S: Simd> Follower<S> {
 
     /// Whether anyone with a track is heard in a span.
     pub fn is_heard(&self, survey: &Survey, span: &Span) -> bool {
-        let seconds = survey.seconds(span.seen.start)..survey.seconds(span.seen.end);
+        let seconds = survey.times(&span.seen);
         self.routing.iter().any(|track| self.talkers.heard(track.talker, seconds.clone()) > 0.0)
     }
 }

@@ -9,7 +9,6 @@ use super::noise::sound_shares;
 use super::power::into_shares;
 use crate::assignment::best_assignment;
 use crate::lanes::prelude::*;
-use crate::lanes::total_power;
 use crate::stft::Stft;
 
 /// Steps of EM. Above the frequency directions differ more, and half as many will do.
@@ -19,7 +18,14 @@ const THOROUGH_HERTZ: f32 = 3000.0;
 const NOISES_SAY: f32 = 0.1;
 
 /// For each tile, the shares of `sources` that are separated with no help, in one order for all the bins.
-pub fn shares<S: Simd>(simd: S, stft: &Stft<S>, x: &[Tile<S>], sources: usize) -> Vec<Matrix<Real<S>>> {
+/// `powers` are each tile's, summed over the channels.
+pub fn shares<S: Simd>(
+    simd: S,
+    stft: &Stft<S>,
+    x: &[Tile<S>],
+    powers: &[Vec<Real<S>>],
+    sources: usize,
+) -> Vec<Matrix<Real<S>>> {
     let lone = x.par_iter().enumerate().map(|(tile, x)| {
         let mut random = fastrand::Rng::with_seed(tile as u64);
         let mut posteriors =
@@ -28,7 +34,7 @@ pub fn shares<S: Simd>(simd: S, stft: &Stft<S>, x: &[Tile<S>], sources: usize) -
         let mut mixture = Mixture::new(simd, x, posteriors);
         let steps = if stft.tile_hertz(tile) < THOROUGH_HERTZ { STEPS } else { STEPS / 2 };
         // Steady noise would take a class for itself.
-        let sound = sound_shares(simd, &total_power(simd, &x.rows(), 1e-20), NOISES_SAY);
+        let sound = sound_shares(simd, &powers[tile], NOISES_SAY);
         for _ in 0..steps {
             blend(simd, &mut mixture.posteriors, &sound, 0.0);
             mixture.step(simd, None);

@@ -13,7 +13,7 @@ const STEADY_SHARE: f32 = 0.3;
 const STEADY_SPREAD: f32 = 1.6;
 /// The mean of such a noise, against its quiet level.
 const STEADY_MEAN: f32 = 1.5;
-/// A point holds a source by as much as it exceeds this many times that level.
+/// A point holds a source by as much as it exceeds this many times the quiet level, or the steady one.
 const NOISE_MARGIN: f32 = 6.0;
 /// The share of a frame's power that is expected to ring on 32 ms later, and how that falls in each further frame.
 const RINGING: f32 = 0.28;

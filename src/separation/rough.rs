@@ -86,7 +86,7 @@ pub fn rough<S: Simd>(
         onsets.truncate(modelled);
         talkers.extend((prior.paths.len()..).take(prior.unplaced.min(effort.talkers)));
         fits = memory.recognise(simd, x, &prior.slots, &talkers, &fits).unwrap_or_else(|| {
-            let blind = blind::shares(simd, &stft, x, talkers.len());
+            let blind = blind::shares(simd, &stft, x, &powers, talkers.len());
             let order = blind::matched(&votes, &votes::count(simd, &onsets, &blind, talkers.len()));
             blind.into_iter().map(|shares| shares.pick(order.iter().copied())).collect()
         });

@@ -52,6 +52,11 @@ pub fn during(observations: &[Observation], seconds: Range<f32>) -> &[Observatio
     &observations[index(seconds.start)..index(seconds.end)]
 }
 
+/// The weight of those [`during`] a span of seconds.
+pub fn weight_during(observations: &[Observation], seconds: Range<f32>) -> f32 {
+    during(observations, seconds).iter().map(|observation| observation.weight).sum()
+}
+
 /// The observations in x, which is in `stft` and begins `start` seconds into the recording.
 pub fn observe<S: Simd>(simd: S, stft: &Stft<S>, x: &[Tile<S>], slots: &[Slot], start: f32) -> Vec<Observation> {
     let cells = stft.uncut_frames() / FRAMES;

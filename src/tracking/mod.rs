@@ -78,7 +78,7 @@ impl Tracker {
 
     /// The weight of the observations so far within a span of seconds: about ten for a second of clear speech.
     pub fn heard(&self, seconds: Range<f32>) -> f32 {
-        gcc_phat::during(&self.observations, seconds).iter().map(|observation| observation.weight).sum()
+        gcc_phat::weight_during(&self.observations, seconds)
     }
 
     /// The talkers: as many as are `told`, or else as many as there is evidence for, and at least one.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::gcc_phat::{Observation, during};
+use super::gcc_phat::{Observation, during, weight_during};
 use super::likeness::Ruler;
 use crate::separation::steering::{Path, Place};
 
@@ -72,7 +72,7 @@ impl Talker {
     }
 
     pub fn weight_during(&self, seconds: Range<f32>) -> f32 {
-        during(&self.observations, seconds).iter().map(|observation| observation.weight).sum()
+        weight_during(&self.observations, seconds)
     }
 
     /// The place where it is heard most.

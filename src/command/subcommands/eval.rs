@@ -162,8 +162,11 @@ fn score(job: &Job, args: &Args) -> Result<Option<Entry>> {
         }
     }
     // The references beside a recording may have a channel for each of its microphones.
-    let all = Microphones { channels: None, ..picked };
-    let microphones = || args.references.is_empty().then(|| Some(all.open(&mixture).ok()?.channels()))?;
+    let microphones = || match &recording {
+        _ if !args.references.is_empty() => None,
+        Some(whole) if picked.channels.is_none() => Some(whole.recording.channels()),
+        _ => Some(Microphones { channels: None, ..picked.clone() }.open(&mixture).ok()?.channels()),
+    };
     refuse_unclear_channels(&references, &tracks, microphones)?;
     let comparison = compare(&references, &tracks, recording, args.ref_mic.into())?;
     Ok(Some(Entry::new(&job.name, &references, &tracks, comparison)))
