@@ -1,9 +1,16 @@
 //! What a broadcast WAV says about its sound: `bext` (EBU Tech 3285), iXML, markers and tags.
 
-/// The chunks that are kept. Markers are `cue ` with their labels in a `LIST`, or RF64's `r64m`.
-const KEPT: [&[u8; 4]; 7] = [b"bext", b"iXML", b"axml", b"cue ", b"plst", b"r64m", b"LIST"];
-/// Real metadata has some kilobytes; this bounds what a damaged size can cost.
-const MAX_BYTES: usize = 16 << 20;
+/// The chunks that do not hold for other samples or another file. All others are kept, known or not.
+const DROPPED: [&[u8; 4]; 22] = [
+    // How the samples are stored.
+    b"fmt ", b"data", b"fact", b"ds64", b"mext", b"slnt", b"wavl", // Padding.
+    b"JUNK", b"JUNQ", b"PAD ", b"FLLR", b"filr", b"elm1", b"elmo",
+    // Peaks, waveform overviews and analyses.
+    b"PEAK", b"levl", b"ovwf", b"minf", b"DGDA", b"qlty", // A checksum and a signature of the samples.
+    b"MD5 ", b"C2PA",
+];
+/// Most metadata has some kilobytes, and that of object audio some megabytes; this bounds what a damaged size can cost.
+const MAX_BYTES: usize = 64 << 20;
 /// The size of `bext` with no coding history.
 const BEXT_BYTES: usize = 602;
 /// Where the originator's name lies in `bext`.
@@ -11,7 +18,8 @@ const ORIGINATOR_AT: usize = 256;
 /// Where the time reference lies: after the description, originator, reference, date and time.
 const TIME_REFERENCE_AT: usize = 256 + 32 + 32 + 10 + 8;
 
-/// A WAV file's broadcast extension, iXML, markers and tags, byte for byte. Other formats have none.
+/// A WAV file's broadcast extension, iXML, markers, tags and other chunks, byte for byte, but for those that
+/// describe its very samples, such as peaks and checksums. Other formats have none.
 ///
 /// Markers and the time reference count samples, so they hold only for a file of the same rate and timing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -60,7 +68,7 @@ impl Metadata {
     /// Whether a chunk of this name and size is one to keep.
     pub(super) fn takes(&self, name: &[u8; 4], bytes: usize) -> bool {
         let held: usize = self.chunks.iter().map(|chunk| chunk.body.len()).sum();
-        KEPT.contains(&name) && bytes <= MAX_BYTES - held
+        !DROPPED.iter().any(|dropped| dropped.eq_ignore_ascii_case(name)) && bytes <= MAX_BYTES - held
     }
 
     pub(super) fn push(&mut self, chunk: Chunk) {

@@ -80,9 +80,11 @@ fn files_in_step_keep_their_channels_format_length_and_metadata() {
     let (shell, desk) = (Shell::new(), desk());
     let ixml = "<BWFXML><TRACK_LIST><TRACK><NAME>&lt;b>Zoë</NAME></TRACK></TRACK_LIST></BWFXML>";
     let cue = chunk(b"cue ", &[&[1, 0, 0, 0, 7][..], &[0; 23]].concat());
-    let metadata = [bext(77), chunk(b"iXML", ixml.as_bytes()), cue].concat();
+    let others = [b"axml", b"chna", b"list", b"ID3 ", b"id3 ", b"smpl", b"_PMX"].map(|name| chunk(name, b"still true"));
+    let metadata = [bext(77), chunk(b"iXML", ixml.as_bytes()), cue, others.concat()].concat();
+    let outdated = [b"PEAK", b"levl", b"MD5 ", b"junk"].map(|name| chunk(name, b"outdated")).concat();
     let data: Vec<_> = desk.row(0).iter().flat_map(|sample| ((sample * 32768.0) as i16).to_le_bytes()).collect();
-    shell.put("host.wav", riff(&[&format(1, 1, 16, None), &metadata, &chunk(b"data", &data)]));
+    shell.put("host.wav", riff(&[&format(1, 1, 16, None), &metadata, &chunk(b"data", &data), &outdated]));
     audio::write(shell.path("guests.wav"), desk.slice(s![1.., ..11 * SECOND + 1]), RATE, Format::I24).unwrap();
 
     shell.run("debleed host.wav guests.wav --in-step -o out --report", 0).says("(<b>Zoë)").says("(guests 2)");
@@ -92,6 +94,7 @@ fn files_in_step_keep_their_channels_format_length_and_metadata() {
         assert_eq!(shape(open(&shell, &format!("out/{name}"))), shape(open(&shell, name)));
     }
     assert!(shell.contents("out")["host.wav"].windows(metadata.len()).any(|bytes| bytes == metadata));
+    assert!(!shell.contents("out")["host.wav"].windows(8).any(|bytes| bytes == b"outdated"));
     let guests = shell.samples("out/guests.wav");
     assert!(drop_db(desk.row(2), guests.row(1)) > 15.0);
     let lane = shell.samples("out/report/track-3.wav");

@@ -14,7 +14,7 @@ const MAX_CHUNKS: usize = 1024;
 /// Recorders pad a file with zeros up to a cluster of their card, which is at most this large.
 const MAX_PADDING: u64 = 1 << 17;
 /// What taggers and editors append, recognised even when it is cut off or is no chunk at all.
-const TRAILERS: [&[u8]; 7] = [b"LIST", b"iXML", b"bext", b"cue ", b"id3 ", b"ID3", b"TAG"];
+const TRAILERS: [&[u8]; 8] = [b"LIST", b"list", b"iXML", b"bext", b"cue ", b"id3 ", b"ID3", b"TAG"];
 
 /// How one sample is stored. Valid bits fill a container from the top, so their number does not matter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
