@@ -1,6 +1,6 @@
 //! The `unmix` command.
 
-use std::process::{self, ExitCode};
+use std::process::ExitCode;
 
 use unmix::command;
 
@@ -9,7 +9,6 @@ use unmix::command;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    // Without a handler Ctrl-C still ends the process, and the next run clears up.
-    let _ = ctrlc::set_handler(|| command::interrupt(&|status| process::exit(status.into())));
+    command::exit_on_signals();
     command::run(std::env::args_os()).into()
 }

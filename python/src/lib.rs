@@ -9,7 +9,7 @@ mod recordings;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::process;
+use std::sync::Once;
 
 use numpy::{PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
@@ -19,11 +19,11 @@ use unmix::command;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Runs the command, and takes over Ctrl-C for the rest of the process.
+/// Runs the command, and takes over Ctrl-C, SIGTERM and SIGHUP for the rest of the process.
 #[pyfunction]
 fn run_command(py: Python, arguments: Vec<OsString>) -> u8 {
-    // Only a second run in one process fails here, and the first one's handler serves it.
-    let _ = ctrlc::set_handler(|| command::interrupt(&|status| process::exit(status.into())));
+    static SIGNALS: Once = Once::new();
+    SIGNALS.call_once(command::exit_on_signals);
     let status = py.detach(|| command::run(arguments));
     // Python does not know of Rust's buffer.
     let _ = io::stdout().flush();

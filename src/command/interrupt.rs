@@ -1,6 +1,9 @@
-//! What a running command does about Ctrl-C. The signal and the process's end are the caller's.
+//! What a running command does about Ctrl-C, SIGTERM and SIGHUP.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{
+    process,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
 
 use super::results;
 
@@ -18,6 +21,48 @@ pub fn interrupt(exit: &dyn Fn(u8)) {
     match &*ending() {
         Some(ending) => ending(exit),
         None => results::abandon_all(|| exit(INTERRUPTED)),
+    }
+}
+
+/// From now on Ctrl-C, SIGTERM and SIGHUP [`interrupt`] the running command and end the process. Call it once.
+pub fn exit_on_signals() {
+    // Without a handler a signal still ends the process, and the next run clears up.
+    let _ = ctrlc::set_handler(|| interrupt(&|status| process::exit(status.into())));
+    #[cfg(unix)]
+    let _ = unix::exit_on_termination();
+}
+
+/// The `termination` feature of `ctrlc` would undo `nohup`, and does not tell which signal came.
+#[cfg(unix)]
+mod unix {
+    use std::{
+        fs,
+        io::{self, IsTerminal},
+        process, thread,
+    };
+
+    use signal_hook::{
+        consts::{SIGHUP, SIGTERM},
+        iterator::Signals,
+    };
+
+    use super::{INTERRUPTED, interrupt};
+
+    pub fn exit_on_termination() -> io::Result<()> {
+        let mut signals = Signals::new([SIGTERM].into_iter().chain((!ignores_hangups()).then_some(SIGHUP)))?;
+        thread::Builder::new().spawn(move || {
+            for signal in signals.forever() {
+                interrupt(&|status| process::exit(if status == INTERRUPTED { 128 + signal } else { status.into() }));
+            }
+        })?;
+        Ok(())
+    }
+
+    /// Linux lists the ignored signals. Elsewhere the sign of `nohup` is that it takes standard error off the terminal.
+    fn ignores_hangups() -> bool {
+        let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+        let mask = status.lines().find_map(|line| u128::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+        mask.map_or(!io::stderr().is_terminal(), |mask| mask >> (SIGHUP - 1) & 1 == 1)
     }
 }
 

@@ -30,7 +30,7 @@ use std::{ffi::OsString, path::PathBuf};
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
-pub use self::interrupt::interrupt;
+pub use self::interrupt::{exit_on_signals, interrupt};
 use self::{
     arguments::{WrongCall, within},
     terminal::say,

@@ -85,8 +85,9 @@ fn an_edited_track_stays_and_an_emptied_one_is_made_again() {
 
     shell.put("out/take.wav/source-2.wav", &edited[..5000]);
     shell.run("batch mon -o out -n 2", 0).says("1 unchanged").says("warning: source-2.wav has been changed");
-    shell.run("batch mon -o out -n 2 --force", 0);
-    assert!(shell.contents("out/take.wav") == written);
+    shell.run("batch mon -o out -n 2 --force", 0).says("source-2.wav was not as unmix wrote it");
+    let mut found = shell.contents("out/take.wav");
+    assert!(found.remove("edited-1/source-2.wav").unwrap() == edited[..5000] && found == written);
 }
 
 #[cfg(unix)]

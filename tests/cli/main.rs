@@ -10,6 +10,7 @@ mod inspect;
 mod keeping;
 mod manual;
 mod recorders;
+mod replacing;
 mod samples;
 mod scenes;
 mod separate;

@@ -134,11 +134,11 @@ impl Batch<'_> {
             return Ok(Need::Separating(Replace::Anything, None));
         }
         let folder = self.out.join(&found.name);
+        clear_up(&folder, &found.files)?;
         let Some(earlier) = Earlier::in_folder(&folder, &found.files)? else {
             return Ok(Need::Separating(Replace::Nothing, None));
         };
         if let Some(manifest) = earlier.up_to_date(&found.files, self.settings) {
-            clear_up(&folder);
             Ok(Need::Nothing(Box::new(manifest)))
         } else if earlier.can_be_made_again() {
             Ok(Need::Separating(Replace::Earlier, None))

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{MANIFEST, Manifest, digest::fingerprint, listing::Listing};
+use super::{MANIFEST, Manifest, atomic::sync_folder, digest::fingerprint, listing::Listing};
 
 const MARK: &str = "earlier-";
 
@@ -36,5 +36,7 @@ pub(super) fn set_aside(folder: &Path, scratch: &Path) -> io::Result<()> {
         // A second name costs nothing, where the file system has them.
         fs::hard_link(&original, &copy).or_else(|_| fs::copy(&original, &copy).map(drop))?;
     }
-    fs::rename(scratch, aside)
+    fs::rename(scratch, &aside)?;
+    sync_folder(&aside.with_file_name("."));
+    Ok(())
 }

@@ -6,29 +6,25 @@ use std::{
 };
 
 use anyhow::Result;
+use walkdir::WalkDir;
 
 use super::{MANIFEST, Manifest, digest::Digest};
 
 /// A manifest, and the folder whose files it lists.
 pub struct Listing {
     pub manifest: Manifest,
-    path: PathBuf,
     folder: PathBuf,
 }
 
 impl Listing {
     /// That of the result in `folder`.
     pub fn open(folder: &Path) -> Result<Self> {
-        Self::read(folder.join(MANIFEST), folder)
+        Ok(Self { manifest: Manifest::read(folder)?, folder: folder.to_owned() })
     }
 
     /// The same, if there is one that can be read.
     pub fn of(folder: &Path) -> Option<Self> {
         Self::open(folder).ok()
-    }
-
-    pub(super) fn read(path: PathBuf, folder: &Path) -> Result<Self> {
-        Ok(Self { manifest: Manifest::read_file(&path)?, path, folder: folder.to_owned() })
     }
 
     /// The names under which unmix wrote a file, and where a plain file still lies inside the folder.
@@ -45,7 +41,7 @@ impl Listing {
             _ if self.bytes(name) == Some(0) => false,
             Some(written) => Digest::of(&path).ok().as_ref() != Some(written),
             // Version 1 has no digests, but its manifest was written after all that it lists.
-            None => modified(&path) > modified(&self.path),
+            None => modified(&path) > modified(&self.folder.join(MANIFEST)),
         }
     }
 
@@ -79,8 +75,36 @@ pub(super) fn inner_folders(name: &str) -> impl Iterator<Item = &Path> {
     Path::new(name).ancestors().skip(1).filter(|inner| *inner != Path::new(""))
 }
 
+/// The link or file that lies where `name` needs a folder, if any does.
+pub fn obstacle(folder: &Path, name: &str) -> Option<PathBuf> {
+    inner_folders(name)
+        .map(|inner| folder.join(inner))
+        .find(|inner| inner.symlink_metadata().is_ok_and(|found| !found.is_dir()))
+}
+
+/// Removes the folders on the way to `name` that are empty now, as that of a report is after its last file.
+pub(super) fn remove_emptied(folder: &Path, name: &str) {
+    if obstacle(folder, name).is_none() {
+        inner_folders(name).for_each(|inner| drop(fs::remove_dir(folder.join(inner))));
+    }
+}
+
+/// All under `folder` but folders, sorted, and with `/` between the parts of a name on every system.
+pub(super) fn names_under(folder: &Path) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in WalkDir::new(folder) {
+        let entry = entry?;
+        if !entry.file_type().is_dir() {
+            let parts: Vec<_> = entry.path().strip_prefix(folder)?.iter().map(|part| part.to_string_lossy()).collect();
+            names.push(parts.join("/"));
+        }
+    }
+    names.sort();
+    Ok(names)
+}
+
 /// Whether `name` leads down from `folder` to a file, through no link.
-fn is_plain_file(folder: &Path, name: &str) -> bool {
+pub(super) fn is_plain_file(folder: &Path, name: &str) -> bool {
     let kind = |inner: &Path| folder.join(inner).symlink_metadata().map(|found| found.file_type());
     Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
         && inner_folders(name).all(|inner| kind(inner).is_ok_and(|kind| kind.is_dir()))

@@ -103,10 +103,7 @@ impl Manifest {
 
     /// Reads the `unmix.json` in `folder`.
     pub fn read(folder: &Path) -> Result<Self> {
-        Self::read_file(&folder.join(MANIFEST))
-    }
-
-    pub(super) fn read_file(path: &Path) -> Result<Self> {
+        let path = &folder.join(MANIFEST);
         let read = || {
             let json: serde_json::Value = serde_json::from_slice(&fs::read(path)?)?;
             let found = &json["format_version"];

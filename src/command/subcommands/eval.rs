@@ -109,7 +109,10 @@ fn find_jobs(args: &Args) -> Result<Vec<Job>> {
     for root in args.tracks.iter().filter(|path| path.is_dir()) {
         // A result that was set aside is of a recording that is no longer there.
         for folder in folders::results_under(root)?.into_iter().filter(|folder| folder == root || !is_aside(folder)) {
-            let within = folder.strip_prefix(root).ok().filter(|within| args.tracks.len() == 1 && *within != "");
+            let within = folder
+                .strip_prefix(root)
+                .ok()
+                .filter(|within| args.tracks.len() == 1 && !within.as_os_str().is_empty());
             jobs.push(Job {
                 name: name(within.unwrap_or(&folder)),
                 mixture: args.mixture.clone(),

@@ -10,13 +10,14 @@ use std::{
 
 use crate::audio::{self, Format};
 use anyhow::{Context, Result, bail, ensure};
-use ndarray::s;
+use ndarray::{ArrayView2, s};
 
 use crate::command::arguments::{Choice, one_of};
 use crate::command::evaluation::references;
+use crate::command::results::{Digest, Unlisted, Work, is_among, obstacle, sync_file};
 use crate::command::terminal::say;
 use crate::command::text::counted;
-use recipe::Recipe;
+use recipe::{Recipe, Source};
 use scene::Scene;
 
 const EXAMPLES: &str = "\
@@ -70,28 +71,48 @@ pub fn run(args: &Args) -> Result<()> {
     let recipe = Recipe::read(&args.recipe).with_context(in_recipe)?;
     let named_after_recipe = || Path::new(args.recipe.file_name().unwrap_or_default()).with_extension("wav");
     let mixture_path = args.output.clone().unwrap_or_else(named_after_recipe);
-    let folder = references::folder_of(&mixture_path);
-    let reference_paths: Vec<_> = (recipe.sources.iter())
-        .map(|source| folder.join(references::file_name(&source.name(), source.reference_microphone)))
-        .collect();
-    check_outputs(&recipe, &mixture_path, &reference_paths, args.force)?;
+    let is_wav = mixture_path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wav"));
+    let name = mixture_path.file_name().and_then(|name| name.to_str()).filter(|_| is_wav && !mixture_path.is_dir());
+    let name = name
+        .with_context(|| format!("{}: the mixture must be a file whose name ends in .wav", mixture_path.display()))?;
+    let folder = mixture_path.parent().unwrap_or(Path::new(""));
+    let inner = references::folder_of(&mixture_path);
+    let inner = inner.file_name().unwrap_or_default().display();
+    let reference_name =
+        |source: &Source| format!("{inner}/{}", references::file_name(&source.name(), source.reference_microphone));
+    // The mixture arrives last and leaves first, so that it never lies beside another's references.
+    let names: Vec<_> = recipe.sources.iter().map(reference_name).chain([name.to_owned()]).collect();
+    let reference_paths: Vec<_> = names[..recipe.sources.len()].iter().map(|name| folder.join(name)).collect();
+    let inputs = recipe.sources.iter().flat_map(|source| [Some(&source.file), source.response.as_ref()]);
+    let inputs: Vec<_> = inputs.flatten().cloned().collect();
+    let work = Work::claim(&mixture_path, folder, &inputs)?;
+    if let Some(inner) = obstacle(folder, &names[0]) {
+        bail!("{}: a link or a file is in the way of a folder", inner.display());
+    }
+    check_outputs(&inputs, &mixture_path, &reference_paths, args.force)?;
 
     let scene = Scene::load(&recipe, args.seed.unwrap_or(recipe.seed)).with_context(in_recipe)?;
     let (mixture, gain) = scene.mixture(&recipe).with_context(in_recipe)?;
 
-    let in_folder = || format!("{}: cannot write here", folder.display());
-    fs::create_dir_all(&folder).with_context(in_folder)?;
-    let staging = tempfile::tempdir_in(&folder).with_context(in_folder)?;
-    let staged = |index: usize| staging.path().join(format!("{index}.wav"));
+    let stage = |name: &str, samples: ArrayView2<f32>| {
+        let path = work.staged().join(name);
+        let write = || {
+            fs::create_dir_all(path.parent().unwrap_or(&path))?;
+            audio::write(&path, samples, scene.rate, args.format).map_err(|error| error.cause)?;
+            sync_file(&path)?;
+            anyhow::Ok((name.to_owned(), Digest::of(&path)?))
+        };
+        write().with_context(|| folder.join(name).display().to_string())
+    };
+    let mut arriving = Vec::new();
     for (index, source) in recipe.sources.iter().enumerate() {
         let image = scene.image(index)? * gain;
         let microphones = source.reference_microphone.map_or(0..image.nrows(), |microphone| microphone - 1..microphone);
-        audio::write(staged(index), image.slice(s![microphones, ..]), scene.rate, args.format)?;
+        arriving.push(stage(&names[index], image.slice(s![microphones, ..]))?);
     }
-    audio::write(staged(reference_paths.len()), mixture.view(), scene.rate, args.format)?;
-    for (index, path) in reference_paths.iter().chain([&mixture_path]).enumerate() {
-        fs::rename(staged(index), path).with_context(|| format!("{}: cannot be written", path.display()))?;
-    }
+    arriving.push(stage(name, mixture.view())?);
+    check_outputs(&inputs, &mixture_path, &reference_paths, args.force)?;
+    work.exchange(&names.iter().rev().cloned().collect::<Vec<_>>(), &arriving, Unlisted::Delete)?;
 
     let microphones = counted(mixture.nrows(), "microphone");
     let seconds = mixture.ncols() as f64 / f64::from(scene.rate);
@@ -101,14 +122,11 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 /// Refuses to replace an input, to replace anything unasked, or to leave a stale reference.
-fn check_outputs(recipe: &Recipe, mixture: &Path, reference_paths: &[PathBuf], force: bool) -> Result<()> {
-    let is_wav = mixture.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wav"));
-    ensure!(is_wav && !mixture.is_dir(), "{}: the mixture must be a file whose name ends in .wav", mixture.display());
-    let inputs = recipe.sources.iter().flat_map(|source| [Some(&source.file), source.response.as_ref()]);
-    let inputs: Vec<_> = inputs.flatten().filter_map(|input| input.canonicalize().ok()).collect();
-    for output in [mixture].into_iter().chain(reference_paths.iter().map(PathBuf::as_path)) {
-        let Ok(existing) = output.canonicalize() else { continue };
-        ensure!(!inputs.contains(&existing), "{}: the recipe reads this file; choose another -o", output.display());
+fn check_outputs(inputs: &[PathBuf], mixture: &Path, reference_paths: &[PathBuf], force: bool) -> Result<()> {
+    let outputs = [mixture].into_iter().chain(reference_paths.iter().map(PathBuf::as_path));
+    for output in outputs.filter(|output| output.symlink_metadata().is_ok()) {
+        ensure!(!is_among(output, inputs), "{}: the recipe reads this file; choose another -o", output.display());
+        ensure!(!output.is_dir(), "{}: a folder is in the way", output.display());
         ensure!(force, "{}: already exists; --force replaces it", output.display());
     }
     if let Some(stale) = references::files_of(mixture)?.iter().find(|file| !reference_paths.contains(file)) {

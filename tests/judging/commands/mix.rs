@@ -160,6 +160,8 @@ fn nothing_is_replaced_unasked_and_an_input_never() {
     shell.run("mix scenes/room.toml", 1).says("--force");
     shell.run("mix scenes/room.toml --force", 0);
     shell.run("mix scenes/room.toml -o scenes/anna.wav --force", 1).says("the recipe reads this file");
+    fs::hard_link(shell.path("scenes/anna.wav"), shell.path("alias.wav")).unwrap();
+    shell.run("mix scenes/room.toml -o alias.wav --force", 1).says("the recipe reads this file");
     shell.put("scenes/room.toml", format!("{RECIPE}name = 'bert'"));
     shell.run("mix scenes/room.toml --force", 1).says("ben.wav: would pass for a reference");
 }

@@ -1,0 +1,44 @@
+//! Keeping somebody's work among the files that a new result has replaced.
+
+use std::{fs, path::Path};
+
+use anyhow::{Context, Result};
+
+use super::{
+    MANIFEST,
+    atomic::sync_folder,
+    digest::Digest,
+    listing::{Listing, names_under, remove_emptied},
+};
+
+/// Empties `replaced`, which holds files that have left `folder`. Those that its `unmix.json` lists, unchanged, are
+/// deleted. The others move to a new folder `edited-N` in `folder`, where no command takes them for tracks or
+/// microphones. Returns a warning for each of these.
+pub(super) fn keep_edited(replaced: &Path, folder: &Path) -> Result<Vec<String>> {
+    let listing = Listing::of(replaced);
+    let unedited = listing.iter().flat_map(|listing| listing.files().filter(|name| !listing.is_edited(name)));
+    let as_written: Vec<_> = unedited.map(Path::new).collect();
+    let is_as_new = |name: &String| {
+        let [old, new] = [replaced, folder].map(|home| home.join(name));
+        old.is_file() && new.is_file() && Digest::of(&old).is_ok_and(|old| Digest::of(&new).is_ok_and(|new| old == new))
+    };
+    let mut numbered = (1..usize::MAX).map(|number| folder.join(format!("edited-{number}")));
+    let home = numbered.find(|home| home.symlink_metadata().is_err()).unwrap_or_default();
+    let mut warnings = Vec::new();
+    for name in names_under(replaced)?.iter().filter(|name| *name != MANIFEST) {
+        let (path, kept) = (replaced.join(name), home.join(name));
+        if as_written.contains(&Path::new(name)) || is_as_new(name) {
+            fs::remove_file(path)?;
+        } else {
+            let inner = kept.parent().unwrap_or(&home);
+            let moved = fs::create_dir_all(inner).and_then(|()| fs::rename(&path, &kept));
+            moved.with_context(|| format!("{} could not be kept as {}", path.display(), kept.display()))?;
+            sync_folder(inner);
+            let shown = folder.join(name);
+            warnings.push(format!("{} was not as unmix wrote it, and is kept as {}", shown.display(), kept.display()));
+        }
+        remove_emptied(folder, name);
+    }
+    fs::remove_dir_all(replaced)?;
+    Ok(warnings)
+}
