@@ -1,5 +1,7 @@
 //! What a caller may choose, and the limits on what it may ask.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -41,13 +43,15 @@ impl DebleedOptions {
     /// The strengths that may be asked for, in dB.
     pub const STRENGTHS_DB: std::ops::RangeInclusive<f32> = 0.0..=120.0;
 
-    /// Refuses what no recording with this many channels could meet.
-    pub(crate) fn check(&self, channels: usize) -> Result<(), Error> {
+    /// Refuses what no recording with this many channels could meet, here or in some microphones' own strengths.
+    pub(crate) fn check(&self, strengths_db: &BTreeMap<usize, f32>, channels: usize) -> Result<(), Error> {
+        let mut named = self.together.iter().flatten().chain(strengths_db.keys());
+        let mut strengths = self.strength_db.iter().chain(strengths_db.values());
         if channels < 2 {
             Err(Error::OneChannel)
-        } else if let Some(&microphone) = self.together.iter().flatten().find(|&&microphone| microphone >= channels) {
+        } else if let Some(&microphone) = named.find(|&&microphone| microphone >= channels) {
             Err(Error::NoSuchMicrophone { microphone, channels })
-        } else if let Some(db) = self.strength_db.filter(|db| !Self::STRENGTHS_DB.contains(db)) {
+        } else if let Some(&db) = strengths.find(|db| !Self::STRENGTHS_DB.contains(db)) {
             Err(Error::Strength(db))
         } else {
             Ok(())

@@ -32,7 +32,7 @@ impl<'a> Job<'a> {
         destination.check(&certain_names(&task, files))?;
         let opened = match task {
             Task::Separate(_) => Opened::new(files, &settings.microphones)?,
-            Task::Debleed(_) => Opened::with_whole_files(files, &settings.microphones)?,
+            Task::Debleed(..) => Opened::with_whole_files(files, &settings.microphones)?,
         };
         Ok(Self { opened, settings, destination })
     }
@@ -48,7 +48,7 @@ impl<'a> Job<'a> {
 fn certain_names(task: &Task, inputs: &[PathBuf]) -> Vec<String> {
     let mut names = match task {
         Task::Separate(_) => vec![tracks::name(0)],
-        Task::Debleed(options) => {
+        Task::Debleed(options, _) => {
             let cleaned = cleaned::names(inputs);
             let removed = cleaned.iter().filter(|_| options.removed).map(|name| cleaned::removed_name(name));
             cleaned.iter().cloned().chain(removed).collect()
@@ -84,8 +84,9 @@ fn stage(
             let writers = Writers::new(&folder, rate, format, time_reference, separator.summary());
             (separator, Box::new(writers))
         }
-        Task::Debleed(options) => {
-            let separator = Separator::debleeding(&mut recording, &options, progress).map_err(explain)?;
+        Task::Debleed(options, strengths) => {
+            let separator = Separator::debleeding_with_strengths(&mut recording, &options, &strengths, progress)
+                .map_err(explain)?;
             let storage = cleaned::Storage { folder: &folder, format: settings.format, with_removed: options.removed };
             let files = cleaned::CleanedFiles::new(storage, plan, passengers, separator.summary());
             (separator, Box::new(files.map_err(unwritten)?))

@@ -1,6 +1,8 @@
 //! The options that decide a result: as the command line takes them and `unmix.json` keeps them.
 //! Microphones count from 1, through all the files' channels in order.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -54,30 +56,64 @@ pub struct Settings {
     pub debleed: Option<Debleeding>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Debleeding {
-    /// Take the bleed down by at most this many dB [default: as far as possible]
-    #[arg(long = "strength", value_name = "DB", value_parser = within(DebleedOptions::STRENGTHS_DB, "dB"))]
     pub strength_db: Option<f32>,
+    /// The microphones that have a strength of their own.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub microphone_strengths_db: BTreeMap<usize, f32>,
+    pub together: Vec<Channels>,
+    pub removed: bool,
+}
+
+/// [`Debleeding`] as the command line gives it.
+#[derive(clap::Args)]
+pub struct DebleedingArgs {
+    /// Take the bleed down by at most this many dB, or with 2=12 that in microphone 2; may be repeated [default: as far as possible]
+    #[arg(long = "strength", value_name = "[K=]DB", value_parser = strength)]
+    strengths: Vec<(Option<Channels>, f32)>,
     /// Microphones on one performer, such as 3-4, which are not to clean each other; give it once for each group
     #[arg(long, value_name = "LIST")]
-    pub together: Vec<Channels>,
+    together: Vec<Channels>,
     /// Also write what was taken out, into removed/, to hear that it is only bleed
     #[arg(long)]
-    pub removed: bool,
+    removed: bool,
+}
+
+fn strength(text: &str) -> Result<(Option<Channels>, f32), String> {
+    let (list, db) = text.split_once('=').map_or((None, text), |(list, db)| (Some(list), db));
+    Ok((list.map(str::parse).transpose()?, within(DebleedOptions::STRENGTHS_DB, "dB")(db)?))
+}
+
+impl DebleedingArgs {
+    pub fn settings(&self) -> Result<Debleeding, WrongCall> {
+        let mut settings = Debleeding { together: self.together.clone(), removed: self.removed, ..Default::default() };
+        for (microphones, db) in &self.strengths {
+            if microphones.is_none() && settings.strength_db.replace(*db).is_some() {
+                return Err(WrongCall("--strength is given twice; for one microphone, write it as 2=12".into()));
+            }
+            for &number in microphones.iter().flat_map(Channels::numbers) {
+                if settings.microphone_strengths_db.insert(number, *db).is_some() {
+                    return Err(WrongCall(format!("--strength is given twice for microphone {number}")));
+                }
+            }
+        }
+        Ok(settings)
+    }
 }
 
 /// What the library is to do. Its options count the picked microphones from 0.
 pub enum Task {
     Separate(Options),
-    Debleed(DebleedOptions),
+    /// With the strengths of single microphones.
+    Debleed(DebleedOptions, BTreeMap<usize, f32>),
 }
 
 impl Settings {
     pub fn task(&self) -> Result<Task, WrongCall> {
         match &self.debleed {
-            Some(debleeding) => self.debleed_options(debleeding).map(Task::Debleed),
+            Some(debleeding) => Ok(Task::Debleed(self.debleed_options(debleeding)?, self.strengths(debleeding)?)),
             None => self.options().map(Task::Separate),
         }
     }
@@ -113,6 +149,11 @@ impl Settings {
             together: debleeding.together.iter().map(indices).collect::<Result<_, _>>()?,
             removed: debleeding.removed,
         })
+    }
+
+    fn strengths(&self, debleeding: &Debleeding) -> Result<BTreeMap<usize, f32>, WrongCall> {
+        let strengths = debleeding.microphone_strengths_db.iter();
+        strengths.map(|(&number, &db)| Ok((self.index("--strength", number)?, db))).collect()
     }
 
     /// The library's index of the microphone that `option` calls `number`.

@@ -1,6 +1,6 @@
 //! Drives a recording through its passes, and then block by block.
 
-use std::ops::Range;
+use std::{collections::BTreeMap, ops::Range};
 
 use super::close::Debleeder;
 use super::conditioned::Conditioned;
@@ -54,15 +54,17 @@ impl<'a, S: Simd> Blocks<'a, S> {
         simd: S,
         recording: &'a mut dyn Recording,
         options: &DebleedOptions,
+        strengths_db: &BTreeMap<usize, f32>,
         progress: Progress<'a>,
     ) -> Result<Self, Error> {
-        options.check(recording.channels())?;
+        options.check(strengths_db, recording.channels())?;
         let mut conditioned = Conditioned::survey(simd, recording, within(SURVEYING, progress))?;
         conditioned.survey.check_sound()?;
         let levels = findings::levels(simd, &mut conditioned, within(FINDING, progress))?;
         let contrast_db = levels.leads.usual_contrast();
         let decisions = Decisions { layout: Layout::Close, contrast_db, room: true, ..Decisions::default() };
-        let makers = Makers::Close(Debleeder::new(&conditioned.survey, &levels, options), None);
+        let makers =
+            Makers::Close(Debleeder::new(&conditioned.survey, &levels, options).with_strengths(strengths_db), None);
         let spans = plain_plan(&conditioned.survey);
         let mut blocks = Self::new(simd, conditioned, progress, makers, spans, decisions)?;
         // A copy is cleaned like its original.

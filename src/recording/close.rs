@@ -1,5 +1,7 @@
 //! One block of close microphones: each microphone less its bleed.
 
+use std::collections::BTreeMap;
+
 use ndarray::{Array2, Array3, Zip, s};
 use rayon::prelude::*;
 
@@ -21,8 +23,8 @@ pub struct Debleeder {
     ownership: Ownership,
     pub top_hertz: Option<f32>,
     window_ms: Option<f32>,
-    /// The share of the bleed that is taken out.
-    depth: f64,
+    /// For each channel, the share of the bleed that is taken out.
+    depths: Vec<f64>,
     gives_removed: bool,
 }
 
@@ -37,9 +39,15 @@ impl Debleeder {
             ownership: Ownership::new(levels.leads.clone(), together),
             top_hertz: levels.bandwidth.top_hertz(LEFT_ABOVE),
             window_ms: None,
-            depth: options.strength_db.map_or(1.0, |db| 1.0 - 10f64.powf(-f64::from(db) / 20.0)),
+            depths: vec![options.strength_db.map_or(1.0, depth); survey.rms.len()],
             gives_removed: options.removed,
         }
+    }
+
+    /// The same with a strength of their own for some channels.
+    pub fn with_strengths(mut self, strengths_db: &BTreeMap<usize, f32>) -> Self {
+        strengths_db.iter().for_each(|(&channel, &db)| self.depths[channel] = depth(db));
+        self
     }
 
     /// The same for a separation, which has no tracks for the microphones that are on no source.
@@ -71,7 +79,7 @@ impl Debleeder {
             // A copy loses the same bleed as its original.
             let (original, polarity) = survey.copies.get(&microphone).copied().unwrap_or((microphone, 1.0));
             let Some(row) = span.channels.iter().position(|&channel| channel == original) else { return };
-            let gain = self.depth * polarity * survey.rms[microphone];
+            let gain = self.depths[microphone] * polarity * survey.rms[microphone];
             track.row_mut(0).zip_mut_with(&bleed.row(row), |sample, &bleed| {
                 *sample = finite(f64::from(*sample) - gain * f64::from(bleed))
             });
@@ -84,4 +92,9 @@ impl Debleeder {
         });
         (tracks, stft.window_ms())
     }
+}
+
+/// The share of the bleed to subtract, so that it goes down by `db`.
+fn depth(db: f32) -> f64 {
+    1.0 - 10f64.powf(-f64::from(db) / 20.0)
 }

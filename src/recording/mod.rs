@@ -20,7 +20,7 @@ mod swing;
 mod talkers;
 mod tally;
 
-use std::io;
+use std::{collections::BTreeMap, io};
 
 use ndarray::{Array1, Array2, Array3, s};
 
@@ -85,8 +85,19 @@ impl<'a> Separator<'a> {
         options: &DebleedOptions,
         progress: &'a (dyn Fn(f32) + Sync),
     ) -> Result<Self, Error> {
+        Self::debleeding_with_strengths(recording, options, &BTreeMap::new(), progress)
+    }
+
+    /// The same, where some microphones, counting from 0, have a strength of their own in place of
+    /// [`DebleedOptions::strength_db`].
+    pub fn debleeding_with_strengths(
+        recording: &'a mut dyn Recording,
+        options: &DebleedOptions,
+        strengths_db: &BTreeMap<usize, f32>,
+        progress: &'a (dyn Fn(f32) + Sync),
+    ) -> Result<Self, Error> {
         let (rate, length) = (recording.rate(), recording.length());
-        dispatch!(simd => Ok(Self::of(Blocks::debleeding(simd, recording, options, progress)?, rate, length, false)))
+        dispatch!(simd => Ok(Self::of(Blocks::debleeding(simd, recording, options, strengths_db, progress)?, rate, length, false)))
     }
 
     fn of<S: Simd>(blocks: Blocks<'a, S>, rate: u32, length: usize, images: bool) -> Self {

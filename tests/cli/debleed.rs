@@ -68,6 +68,10 @@ fn strength_limits_the_drop_and_a_group_does_not_clean_itself() {
         [1, 2].map(|other| drop_db(desk.row(other), cleaned.row(other)))
     };
     assert!(drops("--strength 6").iter().all(|db| (5.0..6.1).contains(db)));
+    let [own, usual] = drops("--strength 2=6");
+    assert!((5.0..6.1).contains(&own) && usual > 15.0, "{own} and {usual}");
+    let [own, usual] = drops("--channels 3,1,2 --strength 2=0 --strength 6");
+    assert!(own == 0.0 && (5.0..6.1).contains(&usual), "{own} and {usual}");
     let [partner, stranger] = drops("--together 1-2");
     assert!(partner < 3.0 && stranger > 15.0, "{partner} and {stranger}");
     assert!(drops("--together 1-2 --together 1,3").iter().all(|&db| db < 3.0));
@@ -233,6 +237,8 @@ fn a_batch_cleans_each_recording_and_does_again_only_what_it_must() {
     batch("").says("2 unchanged");
     fs::remove_file(shell.path("cleaned/monday/combined/ben.wav")).unwrap();
     batch("").says("1 done, 1 unchanged");
+    batch("--strength 9 --strength 2=3").says("2 done");
+    batch("--strength 2=3 --strength 9").says("2 unchanged");
     batch("--strength 9").says("2 done");
     batch("--strength 9 --format i16").says("2 done");
 }
@@ -243,6 +249,10 @@ fn a_wrong_call_has_exit_status_2() {
     for (arguments, cause) in [
         ("debleed take.wav --strength=-1", "0 to 120 dB"),
         ("debleed take.wav --strength NaN", "0 to 120 dB"),
+        ("debleed take.wav --strength 2=121", "0 to 120 dB"),
+        ("debleed take.wav --strength 4=12", "no microphone 4"),
+        ("debleed take.wav --strength 1-2=12 --strength 2=6", "twice for microphone 2"),
+        ("debleed take.wav --strength 12 --strength 6", "twice"),
         ("debleed take.wav --together 3", "two or more"),
         ("debleed take.wav --together 3-4", "no microphone 4"),
         ("debleed take.wav --channels 1-2 --together 2-3", "not among --channels"),

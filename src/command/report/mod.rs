@@ -156,6 +156,9 @@ fn separating_settings(manifest: &Manifest) -> Vec<(&'static str, String)> {
 fn debleeding_settings(debleeding: &Debleeding) -> Vec<(&'static str, String)> {
     let strength = debleeding.strength_db.map_or("as far as possible".into(), |db| format!("at most {db} dB"));
     let groups = debleeding.together.iter().map(|group| ("Together", listed(group.numbers())));
+    let own =
+        debleeding.microphone_strengths_db.iter().map(|(number, db)| format!("at most {db} dB in microphone {number}"));
+    let strength = [strength].into_iter().chain(own).collect::<Vec<_>>().join("; ");
     [("Strength", strength), ("Removed sound written", yes_or_no(debleeding.removed))]
         .into_iter()
         .chain(groups)

@@ -18,7 +18,7 @@ use crate::command::{
     },
     folders::Found,
     report,
-    settings::{Debleeding, Settings},
+    settings::{Debleeding, DebleedingArgs, Settings},
     terminal::{Progress, say},
     text::{counted, duration, one_line},
 };
@@ -50,7 +50,7 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["sources", "method", "score", "dereverb", "ref_mic", "images", "window_ms", "layout"])]
     debleed: bool,
     #[command(flatten)]
-    debleeding: Debleeding,
+    debleeding: DebleedingArgs,
     /// Do every recording again, and replace its earlier result even if that was edited
     #[arg(short, long)]
     force: bool,
@@ -60,27 +60,27 @@ pub struct Args {
 }
 
 impl Args {
-    fn settings(&self) -> Settings {
-        Settings { debleed: self.debleed.then(|| self.debleeding.clone()), ..self.settings.clone() }
-    }
-
-    fn output(&self) -> &Path {
-        self.output.as_deref().unwrap_or_else(|| super::default_output(&self.settings()))
+    fn settings(&self) -> Result<Settings> {
+        let debleeding = self.debleeding.settings()?;
+        let is_consistent = self.debleed || debleeding == Debleeding::default();
+        ensure!(is_consistent, WrongCall("--strength, --together and --removed need --debleed".into()));
+        let settings = Settings { debleed: self.debleed.then_some(debleeding), ..self.settings.clone() };
+        settings.task()?;
+        Ok(settings)
     }
 }
 
 pub fn run(args: &Args, pool: &ThreadPool) -> Result<()> {
     let started = Instant::now();
-    let is_consistent = args.debleed || args.debleeding == Debleeding::default();
-    ensure!(is_consistent, WrongCall("--strength, --together and --removed need --debleed".into()));
-    args.settings().task()?;
-    let all = batch::join_parts(batch::find(&args.folders, Some(args.output()), args.group_mono)?);
+    let settings = args.settings()?;
+    let out = args.output.as_deref().unwrap_or_else(|| super::default_output(&settings));
+    let all = batch::join_parts(batch::find(&args.folders, Some(out), args.group_mono)?);
     let searched: Vec<_> = args.folders.iter().map(|folder| folder.to_string_lossy()).collect();
     ensure!(!all.is_empty(), "{}: there is no recording there", searched.join(", "));
     let mut recordings = all.clone();
     recordings.retain(|found| args.shard.is_none_or(|shard| shard.takes(&found.name)));
-    fs::create_dir_all(args.output()).with_context(|| args.output().display().to_string())?;
-    let table = table_path(args.output(), args.shard);
+    fs::create_dir_all(out).with_context(|| out.display().to_string())?;
+    let table = table_path(out, args.shard);
     let may_write = args.force || !summary::is_foreign(&table);
     ensure!(
         may_write,
@@ -88,16 +88,16 @@ pub fn run(args: &Args, pool: &ThreadPool) -> Result<()> {
         table.display()
     );
 
-    let has_index = args.settings.report || report::has_index(args.output());
+    let has_index = args.settings.report || report::has_index(out);
     if has_index && !args.settings.report {
         // This run may take reports away, and may be stopped before it can list what is left.
         let unlisted: Vec<_> = all.iter().map(|_| None).collect();
-        report::write_index(args.output(), &args.folders, &all, &unlisted)?;
+        report::write_index(out, &args.folders, &all, &unlisted)?;
     }
-    let outcomes = separate_all(args, &recordings, pool);
+    let outcomes = separate_all(&Batch { settings: &settings, out, force: args.force }, args.quiet, &recordings, pool);
     write_table(&table, &recordings, &outcomes)?;
     if has_index {
-        write_index(args, &all)?;
+        write_index(args, out, &all)?;
     }
 
     let count = |status| outcomes.iter().filter(|outcome| Row::of(outcome).status == status).count();
@@ -107,10 +107,7 @@ pub fn run(args: &Args, pool: &ThreadPool) -> Result<()> {
         let table = one_line(&table.to_string_lossy());
         say!("{done} done, {unchanged} unchanged and {failed} failed in {time}; the table is in {table}");
         if args.settings.report {
-            say!(
-                "Open {} to see and hear the results.",
-                one_line(&args.output().join(report::INDEX).to_string_lossy())
-            );
+            say!("Open {} to see and hear the results.", one_line(&out.join(report::INDEX).to_string_lossy()));
         }
     }
     ensure!(failed == 0, "{failed} of {} failed", counted(outcomes.len(), "recording"));
@@ -118,12 +115,10 @@ pub fn run(args: &Args, pool: &ThreadPool) -> Result<()> {
 }
 
 /// The index is made from the summary on disk, or from those of all the parts, so it cannot differ from them.
-fn write_index(args: &Args, all: &[Found]) -> Result<()> {
+fn write_index(args: &Args, out: &Path, all: &[Found]) -> Result<()> {
     let tables: Vec<_> = match args.shard {
-        Some(Shard { count, .. }) => {
-            (1..=count).map(|index| table_path(args.output(), Some(Shard { index, count }))).collect()
-        }
-        None => vec![table_path(args.output(), None)],
+        Some(Shard { count, .. }) => (1..=count).map(|index| table_path(out, Some(Shard { index, count }))).collect(),
+        None => vec![table_path(out, None)],
     };
     let mut written = None;
     // Another part may finish meanwhile, and have its index replaced by this older one.
@@ -132,20 +127,19 @@ fn write_index(args: &Args, all: &[Found]) -> Result<()> {
         if written.as_ref() == Some(&listed) {
             return Ok(());
         }
-        report::write_index(args.output(), &args.folders, all, &listed)?;
+        report::write_index(out, &args.folders, all, &listed)?;
         written = Some(listed);
     }
 }
 
 /// Runs the batch under a progress bar, and prints each recording's line as it is finished.
-fn separate_all(args: &Args, recordings: &[Found], pool: &ThreadPool) -> Vec<Outcome> {
-    let progress = Progress::new(args.quiet);
+fn separate_all(batch: &Batch, quiet: bool, recordings: &[Found], pool: &ThreadPool) -> Vec<Outcome> {
+    let progress = Progress::new(quiet);
     let work = Mutex::new(Work::new(recordings));
     let work = || work.lock().unwrap_or_else(PoisonError::into_inner);
-    if !args.quiet {
+    if !quiet {
         progress.say(summary::HEADINGS);
     }
-    let batch = Batch { settings: &args.settings(), out: args.output(), force: args.force };
     batch.run(recordings, pool, &|index, share| progress.set(work().advance(index, share)), &|index, outcome| {
         progress.set(if matches!(outcome, Outcome::Done { .. }) {
             work().advance(index, 1.0)
@@ -153,7 +147,7 @@ fn separate_all(args: &Args, recordings: &[Found], pool: &ThreadPool) -> Vec<Out
             work().skip(index)
         });
         let row = Row::of(outcome);
-        if !args.quiet || !row.notes.is_empty() {
+        if !quiet || !row.notes.is_empty() {
             progress.say(&row.lines(&recordings[index].name));
         }
     })

@@ -8,7 +8,7 @@ use crate::{
     command::{
         arguments::one_of,
         microphones::Microphones,
-        settings::{Debleeding, Settings},
+        settings::{DebleedingArgs, Settings},
     },
 };
 
@@ -17,14 +17,15 @@ Examples:
   unmix debleed host.wav guest.wav             cleaned/host/ gets a host.wav and a guest.wav
   unmix debleed session -o clean --removed     a folder's files, and what was taken out of each
   unmix debleed band.wav --together 3-4        channels 3 and 4 are a stereo pair
-  unmix debleed panel.wav --strength 12        take the bleed down by no more than 12 dB";
+  unmix debleed panel.wav --strength 12        take the bleed down by no more than 12 dB
+  unmix debleed panel.wav --strength 2=12      the same in microphone 2 alone";
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     call: Call,
     #[command(flatten)]
-    debleeding: Debleeding,
+    debleeding: DebleedingArgs,
     #[command(flatten)]
     microphones: Microphones,
     /// How the samples are stored [default: as in each input]
@@ -37,7 +38,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let settings = Settings {
-        debleed: Some(args.debleeding.clone()),
+        debleed: Some(args.debleeding.settings()?),
         microphones: args.microphones.clone(),
         format: args.format,
         report: args.report,
