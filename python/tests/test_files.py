@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import unmix
+from _unmix import native
 
 
 @pytest.mark.parametrize(("format", "step"), [("f32", 0), ("i24", 2**-23), ("i16", 2**-15)])
@@ -38,6 +39,15 @@ def test_a_file_is_replaced_only_on_request_and_only_by_a_whole_one(tmp_path):
     unmix.write(path, [0.25], 8000, overwrite=True)
     assert unmix.read(path).samples == 0.25
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_file_is_made_in_its_own_folder_and_so_gets_that_folders_permissions(tmp_path, monkeypatch):
+    drafts, write = [], native.write
+    monkeypatch.setattr(native, "write", lambda draft, *rest: drafts.append(draft) or write(draft, *rest))
+    unmix.write(tmp_path / "take.wav", [0.5], 8000)
+    (tmp_path / "plain").touch()
+    assert drafts[0].parent.samefile(tmp_path)
+    assert (tmp_path / "take.wav").stat().st_mode == (tmp_path / "plain").stat().st_mode
 
 
 def test_what_cannot_be_written_is_refused(tmp_path):

@@ -2,8 +2,8 @@
 
 import errno
 import os
+import uuid
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -68,9 +68,12 @@ def write(
         raise FileNotFoundError(errno.ENOENT, "the folder does not exist", os.fspath(path))
     if target.exists() and not overwrite:
         raise FileExistsError(errno.EEXIST, "the file exists; overwrite=True replaces it", os.fspath(path))
-    with TemporaryDirectory(prefix=".unmix-", dir=target.parent) as folder:
-        draft = Path(folder, "draft")
+    # Beside the target: on Windows a file keeps the permissions of a temporary folder, which are its owner's alone.
+    draft = target.with_name(f".unmix-{uuid.uuid4().hex}")
+    try:
         clipped = native.write(draft, path, audio, rate, format)
         draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
     if clipped:
         warn_of([f"{path}: {clipped} of its samples were clipped; the format f32 cannot clip"])
