@@ -16,8 +16,8 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { runner: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
-          - { runner: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04, target: x86_64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu }
           - { runner: macos-15-intel, target: x86_64-apple-darwin }
           - { runner: macos-15, target: aarch64-apple-darwin }
           - { runner: windows-2025, target: x86_64-pc-windows-msvc }
@@ -33,10 +33,20 @@ jobs:
         with:
           python-version: "3.11"
 
-      # Before the wheel, whose container on Linux leaves files in target/ that belong to root.
-      - name: Build the binary, and separate a file with it
+      # A binary that is linked on the runner would need the runner's glibc, so on Linux it is built where the wheel is.
+      - name: Build the binary for glibc 2.28
+        if: runner.os == 'Linux'
         run: |
-          cargo install --locked --path . --root binary --target-dir "$RUNNER_TEMP/target"
+          docker run --rm --volume "$PWD:/source" --workdir /source "quay.io/pypa/manylinux_2_28_${TARGET%%-*}" bash -ec '
+            curl --proto =https -sSf https://sh.rustup.rs | sh -s -- -y --profile minimal
+            ~/.cargo/bin/cargo install --locked --path . --root binary --target-dir /tmp/target'
+          sudo chown -R "$USER" binary
+      - name: Build the binary
+        if: runner.os != 'Linux'
+        run: cargo install --locked --path . --root binary --target-dir "$RUNNER_TEMP/target"
+      # Before the wheel, whose container on Linux leaves files that belong to root.
+      - name: Separate a file with it, and pack it
+        run: |
           binary/bin/unmix separate samples/two-talkers.flac
           cp README.md LICENSE-APACHE LICENSE-MIT binary/bin
           mkdir dist
