@@ -56,6 +56,9 @@ impl Microphones {
         let arrangement = Arrangement { join: self.join, in_step: self.in_step };
         Files::open_as(files, indices.as_deref(), arrangement).map_err(|error| match error {
             Error::NoSuchChannel { .. } => WrongCall(format!("{}: --channels: {error}", files[0].display())).into(),
+            Error::Unrelated { .. } | Error::NamedAsParts { .. } if self.join => anyhow::anyhow!(
+                "{error}; the files differ in rate or channels and so are not one take; add --in-step if they ran side by side"
+            ),
             Error::Unrelated { .. } => anyhow::anyhow!(
                 "{error}; add --join if one goes on where the other ends, or --in-step if they ran side by side"
             ),

@@ -112,6 +112,36 @@ fn parts_that_only_their_names_mark_are_refused_until_joined() {
 }
 
 #[test]
+fn join_takes_the_files_in_order_unless_their_series_ran_side_by_side() {
+    let (shell, join) = (Shell::new(), Arrangement { join: true, in_step: false });
+    let whole = Scene::new(2, 16.0).mixture(2, 16.0);
+    for (names, ends) in [
+        (["GOPR0007.MP4", "GP010007.MP4", "GP020007.MP4"], [6, 12]),
+        (["intro.wav", "part1.wav", "part2.wav"], [5, 11]),
+        (["first half.wav", "rest part1.wav", "rest part2.wav"], [8, 11]),
+    ] {
+        let [a, b] = ends.map(|end| end * SECOND);
+        for (name, span) in names.iter().zip([0..a, a..b, b..whole.ncols()]) {
+            save(shell.path(name), whole.slice(s![.., span]));
+        }
+        assert!(open(&shell, &names, join).unwrap().read(usize::MAX).unwrap() == whole, "{names:?}");
+        let mut picked = Files::open_as(&names.map(|name| shell.path(name)), Some(&[1]), join).unwrap();
+        assert!(picked.read(usize::MAX).unwrap().row(0) == whole.row(1), "{names:?}");
+    }
+    save_mono(shell.path("ZOOM0001.WAV"), whole.slice(s![0, ..9 * SECOND]));
+    save_mono(shell.path("ZOOM0002.WAV"), whole.slice(s![0, 9 * SECOND..]));
+    save_mono(shell.path("phone.wav"), whole.row(1));
+    assert!(
+        open(&shell, &["ZOOM0001.WAV", "ZOOM0002.WAV", "phone.wav"], join).unwrap().read(usize::MAX).unwrap() == whole
+    );
+
+    save_mono(shell.path("other.wav"), mixture(9, 1).row(0));
+    assert!(
+        !shell.run("separate part1.wav part2.wav other.wav --join", 1).says("not one take").messages.contains("--join")
+    );
+}
+
+#[test]
 fn takes_of_one_length_from_different_hours_are_not_in_step() {
     let shell = Shell::new();
     save_stamped(&shell, "morning.wav", mixture(1, 1).view(), 9 * 3600 * SECOND);

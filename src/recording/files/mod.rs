@@ -30,7 +30,7 @@ pub use self::{
     error::Error,
     placement::{Microphone, Placement},
 };
-use self::{input::Input, resample::Resampled, sync::Timing};
+use self::{input::Input, resample::Resampled, sync::Timing, take::Take};
 use super::Recording;
 use crate::audio::Reader;
 
@@ -39,7 +39,8 @@ const SECONDS_A_DAY: i64 = 24 * 3600;
 /// What is known beforehand of how files lie in time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Arrangement {
-    /// They are consecutive parts of a take, in the order given. If their names mark series, each is a take.
+    /// They are consecutive parts of a take, in the order given. If their names mark series that ran side by side,
+    /// each is a take.
     pub join: bool,
     /// They, or the takes that `join` makes of them, start together and share a clock.
     pub in_step: bool,
@@ -108,21 +109,37 @@ impl Files {
         channels: Option<&[usize]>,
         arrangement: Arrangement,
     ) -> Result<Self, Error> {
-        let readers = paths.iter().map(Reader::open).collect::<Result<Vec<_>, _>>()?;
-        let mut placements: Vec<_> = readers.iter().map(Placement::unmoved).collect();
+        let open = || paths.iter().map(Reader::open).collect::<Result<Vec<_>, _>>();
         let takes = match arrangement {
-            Arrangement { join: true, .. } => split::by_order(readers)?,
-            Arrangement { in_step: true, .. } => split::apart(readers),
-            _ => split::by_time_reference(readers),
+            Arrangement { join: true, .. } => split::by_names(open()?)?,
+            Arrangement { in_step: true, .. } => split::apart(open()?),
+            _ => split::by_time_reference(open()?),
         };
+        let is_guess = arrangement.join && !arrangement.in_step && split::could_be_one(&takes);
+        let are_even = takes.windows(2).all(|pair| pair[0].parts().len() == pair[1].parts().len());
+        let placed = Self::place(takes, channels, arrangement.in_step);
+        // Names only suggest that series ran side by side. Their sound has to bear that out, or their equal parts.
+        let is_borne_out = match &placed {
+            Ok(files) => {
+                are_even || (files.recorders.len() > 1 && !files.placements.iter().any(|file| file.is_assumed_in_step))
+            }
+            Err(error) => !matches!(error, Error::Unrelated { .. } | Error::NamedAsParts { .. }),
+        };
+        if is_guess && !is_borne_out { Self::place(split::by_order(open()?)?, channels, false) } else { placed }
+    }
+
+    /// Puts the takes on one clock.
+    fn place(takes: Vec<Take>, channels: Option<&[usize]>, in_step: bool) -> Result<Self, Error> {
+        let mut parts: Vec<_> = takes.iter().flat_map(Take::parts).collect();
+        parts.sort_by_key(|part| part.index);
+        let mut placements: Vec<_> = parts.iter().map(|part| Placement::unmoved(&part.reader)).collect();
         for pair in takes.iter().flat_map(|take| take.parts().windows(2)) {
             placements[pair[1].index].continues = Some(pair[0].index);
         }
         let mut inputs = input::pick(takes, channels)?;
         let rate = inputs.first().ok_or(Error::NoChannel)?.take.rate();
         let microphones = input::microphones(&inputs);
-        let timings =
-            if arrangement.in_step { vec![Some(Timing::in_step()); inputs.len()] } else { sync::timings(&mut inputs)? };
+        let timings = if in_step { vec![Some(Timing::in_step()); inputs.len()] } else { sync::timings(&mut inputs)? };
 
         let placed: Vec<_> =
             inputs.into_iter().zip(timings).filter_map(|(input, timing)| Some((input, timing?))).collect();

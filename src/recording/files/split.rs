@@ -39,20 +39,33 @@ pub fn by_time_reference(readers: Vec<Reader>) -> Vec<Take> {
 }
 
 /// Joins the files in the order given: each series that the names mark, or else all of them.
-pub fn by_order(readers: Vec<Reader>) -> Result<Vec<Take>, Error> {
+pub fn by_names(readers: Vec<Reader>) -> Result<Vec<Take>, Error> {
     let named_before = |later: usize| {
         (0..later).rev().find(|&earlier| are_named_as_parts(readers[earlier].path(), readers[later].path()))
     };
-    let mut previous: Vec<_> = (0..readers.len()).map(named_before).collect();
-    if previous.iter().all(Option::is_none) {
-        previous = (0..readers.len()).map(|file| file.checked_sub(1)).collect();
-    }
-    for (later, earlier) in readers.iter().zip(&previous) {
+    let previous: Vec<_> = (0..readers.len()).map(named_before).collect();
+    if previous.iter().all(Option::is_none) { by_order(readers) } else { chain_alike(readers, &previous) }
+}
+
+/// Joins all the files in the order given.
+pub fn by_order(readers: Vec<Reader>) -> Result<Vec<Take>, Error> {
+    let previous: Vec<_> = (0..readers.len()).map(|file| file.checked_sub(1)).collect();
+    chain_alike(readers, &previous)
+}
+
+/// Whether there are several takes that could as well be one.
+pub fn could_be_one(takes: &[Take]) -> bool {
+    takes.len() > 1 && takes.windows(2).all(|pair| are_alike(&pair[0].first().reader, &pair[1].first().reader))
+}
+
+/// As [`chain`], for parts that may differ in their format.
+fn chain_alike(readers: Vec<Reader>, previous: &[Option<usize>]) -> Result<Vec<Take>, Error> {
+    for (later, earlier) in readers.iter().zip(previous) {
         if let Some(earlier) = earlier.map(|earlier| &readers[earlier]).filter(|earlier| !are_alike(earlier, later)) {
             return Err(Error::UnlikeParts { path: later.path().to_owned(), previous: earlier.path().to_owned() });
         }
     }
-    Ok(chain(readers, &previous))
+    Ok(chain(readers, previous))
 }
 
 /// Whether the names of two takes' files say that one goes on where the other ends.
@@ -102,7 +115,11 @@ fn likeness(a: &Path, b: &Path) -> usize {
 
 /// Whether two names differ in nothing but a number that counts files or parts.
 fn are_named_as_parts(a: &Path, b: &Path) -> bool {
-    let [a, b] = [a, b].map(|path| path.file_name().unwrap_or_default().as_encoded_bytes().to_ascii_lowercase());
+    let [a, b] = [a, b].map(|path| {
+        let name = path.file_name().unwrap_or_default().as_encoded_bytes().to_ascii_lowercase();
+        // A GoPro's GOPR0007 goes on in GP010007.
+        name.strip_prefix(b"gopr").map_or_else(|| name.clone(), |rest| [b"gp00", rest].concat())
+    });
     let [a, b] =
         [&a, &b].map(|name| name.chunk_by(|x, y| x.is_ascii_digit() == y.is_ascii_digit()).collect::<Vec<_>>());
     let differing: Vec<_> = (0..a.len().min(b.len())).filter(|&run| a[run] != b[run]).collect();
@@ -126,6 +143,7 @@ mod tests {
             ("ZOOM0001.WAV", "ZOOM0002.WAV", true),
             ("ZOOM0001_Tr1-0001.WAV", "ZOOM0001_Tr1-0002.WAV", true),
             ("GX010042.MP4", "GX020042.MP4", true),
+            ("GOPR0007.MP4", "GP010007.MP4", true),
             ("talk part 9.flac", "talk Part 10.flac", true),
             ("ZOOM0001_Tr1.WAV", "ZOOM0001_Tr2.WAV", false),
             ("mic-001.wav", "mic-002.wav", false),
