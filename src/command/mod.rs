@@ -28,7 +28,7 @@ mod text;
 use std::{ffi::OsString, path::PathBuf};
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
 
 pub use self::interrupt::{exit_on_signals, interrupt};
 use self::{
@@ -98,19 +98,42 @@ enum Command {
 ///
 /// It prints to standard output and standard error, and works on a thread pool of its own.
 pub fn run<T: Into<OsString> + Clone>(arguments: impl IntoIterator<Item = T>) -> u8 {
-    let cli = match Cli::try_parse_from(arguments) {
-        Ok(cli) => cli,
+    let parse = |matches: ArgMatches| Ok((Cli::from_arg_matches(&matches)?, matches));
+    let (cli, matches) = match Cli::command().try_get_matches_from(arguments).and_then(parse) {
+        Ok(parsed) => parsed,
         // The help and the version arrive here too.
         Err(message) => {
             let _ = message.print();
             return if message.use_stderr() { WRONG_CALL } else { DONE };
         }
     };
-    let Err(error) = dispatch(cli) else { return DONE };
+    let Err(error) = refuse_streams(&matches).and_then(|()| dispatch(cli)) else { return DONE };
     say!("unmix: {}", one_line(&format!("{error:#}")));
     let is_wrong_call =
         error.is::<WrongCall>() || matches!(error.downcast_ref(), Some(crate::Error::NoSuchMicrophone { .. }));
     if is_wrong_call { WRONG_CALL } else { FAILED }
+}
+
+/// Refuses `-` for a path of any command, where other programs take it for standard input or output.
+fn refuse_streams(matches: &ArgMatches) -> Result<()> {
+    let Some((_, given)) = matches.subcommand() else { return Ok(()) };
+    let is_dash = |id: &&str| {
+        given
+            .try_get_many::<PathBuf>(id)
+            .ok()
+            .flatten()
+            .is_some_and(|mut paths| paths.any(|path| path.as_os_str() == "-"))
+    };
+    let problem = match given.ids().map(clap::Id::as_str).find(is_dash) {
+        None => return Ok(()),
+        Some("output" | "folder") => {
+            "the result is several files, so it cannot go to standard output; name a place for it"
+        }
+        Some(_) => {
+            "standard input cannot be read, as unmix needs files that it can read more than once; save it to a file first"
+        }
+    };
+    Err(WrongCall(format!("-: {problem}")).into())
 }
 
 fn dispatch(cli: Cli) -> Result<()> {

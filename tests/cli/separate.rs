@@ -227,3 +227,15 @@ fn a_wrong_call_has_exit_status_2() {
         shell.run(&format!("separate take.wav {options}"), 2).says(cause);
     }
 }
+
+#[test]
+fn a_dash_is_not_taken_for_a_stream_or_for_a_name() {
+    let (shell, _) = with_take(2);
+    for command in ["separate -", "debleed take.wav -", "inspect -", "batch -", "mix -", "eval take.wav -r -"] {
+        shell.run(command, 2).says("standard input cannot be read");
+    }
+    for command in ["separate take.wav -o -", "debleed take.wav -o -", "batch . -o -", "mix a.toml -o -", "man -"] {
+        shell.run(command, 2).says("cannot go to standard output");
+    }
+    assert!(shell.names("") == ["take.wav"] && !shell.path("-").exists());
+}

@@ -132,6 +132,8 @@ fn a_faulty_recipe_is_refused_with_its_cause_and_nothing_is_written() {
         ("[1.5, 3.0, 1.5]", "[150, 300, 150]", "source 1: the position [150.0, 300.0, 150.0] is outside"),
         ("rt60 = 0.2", "rt60 = 200", "an RT60 of 200 s"),
         ("ben.wav", "nobody.wav", "nobody.wav"),
+        ("start = 0.25", r#"response = "C:\Users\ben.wav""#, "put the path in single quotes"),
+        ("start = 0.25", r#"response = "rooms\new.wav""#, "put the path in single quotes"),
         ("ben.wav", "anna.wav", "two sources are called"),
         ("ben.wav", "silence.wav", "source 2 is silent"),
         ("start = 0.25", "start = inf", "over the limit"),
@@ -150,6 +152,24 @@ fn a_faulty_recipe_is_refused_with_its_cause_and_nothing_is_written() {
         shell.put_audio("scenes/silence.wav", array![[0.0; 4]].view(), RATE);
         shell.run("mix scenes/room.toml -o out/room.wav", 1).says("room.toml").says(cause);
         assert!(!shell.path("out").exists());
+    }
+}
+
+#[test]
+fn a_recipe_in_utf_16_is_read_and_one_in_an_unknown_encoding_says_what_to_do() {
+    let shell = with_recipe(RECIPE);
+    shell.run("mix scenes/room.toml -o plain.wav", 0);
+    let text = format!("\u{FEFF}{RECIPE}").replace('\n', "\r\n");
+    let [little, big] =
+        [u16::to_le_bytes, u16::to_be_bytes].map(|order| text.encode_utf16().flat_map(order).collect::<Vec<_>>());
+    for bytes in [&little, &big, text.as_bytes()] {
+        shell.put("scenes/room.toml", bytes);
+        shell.run("mix scenes/room.toml --force", 0);
+        assert!(fs::read(shell.path("room.wav")).unwrap() == fs::read(shell.path("plain.wav")).unwrap());
+    }
+    for bytes in [&little[2..], &[b"# Zo\xEB\n", RECIPE.as_bytes()].concat()] {
+        shell.put("scenes/room.toml", bytes);
+        shell.run("mix scenes/room.toml --force", 1).says("room.toml").says("save it with the encoding UTF-8");
     }
 }
 

@@ -13,6 +13,8 @@ use serde::Deserialize;
 const FORMAT_VERSION: u32 = 1;
 /// Gains and signal-to-noise ratios stay within this many dB of zero.
 const WIDEST_DB: f32 = 120.0;
+const BACKSLASH: &str =
+    "between double quotes a backslash starts an escape, so put the path in single quotes, or use /";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -94,10 +96,16 @@ fn positions<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<Position>,
 impl Recipe {
     /// Reads and checks a recipe, and makes its paths relative to the working directory.
     pub fn read(path: &Path) -> Result<Self> {
-        let text = fs::read_to_string(path)?;
+        let bytes = fs::read(path)?;
+        // A byte order mark overrides UTF-8, as in what Notepad calls Unicode and what PowerShell's `>` writes.
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        ensure!(!is_malformed && !text.contains('\0'), "this is not UTF-8 text; save it with the encoding UTF-8");
         let mut recipe: Self = toml::from_str(&text).map_err(|error| {
             let before = text.bytes().take(error.span().map_or(0, |span| span.start));
-            anyhow!("line {}: {}", 1 + before.filter(|&byte| byte == b'\n').count(), error.message())
+            let line = before.filter(|&byte| byte == b'\n').count();
+            let has_backslash = text.lines().nth(line).is_some_and(|line| line.contains('\\') && line.contains('"'));
+            let advice = if has_backslash { format!("; {BACKSLASH}") } else { String::new() };
+            anyhow!("line {}: {}{advice}", line + 1, error.message())
         })?;
         recipe.check()?;
         let folder = path.parent().unwrap_or(Path::new(""));
@@ -143,6 +151,10 @@ impl Source {
     }
 
     fn check(&self) -> Result<()> {
+        // "takes\new.wav" is good TOML, with a line break in it.
+        for path in [&self.file].into_iter().chain(&self.response) {
+            ensure!(!path.to_string_lossy().contains(char::is_control), "{}: {BACKSLASH}", path.display());
+        }
         let name = self.name();
         if name.is_empty() || name.starts_with('.') || name.contains(['/', '\\', ':', '\0']) {
             bail!("{name:?} will not do as the name of a file: give another `name`");
