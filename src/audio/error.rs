@@ -55,6 +55,12 @@ pub enum Cause {
     /// The rate or the channels change midway, which only ffmpeg reads.
     #[error("a stream whose rate or channels change")]
     FormatChanges,
+    /// The file consists of parts that no decoder reads as one, in the way that this says.
+    #[error("{0}, which cannot be read; give its parts as files of their own")]
+    Parts(&'static str),
+    /// An MP4 or QuickTime file ends inside its audio, which only ffmpeg reads.
+    #[error("a movie that is cut off")]
+    CutOff,
     /// The file, which this describes, is read with ffmpeg, and that is not on the `PATH`.
     #[error(
         "{0} is read with ffmpeg, which was not found; install it (apt install ffmpeg, brew install ffmpeg or \

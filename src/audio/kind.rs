@@ -32,6 +32,7 @@ type Mark = (usize, &'static [u8]);
 /// inside for a bare stream. What `wav` or `coded` turn down as unsupported goes to `ffmpeg` too.
 const KINDS: &[(&[Mark], Kind)] = &[
     (&[(0, b"RIFF"), (8, b"WAVE")], Kind::Wav),
+    (&[(0, b"RIFX"), (8, b"WAVE")], Kind::Wav),
     (&[(0, b"RF64"), (8, b"WAVE")], Kind::Wav),
     (&[(0, b"BW64"), (8, b"WAVE")], Kind::Wav),
     (&[(4, b"ftyp")], Kind::Movie),
@@ -51,7 +52,6 @@ const KINDS: &[(&[Mark], Kind)] = &[
     (&[(4, b"G"), (196, b"G"), (388, b"G")], Kind::Foreign("an MPEG transport stream")),
     (&[(0, b"\0\0\x01\xBA")], Kind::Foreign("an MPEG program stream")),
     (&[(0, b"RIFF"), (8, b"AVI ")], Kind::Foreign("AVI")),
-    (&[(0, b"RIFX"), (8, b"WAVE")], Kind::Foreign("big-endian WAV")),
     (&[(0, b"riff")], Kind::Foreign("Wave64")),
     (&[(0, b"caff")], Kind::Foreign("CAF")),
     (&[(0, b"wvpk")], Kind::Foreign("WavPack")),

@@ -29,8 +29,8 @@ pub struct Reader {
 type Stamp = (u64, Option<SystemTime>);
 
 impl Reader {
-    /// Opens a file, whatever its name. Of a WAV file only the header is read. The other formats are
-    /// decoded once, since their headers do not give a length that can be trusted.
+    /// Opens a file, whatever its name. Of a WAV file only the header is read, unless it has 24 bits in 32. The other
+    /// formats are decoded once, since their headers do not give a length that can be trusted.
     ///
     /// The channels of a file with several sound tracks are those of all its tracks, in order.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
@@ -135,6 +135,7 @@ fn by_kind<T>(
     let (what, flaw) = match &refusal {
         Cause::Unsupported(what) => (what.clone(), None),
         Cause::FormatChanges => (refusal.to_string(), Some(Recovery::Converted)),
+        Cause::CutOff => (refusal.to_string(), Some(Recovery::CutOff)),
         // Symphonia also calls damaged what it merely does not know, and ffmpeg recovers more.
         Cause::Damaged(why) if kind != Kind::Wav => (format!("a damaged or unusual file ({why})"), None),
         _ => return Err(refusal),

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::error::Cause;
 
 /// A longer pause in a file is a damaged time stamp.
-const MAX_PAUSE_SECONDS: f64 = 3600.0;
+pub(super) const MAX_PAUSE_SECONDS: f64 = 3600.0;
 /// Sound that starts up to this long before the picture is an encoder's delay or a camera's run-up.
 const MAX_RUN_UP_SECONDS: f64 = 0.25;
 

@@ -175,6 +175,107 @@ fn a_cut_off_movie_gives_what_it_holds() {
 }
 
 #[test]
+fn a_fragmented_movie_that_is_cut_off_keeps_its_last_fragment_and_says_so() {
+    let Some((shell, four)) = with_ffmpeg() else { return };
+    make(&shell, "-i two.wav -c:a aac -movflags empty_moov -frag_duration 1000000 whole.mp4");
+    let whole = fs::read(shell.path("whole.mp4")).unwrap();
+    let starts: Vec<_> = (0..whole.len()).filter(|&at| whole[at..].starts_with(b"moof")).collect();
+    // Near the end of the third second, and in the table of the fourth.
+    for end in [starts[3] - 100, starts[3] + 40] {
+        shell.put("cut.mp4", &whole[..end]);
+        let mut reader = Reader::open(shell.path("cut.mp4")).unwrap();
+        assert_eq!(reader.recovery(), Some(Recovery::CutOff));
+        // With no edit list, the encoder's delay stays.
+        assert_holds(&mut reader, 1024, four.slice(s![..2, ..SECOND * 27 / 10]), 15.0);
+    }
+}
+
+#[test]
+fn time_stamps_that_drift_move_no_sample_and_a_gap_in_them_is_kept() {
+    let Some((shell, _)) = with_ffmpeg() else { return };
+    let mut random = fastrand::Rng::with_seed(1);
+    let noise = Array2::from_shape_simple_fn((2, 30 * SECOND), || random.f32() - 0.5);
+    save(shell.path("noise.wav"), noise.view());
+    for (name, speed) in [("fast.mka", 1.003), ("slow.mka", 0.997)] {
+        let filter = format!("-i noise.wav -c:a pcm_f32le -af asetnsamples=400,asetpts=PTS*{speed}");
+        let mut reader = make(&shell, &format!("{filter} {name}"));
+        assert!(reader.read(usize::MAX).unwrap() == noise && reader.recovery().is_none(), "{name}");
+
+        let mut reader = make(&shell, &format!("{filter}+gte(T\\,20)*0.5/TB gap-{name}"));
+        let gap = reader.length() - noise.ncols();
+        assert!(gap.abs_diff(SECOND / 2) <= SECOND / 1000, "{name}: {gap} samples");
+        assert_holds(&mut reader, 0, noise.slice(s![.., ..20 * SECOND]), 100.0);
+        assert_holds(&mut reader, 20 * SECOND + gap, noise.slice(s![.., 20 * SECOND..]), 100.0);
+    }
+}
+
+#[test]
+fn chained_opus_is_read_whole_and_only_damage_is_called_damage() {
+    let Some((shell, _)) = with_ffmpeg() else { return };
+    let first = make(&shell, "-i two.wav -t 3.99 -serial_offset 1 first.opus").length();
+    let second = make(&shell, "-i two.wav -serial_offset 2 second.opus").read(usize::MAX).unwrap();
+    let mut both = ["first.opus", "second.opus"].map(|name| fs::read(shell.path(name)).unwrap()).concat();
+    shell.put("both.opus", &both);
+    let mut reader = Reader::open(shell.path("both.opus")).unwrap();
+    assert_eq!((reader.length(), reader.recovery()), (first + second.ncols(), None));
+    assert_holds(&mut reader, first, second.view(), 30.0);
+
+    let at = both.len() / 4;
+    both[at..at + 50].fill(0);
+    shell.put("damaged.opus", both);
+    assert_eq!(Reader::open(shell.path("damaged.opus")).unwrap().recovery(), Some(Recovery::Concealed));
+}
+
+#[test]
+fn pcm_in_mp4_is_read_rightly_or_refused_by_an_ffmpeg_that_cannot() {
+    let Some(_) = with_ffmpeg() else { return };
+    let wanted = audio::read(fixture("chirps.flac")).unwrap().samples;
+    match Reader::open(fixture("chirps-ipcm.mp4")) {
+        Ok(mut reader) => assert_holds(&mut reader, 0, wanted.slice(s![.., ..320]), 80.0),
+        Err(error) => assert!(error.to_string().contains("misreads 24-bit PCM in MP4"), "{error}"),
+    }
+}
+
+#[test]
+fn flac_that_changes_its_format_lacks_its_header_or_is_joined_is_read_to_its_end_or_refused() {
+    let Some((shell, four)) = with_ffmpeg() else { return };
+    // The stream's header, with no length as in a pipe, its first 20 frames, and the rest.
+    let encode = |rate: u32, options: &str| {
+        make(&shell, &format!("-y -i two.wav -sample_fmt s16 -ar {rate} -frame_size 800 {options} part.flac"));
+        let mut bytes = fs::read(shell.path("part.flac")).unwrap();
+        bytes[22..42].fill(0);
+        let start = |number| {
+            bytes
+                .windows(5)
+                .position(|head| head[..2] == [0xFF, 0xF8] && head[2] >> 4 == 7 && head[4] == number)
+                .unwrap()
+        };
+        [0..start(0), start(0)..start(20), start(20)..bytes.len()].map(|span| bytes[span].to_vec())
+    };
+    let open = |parts: &[&[u8]]| {
+        shell.put("test.flac", parts.concat());
+        Reader::open(shell.path("test.flac"))
+    };
+    let [header, early, late] = encode(RATE, "");
+    for (rate, options, seconds) in [(2 * RATE, "", 5), (RATE, "-ac 1", 4)] {
+        let reader = open(&[&header, &early, &encode(rate, options)[2]]).unwrap();
+        assert_eq!(reader.recovery(), Some(Recovery::Converted), "{rate} {options}");
+        assert!(
+            reader.length().abs_diff(seconds * reader.rate() as usize) < 100,
+            "{rate} {options}: {}",
+            reader.length()
+        );
+    }
+    let outgrown = open(&[&header, &early, &encode(2 * RATE, "-frame_size 1600")[2]]).unwrap();
+    assert_eq!(outgrown.recovery(), Some(Recovery::Concealed));
+    assert_holds(&mut open(&[&early, &late]).unwrap(), 0, four.slice(s![..2, ..]), 70.0);
+
+    let refusal = |parts: &[&[u8]]| open(parts).map(drop).unwrap_err().to_string();
+    assert!(refusal(&[&header, &early, &encode(RATE, "-sample_fmt s32")[2]]).contains("bit depth changes"));
+    assert!(refusal(&[&fs::read(fixture("chirps.flac")).unwrap().repeat(2)]).contains("joined byte by byte"));
+}
+
+#[test]
 fn every_media_file_of_a_card_gets_a_row_whatever_its_name() {
     let Some((shell, _)) = with_ffmpeg() else { return };
     save(shell.path("card/a.amb"), mixture(1, 2).view());

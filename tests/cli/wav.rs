@@ -50,6 +50,25 @@ fn rf64(data_bytes: u64) -> Vec<u8> {
     [&b"RF64\xff\xff\xff\xffWAVE"[..], &ds64, &plain().0, &data_claiming(u32::MAX)].concat()
 }
 
+/// The `fmt ` chunk of `arecord -f S24_LE`: 24 bits, and four bytes for each.
+fn wide_24() -> Vec<u8> {
+    let mut fmt = format(1, 2, 32, None);
+    fmt[22] = 24;
+    fmt
+}
+
+fn low_24(sample: f32) -> i32 {
+    (sample * 2f32.powi(23)) as i32
+}
+
+/// A big-endian file, from the fields of its format and little-endian samples of `N` bytes.
+fn rifx<const N: usize>(fields: &[u16], mut data: Vec<u8>) -> Vec<u8> {
+    let chunk = |name: &[u8], body: &[u8]| [name, &(body.len() as u32).to_be_bytes(), body].concat();
+    data.chunks_mut(N).for_each(<[u8]>::reverse);
+    let fmt: Vec<_> = fields.iter().flat_map(|field| field.to_be_bytes()).collect();
+    chunk(b"RIFX", &[&b"WAVE"[..], &chunk(b"fmt ", &fmt), &chunk(b"data", &data)].concat())
+}
+
 pub fn bext(time_reference: u64) -> Vec<u8> {
     chunk(b"bext", &[&[0; 338], &time_reference.to_le_bytes()[..], &[0; 256]].concat())
 }
@@ -68,6 +87,18 @@ pub fn forms() -> Vec<(&'static str, Vec<u8>)> {
         ("32-bit", encoded(format(1, 2, 32, None), integers::<4>())),
         ("float", encoded(format(3, 2, 32, None), interleaved(f32::to_le_bytes))),
         ("double", encoded(format(3, 2, 64, Some(64)), interleaved(|sample| f64::from(sample).to_le_bytes()))),
+        ("24 bits at the top of 32 under a plain header", encoded(wide_24(), integers::<4>())),
+        ("arecord's S24_LE", encoded(wide_24(), interleaved(|sample| low_24(sample).to_le_bytes()))),
+        (
+            "S24_LE with no sign on top",
+            encoded(wide_24(), interleaved(|sample| (low_24(sample) & 0xFF_FFFF).to_le_bytes())),
+        ),
+        ("big-endian 16-bit", rifx::<2>(&[1, 2, 0, 8000, 0, 0, 4, 16], integers::<2>())),
+        ("big-endian float", rifx::<4>(&[3, 2, 0, 8000, 0, 0, 8, 32], interleaved(f32::to_le_bytes))),
+        (
+            "big-endian 24-bit from SoX",
+            rifx::<3>(&[0xFFFE, 2, 0, 8000, 0, 0, 6, 24, 22, 24, 0, 3, 1, 0, 0, 0, 0, 0, 0, 0], integers::<3>()),
+        ),
         ("RF64", [rf64(404), chunk(b"axml", b"<a/>")].concat()),
         ("broadcast", riff(&[&bext(9), &fmt, &odd, &data])),
         ("an odd chunk with no padding", riff(&[&fmt, &odd[..odd.len() - 1], &data])),
@@ -94,6 +125,20 @@ fn every_form_gives_the_same_samples_with_no_warning() {
     for (name, bytes) in forms() {
         assert_eq!(open(&bytes).unwrap(), (samples(), None), "{name}");
     }
+}
+
+#[test]
+fn the_samples_tell_which_end_of_32_bits_holds_24() {
+    let read = |fmt: Vec<u8>, words: &[i32]| {
+        let data: Vec<_> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+        open(&riff(&[&fmt, &chunk(b"data", &data)])).map(|(read, _)| read[[0, 0]] * 2f32.powi(23))
+    };
+    let extensible = || format(1, 2, 32, Some(24));
+    assert_eq!(read(extensible(), &[513, -7]).unwrap(), 513.0);
+    assert_eq!(read(extensible(), &[512, -256]).unwrap(), 2.0);
+    let loud_only_at_the_end = [vec![512; 99_999], vec![1 << 30]].concat();
+    assert_eq!(read(wide_24(), &loud_only_at_the_end).unwrap(), 2.0);
+    assert!(read(wide_24(), &[513, 1 << 30]).unwrap_err().to_string().contains("says 24 bits"));
 }
 
 #[test]

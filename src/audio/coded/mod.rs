@@ -3,6 +3,7 @@
 //! stretch reads as silence.
 
 mod boxes;
+mod flac;
 mod frames;
 mod mp4;
 mod stream;
@@ -14,6 +15,7 @@ use std::{
 
 use ndarray::{ArrayView1, ArrayViewMut2, s};
 
+pub(super) use self::mp4::pcm_tracks;
 use self::{mp4::Edit, stream::Stream};
 use super::{
     Cause, Metadata, Recovery, check_limits,
@@ -40,6 +42,10 @@ pub(super) fn open(path: &Path, kind: Kind) -> Result<Facts, Cause> {
         gaps.extend((stream.silence > 0 && !is_late_start).then_some(length..length + stream.silence));
         length += stream.silence + stream.packet_length();
         check_limits(stream.channels(), stream.rate, length as u64)?;
+    }
+    let is_whole = stream.claimed == Some(length as u64) && gaps.is_empty() && !stream.broke_off;
+    if stream.is_flac && !is_whole {
+        flac::check_is_one_stream(path)?;
     }
     if length == 0 && (stream.broke_off || kind == Kind::Movie) {
         return Err(Cause::Damaged("none of its audio can be decoded"));

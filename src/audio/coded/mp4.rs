@@ -1,12 +1,14 @@
 //! What an MP4 or QuickTime file says and Symphonia does not apply: the edit list, which leaves out the encoder's
-//! delay (ISO/IEC 14496-12, 8.6.6), the time of the first picture, and the byte order of PCM.
+//! delay (ISO/IEC 14496-12, 8.6.6), the time of the first picture, and the width and byte order of PCM.
 
 use std::{
-    io::{self, Read, Seek, SeekFrom},
+    fs::File,
+    io::{self, BufReader, Read, Seek, SeekFrom},
     ops::Range,
+    path::Path,
 };
 
-use super::boxes::{children, descend, number};
+use super::boxes::{children, descend, number, unfinished};
 use crate::audio::Cause;
 
 /// The most edits that are followed, since one that goes back has the track decoded again.
@@ -15,6 +17,8 @@ const MAX_EDITS: u64 = 1024;
 const WIDE_PCM: [&[u8]; 4] = [b"in24", b"in32", b"fl32", b"fl64"];
 /// A sound description with its extensions is shorter than this.
 const DESCRIPTION_BYTES: u64 = 512;
+/// Where the first description's name lies: after the version, the count and its size.
+const NAME_AT: Range<usize> = 12..16;
 
 /// A file's only sound track.
 #[derive(Default)]
@@ -23,6 +27,7 @@ pub struct SoundTrack {
     /// The seconds from the start of the edited sound to the first picture, if there is one.
     pub picture_start: Option<f64>,
     pub is_wide_big_endian: bool,
+    pub is_cut_off: bool,
 }
 
 /// A part of a track that is to be played, or a pause.
@@ -38,6 +43,14 @@ pub struct Edit {
 pub fn sound_track(file: &mut (impl Read + Seek)) -> Result<SoundTrack, Cause> {
     let whole = 0..file.seek(SeekFrom::End(0))?;
     let movie = descend(file, whole.clone(), &[b"moov"])?.ok_or(Cause::NoIndex)?;
+    let is_cut_off = match unfinished(file, whole.clone())?.as_ref() {
+        // Symphonia drops all of a fragment that lacks its end, and says nothing.
+        Some(b"mdat") => return Err(Cause::CutOff),
+        // No sample is lost with a table, and ffmpeg would refuse the whole file.
+        Some(b"moof") => true,
+        // A maker's trailer can look like any box.
+        _ => false,
+    };
     let sound = match &tracks(file, movie.clone(), b"soun")?[..] {
         [] => return Err(Cause::NoAudio),
         [only] => only.clone(),
@@ -52,7 +65,12 @@ pub fn sound_track(file: &mut (impl Read + Seek)) -> Result<SoundTrack, Cause> {
         let picture_wait = wait(file, whole.clone(), picture, &picture_edits)?;
         picture_start = Some(paused + picture_wait - wait(file, whole, sound.clone(), &sound_edits)?);
     }
-    Ok(SoundTrack { edits: sound_edits, picture_start, is_wide_big_endian: is_wide_big_endian(file, sound)? })
+    Ok(SoundTrack {
+        edits: sound_edits,
+        picture_start,
+        is_wide_big_endian: is_wide_big_endian(file, sound)?,
+        is_cut_off,
+    })
 }
 
 /// The tracks of one kind.
@@ -157,12 +175,41 @@ fn signed(word: u64) -> f64 {
 }
 
 fn is_wide_big_endian(file: &mut (impl Read + Seek), track: Range<u64>) -> io::Result<bool> {
-    /// Where the first description's name lies: after the version, the count and its size.
-    const NAME_AT: Range<usize> = 12..16;
-    let Some(descriptions) = descend(file, track, &[b"mdia", b"minf", b"stbl", b"stsd"])? else { return Ok(false) };
-    let mut bytes = Vec::new();
-    file.seek(SeekFrom::Start(descriptions.start))?;
-    file.take(DESCRIPTION_BYTES.min(descriptions.end - descriptions.start)).read_to_end(&mut bytes)?;
+    let bytes = description(file, track)?;
     let is_little_endian = bytes.windows(6).any(|found| found == b"enda\0\x01");
     Ok(bytes.get(NAME_AT).is_some_and(|name| WIDE_PCM.contains(&name)) && !is_little_endian)
+}
+
+/// How a track of MP4's own PCM, `ipcm` or `fpcm`, is stored. (ISO/IEC 23003-5)
+pub struct Pcm {
+    pub is_float: bool,
+    pub is_little_endian: bool,
+    pub bits: u8,
+}
+
+/// Each such track of a file, in order.
+pub fn pcm_tracks(path: &Path) -> io::Result<Vec<Pcm>> {
+    let file = &mut BufReader::new(File::open(path)?);
+    let whole = 0..file.seek(SeekFrom::End(0))?;
+    let Some(movie) = descend(file, whole, &[b"moov"])? else { return Ok(Vec::new()) };
+    let mut found = Vec::new();
+    for track in tracks(file, movie, b"soun")? {
+        let bytes = description(file, track)?;
+        let is_float = bytes.get(NAME_AT) == Some(b"fpcm");
+        // After the box's name come its version and flags, the format's flags and the size of a sample.
+        if let Some(&[.., flags, bits]) = bytes.windows(10).find(|rest| rest.starts_with(b"pcmC")) {
+            found.push(Pcm { is_float, is_little_endian: flags & 1 == 1, bits });
+        }
+    }
+    Ok(found)
+}
+
+/// The start of a track's table of descriptions.
+fn description(file: &mut (impl Read + Seek), track: Range<u64>) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if let Some(table) = descend(file, track, &[b"mdia", b"minf", b"stbl", b"stsd"])? {
+        file.seek(SeekFrom::Start(table.start))?;
+        file.take(DESCRIPTION_BYTES.min(table.end - table.start)).read_to_end(&mut bytes)?;
+    }
+    Ok(bytes)
 }

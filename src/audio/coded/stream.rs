@@ -39,6 +39,8 @@ enum Packets {
 
 pub struct Stream {
     pub kind: Kind,
+    /// Whether it is FLAC in no other container.
+    pub is_flac: bool,
     packets: Packets,
     codec: Box<dyn AudioDecoder>,
     track: u32,
@@ -97,6 +99,7 @@ impl Stream {
         Ok(Self {
             codec: codec.map_err(cause)?,
             kind,
+            is_flac: format.format_info().short_name == "flac",
             track: track.id,
             seconds_a_tick: track.time_base.map(|base| f64::from(base.numer.get()) / f64::from(base.denom.get())),
             rate,
@@ -111,7 +114,7 @@ impl Stream {
             planes: Vec::new(),
             taken: 0,
             expected: None,
-            broke_off: false,
+            broke_off: movie.is_cut_off,
             packets: if is_bare { Packets::Bare(Frames::open(path)?) } else { Packets::Container(format) },
         })
     }

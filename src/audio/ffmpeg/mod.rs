@@ -3,6 +3,8 @@
 //! Each sound track has an ffmpeg of its own, because its filters for merging tracks reorder channels and stop
 //! with the shortest.
 
+mod gaps;
+mod measure;
 mod pipe;
 mod probe;
 mod program;
@@ -10,11 +12,12 @@ mod program;
 use std::path::Path;
 
 use self::{
-    pipe::Pipe,
+    measure::{Measured, measure},
+    pipe::{Decoding, Pipe},
     probe::{Probe, Stream},
 };
 use super::{
-    Cause, Format, Metadata, Recovery, check_limits,
+    Cause, Format, Metadata, Recovery, check_limits, coded,
     facts::{Facts, Track},
     timeline::{self, Timeline},
 };
@@ -27,29 +30,70 @@ const LENGTH_SLACK_SECONDS: f64 = 0.25;
 /// Decodes the file once, to learn its true length and its flaws, unless one is `known`.
 pub(super) fn open(path: &Path, known: Option<Recovery>) -> Result<Facts, Cause> {
     let probe = Probe::of(path)?;
+    check_pcm(path, &probe)?;
     let streams = starts(path, &probe)?;
     let rate = streams.iter().map(|(stream, _)| stream.rate()).max().ok_or(Cause::NoAudio)?;
     let longest = streams.iter().filter_map(|(stream, _)| stream.seconds()).fold(0.0, f64::max);
     let channels = streams.iter().map(|(stream, _)| stream.channels).sum();
     check_limits(channels, rate, (longest * f64::from(rate)) as u64)?;
-    let has_time_stamps = probe.has_time_stamps();
     let left_out = probe.sound().count() - streams.len();
     let mut recovery = known.or((left_out > 0).then_some(Recovery::TracksLeftOut(left_out)));
     let mut tracks = Vec::new();
     for &(stream, start) in &streams {
-        let pipe = Pipe { path: path.to_owned(), stream: stream.index, rate, has_time_stamps, running: None };
-        let measured = pipe.measure()?;
-        let seconds = measured.length as f64 / f64::from(rate);
-        if has_time_stamps && stream.seconds().is_some_and(|claimed| claimed > seconds + LENGTH_SLACK_SECONDS) {
+        let decoding = Decoding { path: path.to_owned(), stream: stream.index, rate };
+        let measured = measure(&decoding, &probe.other_codecs())?;
+        let claimed = stream.seconds().filter(|_| probe.has_time_stamps()).map(|seconds| seconds * f64::from(rate));
+        let slack = LENGTH_SLACK_SECONDS * f64::from(rate);
+        if claimed.is_some_and(|claimed| claimed > extent(&measured) + slack) {
             recovery.get_or_insert(Recovery::CutOff);
-        } else if measured.had_errors {
+        } else if measured.is_damaged && probe.is_flac() {
+            // A change of format is the lesser flaw, and ffmpeg drops frames that outgrow the stream's header.
+            recovery = Some(Recovery::Concealed);
+        } else if measured.is_damaged {
             recovery.get_or_insert(Recovery::Concealed);
         }
-        let timeline = Timeline::whole(measured.length).delayed(start, rate)?;
-        tracks.push(Track::new(Box::new(pipe), measured.channels, timeline));
+        let stamped = probe.has_time_stamps().then(|| gaps::with_gaps(&measured.frames, rate));
+        // ffmpeg works out FLAC's time stamps from the frames' numbers, and wrongly in streams that are old, change
+        // their rate or lack a header. They hold only if they come to the length that the file states.
+        let fits =
+            |stamped: &Timeline| claimed.is_some_and(|claimed| (stamped.length() as f64 - claimed).abs() <= slack);
+        let stamped = stamped.filter(|stamped| !probe.is_flac() || fits(stamped));
+        let timeline = stamped.unwrap_or_else(|| Timeline::whole(measured.length)).delayed(start, rate)?;
+        tracks.push(Track::new(Box::new(Pipe::new(decoding, measured.channels)), measured.channels, timeline));
     }
     let format = streams.iter().map(|(stream, _)| stream.format()).max_by_key(|format| format.bytes());
     Ok(Facts { rate, format: format.unwrap_or(Format::F32), metadata: Metadata::default(), recovery, tracks })
+}
+
+/// How far a track reaches, by its samples or by its time stamps, which a stated length may follow.
+fn extent(measured: &Measured) -> f64 {
+    let ends = measured.frames.first().zip(measured.frames.last());
+    let stamped = ends.map_or(0.0, |(first, last)| last.stamp as f64 - first.stamp as f64 + last.length as f64);
+    stamped.max(measured.length as f64)
+}
+
+/// Refuses PCM in MP4 that this ffmpeg takes for another kind, as 5.1 does with all but 16 bits.
+fn check_pcm(path: &Path, probe: &Probe) -> Result<(), Cause> {
+    let is_pcm = |stream: &&Stream| ["ipcm", "fpcm"].contains(&stream.codec_tag_string.as_str());
+    let streams: Vec<_> = probe.sound().filter(is_pcm).collect();
+    if streams.is_empty() {
+        return Ok(());
+    }
+    for (stream, pcm) in streams.iter().zip(coded::pcm_tracks(path)?) {
+        let codec = format!(
+            "pcm_{}{}{}",
+            if pcm.is_float { 'f' } else { 's' },
+            pcm.bits,
+            if pcm.is_little_endian { "le" } else { "be" }
+        );
+        if stream.codec_name != codec {
+            let bits = pcm.bits;
+            return Err(Cause::Ffmpeg(format!(
+                "this version misreads {bits}-bit PCM in MP4; install a newer ffmpeg, or export the sound as WAV"
+            )));
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn channels(path: &Path) -> Result<usize, Cause> {

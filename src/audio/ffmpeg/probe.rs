@@ -30,6 +30,8 @@ struct Container {
 pub struct Stream {
     pub index: usize,
     pub channels: usize,
+    pub codec_name: String,
+    pub codec_tag_string: String,
     codec_type: String,
     sample_rate: String,
     sample_fmt: String,
@@ -60,7 +62,8 @@ struct Frame {
 impl Probe {
     pub fn of(path: &Path) -> Result<Self, Cause> {
         let entries = "format=format_name:stream_disposition=attached_pic:\
-                       stream=index,channels,codec_type,sample_rate,sample_fmt,bits_per_raw_sample,start_time,duration";
+                       stream=index,channels,codec_name,codec_tag_string,codec_type,\
+                       sample_rate,sample_fmt,bits_per_raw_sample,start_time,duration";
         ask(path, &["-show_entries", entries])
     }
 
@@ -68,10 +71,20 @@ impl Probe {
         self.streams.iter().filter(|stream| stream.codec_type == "audio")
     }
 
+    /// The codecs of all that is not sound.
+    pub fn other_codecs(&self) -> Vec<&str> {
+        let others = self.streams.iter().filter(|stream| stream.codec_type != "audio" && !stream.codec_name.is_empty());
+        others.map(|stream| stream.codec_name.as_str()).collect()
+    }
+
     /// The time of the first picture, in seconds. A cover is none.
     pub fn picture_start(&self) -> Option<f64> {
         let is_picture = |stream: &&Stream| stream.codec_type == "video" && stream.disposition.attached_pic == 0;
         number(&self.streams.iter().find(is_picture)?.start_time)
+    }
+
+    pub fn is_flac(&self) -> bool {
+        self.format.format_name == "flac"
     }
 
     pub fn has_time_stamps(&self) -> bool {

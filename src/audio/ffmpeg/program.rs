@@ -12,7 +12,7 @@ use crate::audio::Cause;
 /// The containers that may be opened, by ffmpeg's names. None is a playlist, which would name other files.
 const CONTAINERS: &str = "mov,matroska,mpegts,mpeg,avi,asf,flv,mxf,ogg,caf,w64,wav,aiff,au,nistsphere,flac,wv,ape,tta,\
                           mp3,aac,ac3,eac3,amr";
-/// The largest allocation, which a damaged time stamp could otherwise make gigabytes of silence.
+/// The largest allocation, which a damaged size could otherwise make gigabytes.
 const MAX_ALLOCATION_BYTES: &str = "536870912";
 
 /// `program` with `path` as its input. It prints nothing but errors.
@@ -21,7 +21,7 @@ pub fn reading(program: &str, path: &Path) -> io::Result<Command> {
     let mut input = OsString::from("file:");
     input.push(path::absolute(path)?);
     let mut command = Command::new(program);
-    command.args(["-v", "error", "-max_alloc", MAX_ALLOCATION_BYTES]);
+    command.args(["-v", "repeat+error", "-max_alloc", MAX_ALLOCATION_BYTES]);
     command.args(["-protocol_whitelist", "file", "-format_whitelist", CONTAINERS, "-i"]).arg(input);
     command.stdin(Stdio::null()).stdout(Stdio::piped());
     Ok(command)

@@ -14,7 +14,7 @@ use super::{
     header::{self, Encoding, Header, Layout},
 };
 use crate::audio::{
-    Cause, Recovery,
+    Cause, Format, Recovery,
     facts::{Decoder, Facts, Track},
     timeline::Timeline,
 };
@@ -36,6 +36,11 @@ pub(in crate::audio) fn open(path: &Path, start: u64) -> Result<Facts, Cause> {
     let Header { layout, start, mut length, finished_length, mut recovery, metadata } =
         header::parse(BufReader::with_capacity(512, &file), start)?;
     let mut samples = Samples { file, layout, start };
+    if (layout.encoding, layout.format) == (Encoding::I32, Format::I24)
+        && samples.are_in_low_bytes(finished_length.unwrap_or(length))?
+    {
+        samples.layout.encoding = Encoding::I24;
+    }
     // A recorder that keeps its header up to date and then loses power leaves such a file too.
     if let Some(finished) = finished_length
         && !samples.sound_like_audio(finished..length)?
@@ -49,6 +54,39 @@ pub(in crate::audio) fn open(path: &Path, start: u64) -> Result<Facts, Cause> {
 }
 
 impl Samples {
+    /// Whether 24 bits lie at the low end of their 32, as ALSA's `S24_LE` has them, and not at the top, as WAV asks.
+    /// Then the top byte is only ever zero or the sign. That fits a faint recording too, so the header decides where
+    /// the low byte is unused: `arecord` writes a plain one, and those who follow the rule an extensible one.
+    fn are_in_low_bytes(&mut self, length: usize) -> Result<bool, Cause> {
+        self.seek(0, 0)?;
+        let mut left = length as u64 * self.layout.frame_bytes as u64;
+        let mut buffer = vec![0; RUN_BYTES];
+        let mut uses_low_byte = false;
+        while left > 0 {
+            let bytes = &mut buffer[..left.min(RUN_BYTES as u64) as usize];
+            left -= bytes.len() as u64;
+            self.read_little_endian(bytes)?;
+            let words = bytes.as_chunks::<4>().0;
+            uses_low_byte |= words.iter().any(|word| word[0] != 0);
+            if !words.iter().all(|word| matches!(word, [.., 0] | [_, _, 0x80..=0xFF, 0xFF])) {
+                if uses_low_byte && !self.layout.is_extensible {
+                    return Err(Cause::Damaged("the WAV header says 24 bits a sample, and the samples have 32"));
+                }
+                return Ok(false);
+            }
+        }
+        Ok(uses_low_byte || !self.layout.is_extensible)
+    }
+
+    /// The next whole samples.
+    fn read_little_endian(&mut self, bytes: &mut [u8]) -> Result<(), Cause> {
+        self.file.read_exact(bytes)?;
+        if self.layout.is_big_endian {
+            bytes.chunks_exact_mut(self.layout.frame_bytes / self.layout.channels).for_each(<[u8]>::reverse);
+        }
+        Ok(())
+    }
+
     fn sound_like_audio(&mut self, samples: Range<usize>) -> Result<bool, Cause> {
         let judged = (JUDGED_SECONDS * f64::from(self.layout.rate)).ceil() as usize;
         if samples.len() < judged {
@@ -73,7 +111,7 @@ impl Decoder for Samples {
         // One frame more, as every channel steps through whole frames from its own first sample.
         let mut bytes = vec![0; (run_length.min(block.ncols()) + 1) * frame_bytes];
         for run in block.axis_chunks_iter_mut(Axis(1), run_length) {
-            self.file.read_exact(&mut bytes[..run.ncols() * frame_bytes])?;
+            self.read_little_endian(&mut bytes[..run.ncols() * frame_bytes])?;
             let frames = Frames { bytes: &bytes, frame_bytes };
             match self.layout.encoding {
                 Encoding::U8 => frames.split(run, |[byte]| fraction(i32::from(byte ^ 0x80) << 24)),

@@ -16,7 +16,7 @@ const MAX_PADDING: u64 = 1 << 17;
 /// What taggers and editors append, recognised even when it is cut off or is no chunk at all.
 const TRAILERS: [&[u8]; 8] = [b"LIST", b"list", b"iXML", b"bext", b"cue ", b"id3 ", b"ID3", b"TAG"];
 
-/// How one sample is stored. Valid bits fill a container from the top, so their number does not matter.
+/// How one sample is stored. Valid bits fill a container from the top, but `I24` takes the low bytes of a wider one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Encoding {
     U8,
@@ -31,6 +31,8 @@ pub enum Encoding {
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
     pub encoding: Encoding,
+    pub is_big_endian: bool,
+    pub is_extensible: bool,
     pub frame_bytes: usize,
     pub format: Format,
     pub channels: usize,
@@ -60,16 +62,18 @@ struct Data {
 struct Chunks<R> {
     file: R,
     end: u64,
+    is_big_endian: bool,
 }
 
 /// Reads the header of a file that has WAV's magic at the offset `start`.
 pub fn parse(mut file: impl Read + Seek, start: u64) -> Result<Header, Cause> {
-    let mut chunks = Chunks { end: file.seek(SeekFrom::End(0))?, file };
+    let mut chunks = Chunks { end: file.seek(SeekFrom::End(0))?, file, is_big_endian: false };
+    chunks.is_big_endian = &chunks.array(start)? == b"RIFX";
     let mut layout = None;
     let mut data = None;
     let mut wide_size = None;
     let mut metadata = Metadata::default();
-    let mut outer_size = u64::from(u32::from_le_bytes(chunks.array(start + 4)?));
+    let mut outer_size = u64::from(word(chunks.array(start + 4)?, chunks.is_big_endian));
     let mut position = start + MAGIC_BYTES;
     for _ in 0..MAX_CHUNKS {
         let Some((name, size)) = chunks.head(position)? else { break };
@@ -77,13 +81,15 @@ pub fn parse(mut file: impl Read + Seek, start: u64) -> Result<Header, Cause> {
         let mut bytes = u64::from(size);
         match &name {
             b"fmt " if layout.is_none() && body + bytes <= chunks.end => {
-                layout = Some(parse_layout(chunks.array(body)?, size)?)
+                layout = Some(parse_layout(chunks.array(body)?, size, chunks.is_big_endian)?)
             }
             b"ds64" => {
                 outer_size = u64::from_le_bytes(chunks.array(body)?);
                 wide_size = Some(u64::from_le_bytes(chunks.array(body + 8)?));
             }
             b"data" if data.is_none() => bytes = data.insert(chunks.measure(body, claim(size, wide_size))?).bytes,
+            // Its numbers would be misread in a little-endian file.
+            _ if chunks.is_big_endian => {}
             _ if body + bytes <= chunks.end && metadata.takes(&name, size as usize) => {
                 metadata.push(Chunk { name, body: chunks.bytes(body, size as usize)? });
             }
@@ -123,18 +129,24 @@ fn is_pipe_mark(size: u64) -> bool {
     (0x7FFF_0000..=0x8000_0000).contains(&size)
 }
 
-fn parse_layout(bytes: [u8; 26], size: u32) -> Result<Layout, Cause> {
-    let field = |at: usize| u16::from_le_bytes([bytes[at], bytes[at + 1]]);
+fn word(bytes: [u8; 4], is_big_endian: bool) -> u32 {
+    if is_big_endian { u32::from_be_bytes(bytes) } else { u32::from_le_bytes(bytes) }
+}
+
+fn parse_layout(bytes: [u8; 28], size: u32, is_big_endian: bool) -> Result<Layout, Cause> {
+    let half = if is_big_endian { u16::from_be_bytes } else { u16::from_le_bytes };
+    let field = |at: usize| half([bytes[at], bytes[at + 1]]);
     let extensible = field(0) == EXTENSIBLE;
     if size < if extensible { 40 } else { 16 } {
         return Err(Cause::Damaged("the WAV format chunk is too short"));
     }
-    // An extensible header's GUID opens with the plain tag, for ambisonic files too.
-    let tag = field(if extensible { 24 } else { 0 });
+    // An extensible header's GUID opens with the plain tag, for ambisonic files too. Big-endian writers differ
+    // in which half of its first word holds that.
+    let tag = if extensible { field(24) | field(26) } else { field(0) };
     let channels = usize::from(field(2));
     let frame_bytes = usize::from(field(12));
     let bits = usize::from(field(14));
-    let rate = u32::from_le_bytes([bytes[4], bytes[5], bytes[6], bytes[7]]);
+    let rate = word([bytes[4], bytes[5], bytes[6], bytes[7]], is_big_endian);
     check_limits(channels, rate, 0)?;
     let width = frame_bytes / channels;
     let encoding = match (tag, width) {
@@ -157,7 +169,7 @@ fn parse_layout(bytes: [u8; 26], size: u32) -> Result<Layout, Cause> {
         Encoding::I32 if valid_bits <= 24 => Format::I24,
         Encoding::I32 | Encoding::F32 | Encoding::F64 => Format::F32,
     };
-    Ok(Layout { encoding, frame_bytes, format, channels, rate })
+    Ok(Layout { encoding, is_big_endian, is_extensible: extensible, frame_bytes, format, channels, rate })
 }
 
 impl<R: Read + Seek> Chunks<R> {
@@ -184,7 +196,7 @@ impl<R: Read + Seek> Chunks<R> {
         let [a, b, c, d, size @ ..] = self.array::<8>(position)?;
         let name = [a, b, c, d];
         let plausible = position + CHUNK_HEAD <= self.end && name.iter().all(|byte| (b' '..=b'~').contains(byte));
-        Ok(plausible.then_some((name, u32::from_le_bytes(size))))
+        Ok(plausible.then_some((name, word(size, self.is_big_endian))))
     }
 
     /// Where the next chunk starts. An odd size is followed by a byte of padding, which some writers forget.

@@ -16,3 +16,5 @@ encode chirps.ogg -c:a libvorbis -q:a 6 -page_duration 200000
 encode chirps.m4a -c:a aac -b:a 64k
 encode chirps-alac.m4a -c:a alac -sample_fmt s16p
 encode chirps.aac -c:a aac -b:a 64k
+# This one needs an FFmpeg that writes PCM into MP4, which 5.1 does not.
+ffmpeg -v error -y -i chirps.flac -t 0.02 -c:a pcm_s24le -bitexact chirps-ipcm.mp4

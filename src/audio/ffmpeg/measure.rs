@@ -1,0 +1,85 @@
+//! One pass through a track, which shows its frames and what ffmpeg finds wrong with it.
+
+use std::{
+    io::{self, BufRead, BufReader, Read},
+    process::Stdio,
+    thread,
+};
+
+use super::{
+    gaps::Frame,
+    pipe::{Decoding, SAMPLE_BYTES},
+    program,
+};
+use crate::audio::{Cause, check_limits};
+
+/// What is kept of ffmpeg's complaints.
+const COMPLAINT_BYTES: u64 = 1 << 16;
+/// Errors that cost no sound: one of looking for the length of chained Ogg streams, and one of writing odd time stamps.
+const HARMLESS: [&str; 2] = ["failed to create or replace stream", "Application provided invalid"];
+
+#[derive(Default)]
+pub struct Measured {
+    pub channels: usize,
+    pub length: usize,
+    pub frames: Vec<Frame>,
+    pub is_damaged: bool,
+}
+
+/// Decodes the whole track. `other_codecs` are those of the file's pictures, whose errors do not count.
+pub fn measure(decoding: &Decoding, other_codecs: &[&str]) -> Result<Measured, Cause> {
+    let mut running = decoding.spawn("framecrc", Stdio::piped())?;
+    let mut complaints = running.child.stderr.take().expect("asked for");
+    // A pipe that nobody empties would stop ffmpeg.
+    let listener = thread::spawn(move || {
+        let mut said = Vec::new();
+        let _ = complaints.by_ref().take(COMPLAINT_BYTES).read_to_end(&mut said);
+        let _ = io::copy(&mut complaints, &mut io::sink());
+        said
+    });
+    let mut measured = Measured::default();
+    for line in BufReader::new(&mut running.output).lines() {
+        let Some((frame, channels)) = parse(&line?) else { continue };
+        measured.channels = channels;
+        measured.length += frame.length;
+        measured.frames.push(frame);
+        check_limits(channels, decoding.rate, measured.length as u64)?;
+    }
+    let status = running.child.wait()?;
+    let said = listener.join().unwrap_or_default();
+    if !status.success() {
+        return Err(program::failure(&said));
+    }
+    Ok(Measured { is_damaged: tells_of_damage(&String::from_utf8_lossy(&said), other_codecs), ..measured })
+}
+
+/// A frame and its channels, from a line of `stream, decoding time, time stamp, samples, bytes, checksum`.
+fn parse(line: &str) -> Option<(Frame, usize)> {
+    let mut fields = line.strip_prefix("0,")?.split(',').skip(1).map(str::trim);
+    let frame = Frame { stamp: fields.next()?.parse().ok()?, length: fields.next()?.parse().ok()? };
+    let bytes: usize = fields.next()?.parse().ok()?;
+    Some((frame, (bytes / SAMPLE_BYTES).checked_div(frame.length)?))
+}
+
+/// A line names its source as in `[h264 @ 0x55d0] no frame!`. A parser's is `NULL`.
+fn tells_of_damage(said: &str, other_codecs: &[&str]) -> bool {
+    said.lines().any(|line| {
+        let source = line.strip_prefix('[').and_then(|rest| rest.split(" @ ").next()).unwrap_or_default();
+        let is_of_picture = other_codecs.contains(&source) || (source == "NULL" && !other_codecs.is_empty());
+        !is_of_picture && !HARMLESS.iter().any(|words| line.contains(words))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_errors_of_the_sound_or_its_container_are_damage() {
+        let picture = "[h264 @ 0x55d0] non-existing PPS 0 referenced\n[h264 @ 0x55d0] no frame!\n";
+        assert!(!tells_of_damage(picture, &["h264"]));
+        for damage in ["[aac @ 0x1] invalid band type", "[matroska,webm @ 0x1] File ended prematurely"] {
+            assert!(tells_of_damage(&format!("{picture}{damage}"), &["h264"]));
+        }
+    }
+}
