@@ -3,68 +3,14 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { renameSync } from "node:fs";
-import { createServer } from "node:http";
+import { createServer, request } from "node:http";
 import { join } from "node:path";
 import { test } from "node:test";
 
 import { IS_TOUCH, drag, press } from "./browsers.js";
-import { becomes, narrow, setUp } from "./harness.js";
-import { plus, save, talker } from "./sounds.js";
-import { heading, onDisk, played } from "./trials.js";
+import { becomes, narrow } from "./harness.js";
+import { enrol, heading, onDisk, played, rateAll, serve, shown, status } from "./trials.js";
 
-/**
- * @import { TestContext } from "node:test"
- * @import { Page } from "playwright-core"
- */
-
-/**
- * Serves two trials whose sources are silent for the first 2 s: MUSHRA of three items, or A/B.
- * @param {TestContext} t
- * @param {"mushra" | "preference"} kind
- */
-async function serve(t, kind) {
-  const tools = await setUp(t);
-  const sources = [talker(1, 6, [[2, 6]]), talker(2, 6, [[2, 6]])];
-  save(join(tools.folder, "take.wav"), plus(sources[0], sources[1], 1));
-  for (const [index, source] of sources.entries()) {
-    save(join(tools.folder, `good/${index}.wav`), plus(source, sources[1 - index], 0.1));
-    save(join(tools.folder, kind === "mushra" ? `take.references/${index}.wav` : `other/${index}.wav`), source);
-  }
-  const server = await tools.listen("take.wav", "--port", "0", "--no-methods", "-c", "good", ...(kind === "mushra" ? [] : ["-c", "other"]));
-  const page = await tools.context.newPage();
-  const begin = async () => {
-    await page.goto(server.url);
-    await enrol(page, "script");
-    await heading(page, "Training");
-  };
-  return { ...tools, server, page, begin };
-}
-
-/**
- * @param {Page} page
- * @param {string} name
- */
-async function enrol(page, name) {
-  await page.getByLabel("Your name").fill(name);
-  await press(page.getByRole("button", { name: "Begin" }));
-}
-
-/**
- * Plays the three items and gives them 60, 70 and 80.
- * @param {Page} page
- */
-async function rateAll(page) {
-  for (const item of [0, 1, 2]) {
-    await page.keyboard.press(String(item + 1));
-    for (let step = 0; step <= item; step++) await page.keyboard.press("Shift+ArrowRight");
-    await played(page, item);
-  }
-}
-
-/** @param {Page} page */
-const shown = async (page) => (await page.locator("output").allInnerTexts()).join(" ");
-/** @param {Page} page */
-const status = (page) => page.locator("#status").innerText();
 /** @param {{ratings: Record<string, number>}} answer */
 const sorted = ({ ratings }) => Object.values(ratings).sort().join(" ");
 
@@ -253,4 +199,58 @@ test("from a link on another site, in a browser that keeps nothing, to the resul
     const legend = await results.locator(".comment .keys span").allInnerTexts();
     assert.deepEqual(legend, conditions.map((condition, place) => `${place + 1} ${condition}`));
   });
+});
+
+test("a tab that is left playing never writes what was entered", async (t) => {
+  const { page, begin } = await serve(t, "mushra");
+  await begin();
+  await page.getByLabel("Comment").fill("typed");
+  // Which of two tabs writes last is a race, so this looks at what one of them writes.
+  await page.evaluate(() => {
+    const { setItem } = Storage.prototype;
+    Reflect.set(window, "written", []);
+    Storage.prototype.setItem = function (key, text) {
+      Reflect.get(window, "written").push(text);
+      setItem.call(this, key, text);
+    };
+  });
+  await press(page.getByRole("button", { name: "Play item 1" }));
+  await played(page, 0);
+  const written = () => page.evaluate(() => /** @type {string[]} */ (Reflect.get(window, "written")));
+  await becomes(async () => (await written()).length > 2, true);
+  assert.doesNotMatch((await written()).join(), /typed/);
+  await page.reload();
+  await played(page, 0);
+  assert.equal(await page.getByLabel("Comment").inputValue(), "typed");
+});
+
+test("a download that stalls after its headers is given up, and can be tried again", async (t) => {
+  const { server, page } = await serve(t, "mushra");
+  let stalls = true;
+  const relay = createServer((asked, answer) => {
+    const { url = "", method, headers } = asked;
+    const passedOn = request(new URL(url, server.url), { method, headers }, (answered) => {
+      answer.writeHead(answered.statusCode ?? 500, answered.headers);
+      if (stalls && url.endsWith("/0/1")) answered.once("data", (bytes) => answer.write(bytes.subarray(0, 2000)));
+      else answered.pipe(answer);
+    });
+    asked.pipe(passedOn);
+  });
+  await once(relay.listen(0, "127.0.0.1"), "listening");
+  t.after(() => relay.close().closeAllConnections());
+  // The page's patience runs out as soon as it has had the headers.
+  await page.addInitScript(() => {
+    const { fetch, setTimeout } = window;
+    let isStalled = false;
+    const hurried = (/** @type {() => void} */ task, /** @type {number} */ ms) => setTimeout(task, isStalled ? Math.min(ms, 2000) : ms);
+    const watched = (/** @type {string} */ path, /** @type {RequestInit} */ init) => fetch(path, init).finally(() => (isStalled ||= path.endsWith("/0/1")));
+    Object.assign(window, { setTimeout: hurried, fetch: watched, recover: () => Object.assign(window, { setTimeout, fetch }) });
+  });
+  await page.goto(`http://127.0.0.1:${/** @type {import("node:net").AddressInfo} */ (relay.address()).port}/`);
+  await enrol(page, "script");
+  assert.match(await page.getByRole("alert").filter({ visible: true }).innerText(), /cannot be reached/);
+  stalls = false;
+  await page.evaluate(() => Reflect.get(window, "recover")());
+  await press(page.getByRole("button", { name: "Try again" }));
+  await heading(page, "Training");
 });

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { chromium, firefox } from "playwright-core";
 
-/** @import { Locator } from "playwright-core" */
+/** @import { CDPSession, Locator } from "playwright-core" */
 
 export const IS_FIREFOX = process.env.UNMIX_BROWSER === "firefox";
 export const IS_TOUCH = process.env.UNMIX_BROWSER === "touch";
@@ -76,17 +76,24 @@ export async function drag(target, share, { right = 0, down = 0 }) {
     x: Math.round(box.x + share * box.width + done * right),
     y: Math.round(box.y + box.height / 2 + done * down),
   });
-  const way = [0.2, 0.4, 0.6, 0.8, 1].map(at);
-  if (IS_TOUCH) {
-    const screen = await page.context().newCDPSession(page);
-    await screen.send("Input.dispatchTouchEvent", { type: "touchStart", touchPoints: [at(0)] });
-    for (const point of way) await screen.send("Input.dispatchTouchEvent", { type: "touchMove", touchPoints: [point] });
-    // A finger that is lifted a second after it has stopped flings nothing, and a fling would swallow the next tap.
-    await screen.send("Input.dispatchTouchEvent", { type: "touchEnd", touchPoints: [], timestamp: Date.now() / 1000 + 1 });
-  } else {
-    await page.mouse.move(at(0).x, at(0).y);
-    await page.mouse.down();
-    for (const { x, y } of way) await page.mouse.move(x, y);
-    await page.mouse.up();
+  const way = [0, 0.2, 0.4, 0.6, 0.8, 1].map(at);
+  if (IS_TOUCH) return touch(await page.context().newCDPSession(page), way.map((point) => [point]));
+  await page.mouse.move(at(0).x, at(0).y);
+  await page.mouse.down();
+  for (const { x, y } of way) await page.mouse.move(x, y);
+  await page.mouse.up();
+}
+
+/**
+ * Puts fingers on the screen, moves them, and lifts them.
+ * @param {CDPSession} screen
+ * @param {{x: number, y: number}[][]} moments where each finger is at each
+ */
+export async function touch(screen, moments) {
+  for (const [moment, fingers] of moments.entries()) {
+    const type = fingers.length > (moments[moment - 1]?.length ?? 0) ? "touchStart" : "touchMove";
+    await screen.send("Input.dispatchTouchEvent", { type, touchPoints: fingers.map((finger, id) => ({ ...finger, id })) });
   }
+  // A finger that is lifted a second after it has stopped flings nothing, and a fling would swallow the next tap.
+  await screen.send("Input.dispatchTouchEvent", { type: "touchEnd", touchPoints: [], timestamp: Date.now() / 1000 + 1 });
 }

@@ -29,13 +29,14 @@ use super::{
 use crate::command::present;
 
 const MOST_LISTENERS: usize = 10_000;
-const SCRIPTS: [(&str, &str); 8] = [
+const SCRIPTS: [(&str, &str); 9] = [
     ("dom.js", present::DOM),
     ("main.js", include_str!("assets/main.js")),
     ("player.js", include_str!("assets/player.js")),
     ("slider.js", include_str!("assets/slider.js")),
     ("sounding.js", include_str!("assets/sounding.js")),
     ("storage.js", include_str!("assets/storage.js")),
+    ("taps.js", include_str!("assets/taps.js")),
     ("transport.js", include_str!("assets/transport.js")),
     ("trial.js", include_str!("assets/trial.js")),
 ];

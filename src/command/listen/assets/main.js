@@ -3,7 +3,8 @@
 
 import { find, releaseAfterPointer } from "./dom.js";
 import { keep, recall } from "./storage.js";
-import { Trial } from "./trial.js";
+import { ignoreRepeatedPress } from "./taps.js";
+import { Trial, forgetDraft } from "./trial.js";
 
 /**
  * @import { Answer, Step } from "./trial.js"
@@ -35,15 +36,27 @@ class Refusal extends Error {
 }
 
 /**
- * Gets `path`, or posts `body` to it.
+ * Gets `path`, or posts `body` to it. It gives up when nothing has come for a while, before or within the answer.
  * @param {string} path
  * @param {object} [body]
  */
 async function ask(path, body) {
   const post = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   const giveUp = new AbortController();
-  const timer = setTimeout(() => giveUp.abort(), PATIENCE);
-  const response = await fetch(path, { ...post, signal: giveUp.signal }).catch(() => {
+  const wait = () => setTimeout(() => giveUp.abort(), PATIENCE);
+  let timer = wait();
+  const watched = new TransformStream({
+    transform(chunk, stream) {
+      clearTimeout(timer);
+      timer = wait();
+      stream.enqueue(chunk);
+    },
+  });
+  const whole = async () => {
+    const { body, status } = await fetch(path, { ...post, signal: giveUp.signal });
+    return new Response(await new Response(body?.pipeThrough(watched)).arrayBuffer(), { status });
+  };
+  const response = await whole().catch(() => {
     throw new Error("The server cannot be reached. Keep this page open, and try again once it is back.");
   });
   clearTimeout(timer);
@@ -96,6 +109,7 @@ function showProblem(text, label, remedy) {
 
 /** @param {string} id */
 function showSection(id) {
+  ignoreRepeatedPress();
   for (const section of document.querySelectorAll("section")) section.hidden = section.id !== id;
   find(id === "welcome" ? "#name" : `#${id} h1`, HTMLElement).focus();
 }
@@ -161,7 +175,7 @@ async function save(id, answer) {
     throw error;
   }
   trial?.lock("Saved.");
-  keep(draftKey(id, answer.step), null);
+  forgetDraft(draftKey(id, answer.step));
   await show(state);
 }
 

@@ -46,6 +46,11 @@ export class Player {
     return this.#voices.length > 0;
   }
 
+  /** Whether it plays and the browser lets it, which it does not before the first tap or key on a page. */
+  get audible() {
+    return this.playing && this.#context.state === "running";
+  }
+
   get position() {
     return this.#positionAt(this.#context.currentTime);
   }
@@ -64,6 +69,7 @@ export class Player {
     this.#count();
     const previous = this.selected;
     this.selected = index;
+    this.unblock();
     if (!this.playing) this.play();
     else if (index !== previous) {
       const when = this.#context.currentTime + LEAD;
@@ -72,8 +78,14 @@ export class Player {
     }
   }
 
-  play() {
+  /** Asks the browser for leave to sound. A request that it has passed over has to be made again. */
+  unblock() {
     void this.#context.resume();
+  }
+
+  play() {
+    this.unblock();
+    if (this.playing) return;
     const { from, to } = this.region;
     if (this.#offset < from || this.#offset >= to - FADE) this.#offset = from;
     const voices = this.#buffers.map((buffer) => {

@@ -45,8 +45,10 @@ export function connectTransport(player, open, firstSound, signal) {
   from.addEventListener("input", moveRegion, { signal });
   to.addEventListener("input", moveRegion, { signal });
   position.addEventListener("input", () => player.seek(position.valueAsNumber), { signal });
-  followPointer(find("#timeline", HTMLElement), 0, (share) => player.seek(share * player.duration), signal);
-  play.addEventListener("click", () => (player.playing ? player.pause() : player.play()), { signal });
+  const set = (/** @type {number} */ share) => player.seek(share * player.duration);
+  const remember = () => player.seek.bind(player, player.position);
+  followPointer(find("#timeline", HTMLElement), 0, { set, remember }, signal);
+  play.addEventListener("click", () => (player.audible ? player.pause() : player.play()), { signal });
   loop.addEventListener("click", () => player.setLooping(!player.looping), { signal });
 }
 
@@ -55,7 +57,7 @@ export function drawTransport(player) {
   const places = { "--now": player.position, "--from": player.region.from, "--to": player.region.to };
   for (const [name, seconds] of Object.entries(places)) card.style.setProperty(name, `${(100 * seconds) / player.duration}%`);
   position.valueAsNumber = player.position;
-  setText(play, player.playing ? "Pause" : "Play");
+  setText(play, player.audible ? "Pause" : "Play");
   setText(find("#clock", HTMLElement), `${player.position.toFixed(1)} / ${player.duration.toFixed(1)} s`);
   loop.ariaPressed = String(player.looping);
 }

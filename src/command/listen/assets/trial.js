@@ -10,13 +10,14 @@ import { connectTransport, drawTransport, setText } from "./transport.js";
 /**
  * @typedef {{index: number, kind: "mushra" | "preference", training: boolean, items: number}} Step
  * @typedef {{step: number, ratings: number[], seconds_played: number[], comment: string}} Answer
- * @typedef {{ratings: (number | null)[], secondsHeard: number[], comment: string}} Draft
+ * @typedef {{ratings: (number | null)[], comment: string}} Draft
  */
 
 /** In milliseconds: how often what has been heard is stored while a sound plays. */
 const DRAFT_INTERVAL = 500;
 /** In pixels: half a slider's thumb. */
 const THUMB_RADIUS = 10;
+const UNRATED_PLACE = 50;
 
 const section = find("#trial", HTMLElement);
 const shortestPlay = Number(section.dataset.shortestPlay);
@@ -26,6 +27,18 @@ const next = find("#next", HTMLButtonElement);
 const controls = find("#controls", HTMLElement);
 const status = find("#status", HTMLElement);
 const choices = [...find("#choice", HTMLElement).querySelectorAll("input")];
+
+/**
+ * What has been heard is kept apart from what was entered. A tab stores it all the while that it plays, and
+ * its view of the draft may be behind that of a tab in which somebody types.
+ * @param {string} draftKey
+ */
+const heardKey = (draftKey) => `${draftKey}/heard`;
+
+/** @param {string} draftKey */
+export function forgetDraft(draftKey) {
+  for (const key of [draftKey, heardKey(draftKey)]) keep(key, null);
+}
 
 /** The player's sound 0 is the open one, so item `i` is its sound `i + 1`. */
 export class Trial {
@@ -52,7 +65,7 @@ export class Trial {
     this.#ratings = Array(step.items).fill(null);
     // In A/B the open sound is the whole recording, so only the items tell where the source is.
     const sounding = new Sounding(step.kind === "mushra" ? [sounds[0]] : sounds.slice(1));
-    this.#player = new Player(context, sounds, sounding, this.#draft().secondsHeard ?? sounds.map(() => 0));
+    this.#player = new Player(context, sounds, sounding, this.#storedHeard() ?? sounds.map(() => 0));
     this.#items = this.#ratings.map((_, index) => this.#makeItem(index));
 
     Object.assign(section.dataset, { kind: step.kind, training: step.training });
@@ -114,11 +127,12 @@ export class Trial {
     slider.ariaLabel = `Rating of item ${this.#label(index)}`;
     button.addEventListener("click", () => this.#player.select(index + 1));
     slider.addEventListener("input", () => this.#rate(index, slider.valueAsNumber));
-    const rateAt = (/** @type {number} */ share) => {
+    const set = (/** @type {number} */ share) => {
       this.#rate(index, 100 * share);
       slider.focus({ preventScroll: true });
     };
-    followPointer(find(".track", HTMLElement, row), THUMB_RADIUS, rateAt, this.#listeners.signal);
+    const remember = () => this.#setRating.bind(this, index, this.#ratings[index]);
+    followPointer(find(".track", HTMLElement, row), THUMB_RADIUS, { set, remember }, this.#listeners.signal);
     return { row, button, slider, output: find("output", HTMLOutputElement, row) };
   }
 
@@ -129,9 +143,18 @@ export class Trial {
    */
   #rate(index, rating) {
     if (this.#player.selected !== index + 1) this.#player.select(index + 1);
+    this.#player.unblock();
+    this.#setRating(index, rating);
+  }
+
+  /**
+   * @param {number} index
+   * @param {number | null} rating
+   */
+  #setRating(index, rating) {
     const { slider } = this.#items[index];
-    slider.valueAsNumber = rating;
-    this.#ratings[index] = slider.valueAsNumber;
+    slider.valueAsNumber = rating ?? UNRATED_PLACE;
+    this.#ratings[index] = rating === null ? null : slider.valueAsNumber;
     this.#amendDraft({ ratings: this.#ratings });
   }
 
@@ -155,17 +178,22 @@ export class Trial {
     keep(this.#draftKey, JSON.stringify({ ...this.#draft(), ...change }));
   }
 
+  /** @returns {number[] | null} */
+  #storedHeard() {
+    return JSON.parse(recall(heardKey(this.#draftKey)) ?? "null");
+  }
+
   #storeHeard() {
-    const stored = this.#draft().secondsHeard;
+    const stored = this.#storedHeard();
     const secondsHeard = this.#player.secondsHeard.map((seconds, sound) => Math.max(seconds, stored?.[sound] ?? 0));
-    if (secondsHeard.some((seconds, sound) => seconds > (stored?.[sound] ?? 0))) this.#amendDraft({ secondsHeard });
+    if (secondsHeard.some((seconds, sound) => seconds > (stored?.[sound] ?? 0))) keep(heardKey(this.#draftKey), JSON.stringify(secondsHeard));
   }
 
   /** Shows what was entered before a reload, or in another tab. */
   #takeUpDraft() {
     const draft = this.#draft();
     this.#ratings = draft.ratings ?? this.#ratings;
-    this.#items.forEach(({ slider }, index) => (slider.valueAsNumber = this.#ratings[index] ?? 50));
+    this.#items.forEach(({ slider }, index) => (slider.valueAsNumber = this.#ratings[index] ?? UNRATED_PLACE));
     comment.value = draft.comment ?? comment.value;
   }
 
@@ -200,9 +228,9 @@ export class Trial {
   }
 
   #draw() {
-    const { selected, playing, secondsHeard } = this.#player;
+    const { selected, audible, secondsHeard } = this.#player;
     drawTransport(this.#player);
-    openButton.ariaPressed = String(playing && selected === 0);
+    openButton.ariaPressed = String(audible && selected === 0);
     this.#items.forEach(({ row, button, output }, index) => {
       button.ariaPressed = String(selected === index + 1);
       row.classList.toggle("played", secondsHeard[index + 1] >= shortestPlay);
