@@ -150,11 +150,7 @@ impl<'a> Group<'a> {
 
     /// A note for each file that does not have `length` samples.
     fn misfits(&self, length: usize) -> impl Iterator<Item = String> {
-        let misfits = self.sounds.iter().zip(&self.readers).filter(move |(_, reader)| reader.length() != length);
-        misfits.map(move |(sound, reader)| {
-            let fix = if reader.length() < length { "padded with silence" } else { "cut" };
-            format!("{} has {} samples, and was {fix} to {length}", sound.name(), reader.length())
-        })
+        self.sounds.iter().zip(&self.readers).filter_map(move |(sound, reader)| sound.misfit(reader.length(), length))
     }
 
     /// The next `size` samples of every file, or what is left of it.

@@ -12,7 +12,7 @@ use crate::command::{
 };
 
 /// One source in a file: mono, or with a channel for each microphone. Microphones count from 1.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Sound {
     pub path: PathBuf,
     /// The microphone at which it is given, where its name or `unmix.json` says.
@@ -26,6 +26,16 @@ pub struct Sound {
 impl Sound {
     pub fn new(path: PathBuf) -> Self {
         Self { microphone: microphone_in_name(&path), channels: None, own_channel: None, path }
+    }
+
+    /// A file whose channels are these microphones.
+    pub fn at(path: PathBuf, microphones: Vec<usize>) -> Self {
+        Self { microphone: None, channels: Some(microphones), own_channel: None, path }
+    }
+
+    /// The microphone of each of the open file's channels.
+    pub fn microphones(&self, reader: &Reader) -> Vec<usize> {
+        self.channels.clone().unwrap_or_else(|| (1..=reader.channels()).collect())
     }
 
     /// The sources in a file that has a channel for each.
@@ -86,6 +96,12 @@ impl Sound {
     pub fn name(&self) -> String {
         let file = self.path.file_name().unwrap_or_default().display();
         self.own_channel.map_or_else(|| file.to_string(), |channel| format!("{file}:{}", channel + 1))
+    }
+
+    /// A note if the file's `own` length is not the `wanted` one.
+    pub fn misfit(&self, own: usize, wanted: usize) -> Option<String> {
+        let fix = if own < wanted { "padded with silence" } else { "cut" };
+        (own != wanted).then(|| format!("{} has {own} samples, and was {fix} to {wanted}", self.name()))
     }
 
     /// Opens the file, which must have the given rate.

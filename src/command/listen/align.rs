@@ -33,7 +33,7 @@ pub fn delay(track: &Sound, mixture: &Sound, rate: u32) -> Result<Option<isize>>
     let heard = excerpt.cut(track)?;
     // The track is most like the microphone that it was taken from.
     let mut peaks = Vec::new();
-    for microphone in 1..=mixture.open(rate)?.channels() {
+    for microphone in mixture.microphones(&mixture.open(rate)?) {
         peaks.extend(correlation_peak(heard.clone(), excerpt.at(microphone).cut(mixture)?, rate)?);
     }
     let best = peaks.into_iter().max_by(|a, b| a.height.total_cmp(&b.height));

@@ -9,12 +9,12 @@ use std::{
 use crate::Method;
 use anyhow::{Result, ensure};
 
-use super::plan::is_control;
+use super::{plan::is_control, recordings::Subject};
 use crate::command::{
     arguments::{Choice, WrongCall},
     batch::Batch,
     evaluation::Sound,
-    folders::Found,
+    results::Manifest,
     settings::Settings,
 };
 
@@ -45,6 +45,8 @@ impl FromStr for Tool {
 pub struct System {
     pub name: String,
     pub tracks: Vec<Sound>,
+    /// Whether they are the recording's own microphones, less their bleed.
+    pub is_cleaned: bool,
 }
 
 pub struct Conditions<'a> {
@@ -82,7 +84,7 @@ impl Conditions<'_> {
     /// `sources`, the first method to run finds it for the others.
     pub fn separated(
         &self,
-        found: &Found,
+        Subject { found, microphones, .. }: &Subject,
         mut sources: Option<usize>,
         out: &Path,
         note: &dyn Fn(String),
@@ -93,13 +95,14 @@ impl Conditions<'_> {
         for method in methods {
             let name = method.spelled().to_owned();
             // With every microphone at hand, all systems can be heard at the same one.
-            let settings = Settings { sources, method, images: true, ..Settings::default() };
+            let settings =
+                Settings { sources, method, images: true, microphones: microphones.clone(), ..Settings::default() };
             let out = out.join(&name);
             let batch = Batch { settings: &settings, out: &out, force: false };
             match batch.result_of(found) {
                 Ok(manifest) => {
                     sources = Some(manifest.sources);
-                    systems.push(System { name, tracks: Sound::tracks_in(&out.join(&found.name))? });
+                    systems.push(System { name, tracks: Sound::tracks_in(&out.join(&found.name))?, is_cleaned: false });
                 }
                 Err(error) => match error.downcast_ref::<crate::Error>() {
                     None | Some(crate::Error::Read(_)) => return Err(error),
@@ -111,12 +114,20 @@ impl Conditions<'_> {
     }
 
     /// The other tools' tracks. Those of an only recording may lie in a tool's folder itself.
-    pub fn brought(&self, found: &Found, is_only: bool, note: &dyn Fn(String)) -> Result<Vec<System>> {
+    pub fn brought(
+        &self,
+        Subject { found, results, .. }: &Subject,
+        is_only: bool,
+        note: &dyn Fn(String),
+    ) -> Result<Vec<System>> {
         let mut systems = Vec::new();
         for Tool { name, folder } in self.tools {
-            let own = Sound::folder_for(folder, &found.name).or_else(|| is_only.then(|| folder.clone()));
+            let known = results.iter().find(|result| result.starts_with(folder)).cloned();
+            let own = known.or_else(|| Sound::folder_for(folder, &found.name)).or(is_only.then(|| folder.clone()));
+            let manifest = own.as_deref().and_then(|own| Manifest::read(own).ok());
+            let is_cleaned = manifest.is_some_and(|manifest| manifest.settings.debleed.is_some());
             match own.map(|own| Sound::tracks_in(&own)).transpose()?.filter(|tracks| !tracks.is_empty()) {
-                Some(tracks) => systems.push(System { name: name.clone(), tracks }),
+                Some(tracks) => systems.push(System { name: name.clone(), tracks, is_cleaned }),
                 None => note(format!("{name} is left out: {} has no tracks", folder.join(&found.name).display())),
             }
         }

@@ -1,7 +1,7 @@
 //! The listening test: MUSHRA where a recording has references, and A/B where it has none.
 //!
-//! `conditions` finds or makes each system's tracks, `trials` cuts them into `stimulus` files and a
-//! `plan`, `server` takes each `listener` through it, and `results` sums up. A test lives in one folder:
+//! `conditions` finds or makes each system's tracks of the `recordings`, `trials` cuts them into `stimulus` files
+//! and a `plan`, `server` takes each `listener` through it, and `results` sums up. A test lives in one folder:
 //!
 //! ```text
 //! test.json        the plan
@@ -18,6 +18,7 @@ mod guard;
 mod http;
 mod listener;
 mod plan;
+mod recordings;
 mod results;
 mod screening;
 mod server;
@@ -28,6 +29,7 @@ mod trials;
 pub use conditions::{Conditions, Tool};
 pub use export::{RESULT_FILES, export};
 pub use plan::Plan;
+pub use recordings::gather;
 pub use server::Server;
 pub use store::{Store, read_test};
 pub use trials::Design;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::{Options, audio::Reader};
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use ndarray::Array1;
 use tempfile::TempDir;
 
@@ -11,12 +11,10 @@ use super::{
     align,
     conditions::{Conditions, System},
     plan::{ANCHORS, HIDDEN_REFERENCE, Item, Kind, MIXTURE, Plan, Trial},
+    recordings::Subject,
     stimulus::{self, Excerpt, low_pass},
 };
-use crate::command::{
-    evaluation::{Sound, compare, references},
-    folders::Found,
-};
+use crate::command::evaluation::{Sound, compare, references};
 
 /// A low-passed anchor is used from this many times its cut-off on: at a lower rate it takes away
 /// too little to be told from the reference.
@@ -48,11 +46,11 @@ struct Scene<'a> {
 impl Design<'_> {
     /// Separates what is missing and writes the stimuli. `note` hears what is left out, and
     /// `progress` the share of the recordings that is done.
-    pub fn plan(&self, recordings: &[Found], note: &dyn Fn(String), progress: &dyn Fn(f32)) -> Result<Plan> {
+    pub fn plan(&self, recordings: &[Subject], note: &dyn Fn(String), progress: &dyn Fn(f32)) -> Result<Plan> {
         let mut trials = Vec::new();
-        for (done, found) in (1..).zip(recordings) {
-            let note = |text: String| note(format!("{}: {text}", found.name.display()));
-            trials.extend(self.trials_of(found, recordings.len() == 1, &note)?);
+        for (done, subject) in (1..).zip(recordings) {
+            let note = |text: String| note(format!("{}: {text}", subject.found.name.display()));
+            trials.extend(self.trials_of(subject, recordings.len() == 1, &note)?);
             progress(done as f32 / recordings.len() as f32);
         }
         ensure!(!trials.is_empty(), "there is nothing to listen to: a recording needs references, or two conditions");
@@ -67,21 +65,21 @@ impl Design<'_> {
         Ok(Plan { trials })
     }
 
-    fn trials_of(&self, found: &Found, is_only: bool, note: &dyn Fn(String)) -> Result<Vec<Trial>> {
-        let [path] = &found.files[..] else { bail!("{}", found.problem.clone().unwrap_or_default()) };
-        let rate = Reader::open(path)?.rate();
+    fn trials_of(&self, subject: &Subject, is_only: bool, note: &dyn Fn(String)) -> Result<Vec<Trial>> {
+        let (mixture, _copy) = subject.mixture(self.folder)?;
+        let path = &subject.found.files[0];
+        let rate = Reader::open(&mixture.path)?.rate();
         if !Options::RATES.contains(&rate) {
             return Err(crate::Error::Rate(rate)).with_context(|| path.display().to_string());
         }
         let references: Vec<_> = references::files_of(path)?.into_iter().map(Sound::new).collect();
         let count = Some(references.len()).filter(|&count| count > 0);
-        let mut systems = self.conditions.separated(found, count, &self.folder.join("separated"), note)?;
-        let mixture = Sound::new(path.clone());
-        let mut brought = self.conditions.brought(found, is_only, note)?;
+        let mut systems = self.conditions.separated(subject, count, &self.folder.join("separated"), note)?;
+        let mut brought = self.conditions.brought(subject, is_only, note)?;
         let _copies = self.bring_into_step(&mut brought, &mixture, rate, note)?;
         systems.extend(brought);
 
-        let name = found.name.to_string_lossy().into_owned();
+        let name = subject.found.name.to_string_lossy().into_owned();
         let scene = Scene { design: self, name, rate, mixture, systems, note };
         let trials = if references.is_empty() { scene.preferences()? } else { scene.ratings(references)? };
         if trials.is_empty() {
@@ -99,7 +97,7 @@ impl Design<'_> {
         note: &dyn Fn(String),
     ) -> Result<Vec<TempDir>> {
         let mut folders = Vec::new();
-        for System { name, tracks } in systems {
+        for System { name, tracks, .. } in systems {
             for track in tracks {
                 let Some(delay) = align::delay(track, mixture, rate)? else { continue };
                 let ms = 1000.0 * delay.abs() as f32 / rate as f32;
@@ -151,26 +149,59 @@ impl Scene<'_> {
         Ok(trials)
     }
 
-    /// An A/B trial for each two systems and each source that both found.
+    /// An A/B trial for each two systems and each source that both found, and one for each cleaned microphone
+    /// against itself as it was recorded.
     fn preferences(&self) -> Result<Vec<Trial>> {
+        let sources: Vec<_> = self.systems.iter().map(|system| self.sources_of(system)).collect::<Result<_>>()?;
+        let systems: Vec<_> = self.systems.iter().zip(&sources).filter(|(_, own)| !own.is_empty()).collect();
         let mut trials = Vec::new();
-        for (index, first) in self.systems.iter().enumerate() {
-            let mut sources = Sound::sounding(&first.tracks)?;
+        for (index, &(first, sources)) in systems.iter().enumerate() {
+            for source in sources.iter().filter(|_| first.is_cleaned) {
+                let microphone = source.microphone.unwrap_or(FIRST_MICROPHONE);
+                trials.push(self.preference([(&first.name, source), (MIXTURE, &self.mixture)], microphone)?);
+            }
+            let mut sources = sources.clone();
             sources.iter_mut().for_each(|source| source.microphone = self.design.microphone.or(source.microphone));
-            for second in self.systems[index + 1..].iter().filter(|_| !sources.is_empty()) {
-                let comparison = compare(&sources, &second.tracks, None, FIRST_MICROPHONE)?;
-                for (source, matched) in sources.iter().zip(comparison.matches) {
-                    let Some(matched) = matched else { continue };
-                    let excerpt = self.excerpt(source, matched.microphone)?;
-                    let items = vec![
-                        (first.name.as_str(), excerpt.cut(source)?),
-                        (second.name.as_str(), excerpt.cut(&second.tracks[matched.track])?),
-                    ];
-                    trials.push(self.trial(Kind::Preference, source, excerpt.cut(&self.mixture)?, items)?);
+            for &(second, tracks) in &systems[index + 1..] {
+                let unmatched = |system: &System, track: &Sound, other: &System| {
+                    let (system, track, other) = (&system.name, track.name(), &other.name);
+                    (self.note)(format!("{other}: no track is left for {track} of {system}, so that has no trial"));
+                };
+                let matches = compare(&sources, tracks, None, FIRST_MICROPHONE)?.matches;
+                for (source, matched) in sources.iter().zip(&matches) {
+                    let Some(matched) = matched else {
+                        unmatched(first, source, second);
+                        continue;
+                    };
+                    let items = [(first.name.as_str(), source), (&second.name, &tracks[matched.track])];
+                    trials.push(self.preference(items, matched.microphone)?);
                 }
+                let is_left = |&track: &usize| matches.iter().flatten().all(|matched| matched.track != track);
+                (0..tracks.len()).filter(is_left).for_each(|track| unmatched(second, &tracks[track], first));
             }
         }
         Ok(trials)
+    }
+
+    /// A system's tracks that sound, with a note on each that does not, or is not as long as the recording.
+    fn sources_of(&self, system: &System) -> Result<Vec<Sound>> {
+        let length = self.mixture.open(self.rate)?.length();
+        let sounding = Sound::sounding(&system.tracks)?;
+        for track in &system.tracks {
+            let silence = (!sounding.contains(track)).then(|| format!("{} is silent, and was left out", track.name()));
+            if let Some(flaw) = silence.or(track.misfit(track.open(self.rate)?.length(), length)) {
+                (self.note)(format!("{}: {flaw}", system.name));
+            }
+        }
+        Ok(sounding)
+    }
+
+    /// The choice between two conditions' sounds, where the first one sounds most.
+    fn preference(&self, sounds: [(&str, &Sound); 2], microphone: usize) -> Result<Trial> {
+        let source = sounds[0].1;
+        let excerpt = self.excerpt(source, microphone)?;
+        let items = sounds.iter().map(|&(name, sound)| Ok((name, excerpt.cut(sound)?))).collect::<Result<_>>()?;
+        self.trial(Kind::Preference, source, excerpt.cut(&self.mixture)?, items)
     }
 
     fn excerpt(&self, source: &Sound, microphone: usize) -> Result<Excerpt> {

@@ -13,7 +13,7 @@ use crate::command::{
     arguments::{WrongCall, one_of, within},
     batch,
     interrupt::OwnEnding,
-    listen::{Conditions, Design, Plan, RESULT_FILES, Server, Store, Tool, export, read_test},
+    listen::{Conditions, Design, Plan, RESULT_FILES, Server, Store, Tool, export, gather, read_test},
     terminal::{Progress, print, say},
     text::{counted, one_line},
 };
@@ -22,6 +22,7 @@ const EXAMPLES: &str = "\
 Examples:
   unmix listen samples                         compare ica with full on the sample set
   unmix listen takes --condition other=tracks  and with another tool's tracks/NAME/*.wav
+  unmix listen host.wav guest.wav -c cleaned   judge what `unmix debleed` made of them
   unmix listen takes --host 0.0.0.0            let others on the network take part
   unmix listen --results                       the results so far
 
@@ -118,6 +119,7 @@ fn prepare(args: &Args) -> Result<Store> {
     let mut recordings = batch::find(&args.recordings, Some(&args.output), false)?;
     recordings.retain(|found| !found.files.iter().any(|file| conditions.holds(file)));
     ensure!(!recordings.is_empty(), "{}: there is no recording there", args.recordings[0].display());
+    let recordings = gather(recordings, &args.conditions)?;
 
     let design =
         Design { conditions, seconds: args.seconds, microphone: args.ref_mic.map(usize::from), folder: &args.output };

@@ -5,7 +5,7 @@ use std::{collections::HashSet, fs, thread};
 use ebur128::{EbuR128, Mode};
 use ndarray::{Array2, s};
 use serde_json::{Value, json};
-use unmix::metrics::evaluate;
+use unmix::{metrics::evaluate, room::white_noise};
 
 use super::{
     RATE, Shell,
@@ -68,6 +68,53 @@ fn each_channel_of_a_cleaned_file_is_heard_against_its_own_reference() {
         assert_eq!(conditions(trial)[0], "cleaned");
         let (open, track) = (stimulus(&shell, &trial["open"]), stimulus(&shell, &trial["items"][0]["stimulus"]));
         assert!(evaluate(open.view(), track.view()).unwrap()[[0, 0]].si_sdr > 12.0);
+    }
+}
+
+#[test]
+fn files_that_were_cleaned_together_are_one_recording_and_are_heard_before_and_after() {
+    let shell = Shell::new();
+    shell.put_sample("podcast", false);
+    shell.put_rows("day", &["host", "guest", "caller"], &shell.samples("takes/podcast.flac"), RATE);
+    shell.run("debleed day/host.wav day/guest.wav day/caller.wav", 0);
+    shell.run("debleed day -o clean", 0);
+    shell.put_audio("day/jingle.wav", white_noise(1, 8000, 1).view(), RATE);
+    for (arguments, count) in [
+        ("day/guest.wav day/host.wav day/caller.wav -c cleaned --methods ica", 6),
+        ("day -c cleaned=clean --no-methods", 3),
+    ] {
+        let plan = Test::start(&shell, arguments).stored("test");
+        let trials = plan["trials"].as_array().unwrap();
+        let against_recording: Vec<_> =
+            trials.iter().filter(|trial| conditions(trial) == ["cleaned", "mixture"]).collect();
+        assert_eq!((against_recording.len(), trials.len()), (3, count));
+        for trial in against_recording {
+            let name = trial["source"].as_str().unwrap();
+            for (item, folder) in ["clean", "day"].into_iter().enumerate() {
+                let heard = stimulus(&shell, &trial["items"][item]["stimulus"]);
+                let file = shell.samples(&format!("{folder}/{name}"));
+                assert!(evaluate(file.view(), heard.view()).unwrap()[[0, 0]].si_sdr > 30.0, "{folder}/{name}");
+            }
+        }
+    }
+}
+
+#[test]
+fn in_a_b_a_short_silent_or_missing_track_gets_a_note() {
+    let shell = Shell::with_take(RATE, 2);
+    fs::remove_dir_all(shell.path("takes/take.references")).unwrap();
+    shell.put_audio("poor/take/1.wav", shell.samples("poor/take/1.wav").slice(s![.., ..20_000]), RATE);
+    shell.put_audio("poor/take/2.wav", Array2::zeros((1, 32_000)).view(), RATE);
+    for arguments in [TWO_TOOLS, "takes --no-methods -c poor -c good"] {
+        let messages = Test::start(&shell, arguments).messages.clone();
+        for note in [
+            "poor: 1.wav has 20000 samples, and was padded with silence to 32000",
+            "poor: 2.wav is silent, and was left out",
+            "poor: no track is left for 1.wav of good",
+        ] {
+            assert!(messages.contains(note), "{messages}");
+        }
+        assert_eq!(messages.matches("note: ").count(), 3, "{messages}");
     }
 }
 
