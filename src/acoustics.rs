@@ -2,9 +2,13 @@
 //!
 //! Both are kept as histograms, so that a recording of any length takes the same memory.
 
+mod edits;
+
 use std::collections::BTreeMap;
 
 use ndarray::{Array1, ArrayView1};
+
+pub use self::edits::NoiseFloor;
 
 /// The floor is taken from this share of the frames, the quietest ...
 const QUIETEST_SHARE: f64 = 0.02;
@@ -27,7 +31,7 @@ const FEWEST_DECAYS: usize = 5;
 
 /// The frames of a recording, grouped by their level over all bands.
 #[derive(Default)]
-pub struct Pauses(BTreeMap<i32, Sums>);
+struct Pauses(BTreeMap<i32, Sums>);
 
 #[derive(Clone)]
 struct Sums {
@@ -47,17 +51,17 @@ pub struct BandPowers {
 
 impl Pauses {
     /// Takes in one frame's power in each band.
-    pub fn add(&mut self, frame: ArrayView1<f32>) {
+    fn add(&mut self, frame: ArrayView1<f32>) {
         let power = frame.mapv(|power| f64::from(power) + SILENCE);
         let decibels = power.log10() * 10.0;
         // Choosing frames by all bands at once, and not each band's own minima, leaves the floor nearly unbiased.
-        let group = (decibels.mean().unwrap_or(0.0) / GROUP_DB) as i32;
+        let group = (level_db(frame) / GROUP_DB) as i32;
         let sums = Sums { frames: 1, power, decibels };
         self.0.entry(group).and_modify(|earlier| earlier.add(&sums)).or_insert(sums);
     }
 
     /// `None` if no frame was taken in.
-    pub fn band_powers(&self) -> Option<BandPowers> {
+    fn band_powers(&self) -> Option<BandPowers> {
         let all = self.quietest(usize::MAX)?;
         let quiet = self.quietest(FEWEST_FRAMES.max((QUIETEST_SHARE * all.frames as f64) as usize))?;
         let floor = quiet.power / quiet.frames as f64;
@@ -79,6 +83,11 @@ impl Pauses {
         }
         Some(sums)
     }
+}
+
+/// The mean of a frame's levels in dB, which no single loud band rules.
+fn level_db(frame: ArrayView1<f32>) -> f64 {
+    frame.iter().map(|&power| 10.0 * (f64::from(power) + SILENCE).log10()).sum::<f64>() / frame.len().max(1) as f64
 }
 
 impl Sums {

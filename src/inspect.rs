@@ -6,7 +6,7 @@ use ndarray::Array2;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::acoustics::{BandPowers, Decays, Pauses};
+use crate::acoustics::{BandPowers, Decays, NoiseFloor};
 use crate::lanes::prelude::*;
 use crate::lanes::{covariance, dispatch, total_power};
 use crate::recording::Recording;
@@ -23,6 +23,13 @@ const LOWEST_BAND: i32 = -12;
 const SILENCE_DB: f32 = -200.0;
 /// Rumble under this says little of how noisy a recording sounds.
 const LOWEST_NOISE_HZ: f32 = 95.0;
+/// It is measured apart, with the mains' 50 or 60 Hz, in a band of this centre and width in octaves: 35 to 90 Hz.
+const HUM_BAND: (f32, f32) = (56.0, 1.35);
+/// Without pauses, that band holds hum if its mean is at most this many times its floor.
+const CONSTANT: f64 = 1.25;
+/// A frame is silence if it is under both: -85 dBFS, which takes in the dither of 16 bits, and 45 dB under the recording.
+const DITHER: f64 = 3.2e-9;
+const FAR_UNDER: f64 = 3.2e-5;
 /// Decays are timed in the octaves about these, in frames that are short against any room.
 const DECAY_OCTAVES_HZ: [f32; 4] = [500.0, 1000.0, 2000.0, 4000.0];
 const DECAY_FRAME_MS: f32 = 32.0;
@@ -59,12 +66,16 @@ pub struct Level {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Acoustics {
-    /// The level from 100 Hz up in the quietest 2% of the recording, in dB against full scale.
+    /// The level from 100 Hz up in the quietest 2% of the recording, in dB against full scale. Fades and inserted
+    /// silence do not count.
     pub floor_db: f32,
     /// How far the mean level is above that.
     pub over_floor_db: f32,
     /// Whether those moments are pauses, with only steady noise. If not, the true floor is lower.
     pub has_pauses: bool,
+    /// The level from 35 to 90 Hz in those moments, if it is steady: mains hum and rumble.
+    #[serde(skip)]
+    pub hum_db: Option<f32>,
     /// The time in which sound falls by 60 dB, where enough sounds die away freely to tell.
     pub reverberation_seconds: Option<f32>,
 }
@@ -115,10 +126,12 @@ struct Analysis<S: Simd> {
     scale: f64,
     /// Each band's centre and bins.
     bands: Vec<(f32, Range<usize>)>,
+    hum_bins: Range<usize>,
     bins: usize,
     /// One for each tile, from this many independent samples.
     subspaces: Vec<Subspace<S>>,
     samples: f32,
+    /// Those of the `bands`, and then that of the `hum_bins`.
     powers: BandPowers,
     decays: Decays,
 }
@@ -135,10 +148,12 @@ impl<S: Simd> Analysis<S> {
         let centres =
             (LOWEST_BAND..).map(|third| 1000.0 * (third as f32 / 3.0).exp2()).take_while(|&hz| hz < rate as f32 / 2.0);
         let bands: Vec<_> = centres.map(|hz| (hz, bins_about(hz, 1.0 / 3.0, &whole))).collect();
+        let hum_bins = bins_about(HUM_BAND.0, HUM_BAND.1, &whole);
+        let silence = FAR_UNDER.min(DITHER / (loudest * loudest));
 
         let mut sums = vec![Matrix::zeros(simd, channels.len(), channels.len()); whole.tiles()];
         let mut samples = 0.0;
-        let mut pauses = Pauses::default();
+        let mut floor = NoiseFloor::default();
         let mut decays = Decays::default();
         let step = length.div_ceil(length.div_ceil(BLOCK / conditioned.survey.rms.len()));
         for start in (0..length).step_by(step) {
@@ -159,32 +174,37 @@ impl<S: Simd> Analysis<S> {
             samples += stft.independent_frames();
             // The first frames reach back before the block, and would pass for a pause.
             let frames = stft.frames_within(1..block.ncols());
-            let powers = band_powers(simd, tiles, frames, bands.iter().map(|(_, bins)| bins.clone()));
-            powers.rows().into_iter().for_each(|frame| pauses.add(frame));
+            let powers =
+                band_powers(simd, tiles, frames, bands.iter().map(|(_, bins)| bins).chain([&hum_bins]).cloned());
+            for frame in powers.rows() {
+                floor.add(frame, total(&bands, whole.size() / 2, frame.iter().map(|&power| power.into())) < silence);
+            }
             add_decays(simd, &levelled, rate, &mut decays);
         }
         Ok(Self {
             scale: loudest * loudest,
             bands,
+            hum_bins,
             bins: whole.size() / 2,
             subspaces: sums.into_par_iter().map(|sum| Subspace::from_covariance(simd, sum)).collect(),
             samples,
-            powers: pauses.band_powers().expect("a usable channel has samples, and every block has a frame"),
+            powers: floor.band_powers().expect("a usable channel has samples, and every block has a frame"),
             decays,
         })
     }
 
     fn acoustics(&self) -> Acoustics {
         let total_db = |spectrum: &ndarray::Array1<f64>| {
-            let heard = self.bands.iter().zip(spectrum).filter(|((hz, _), _)| *hz > LOWEST_NOISE_HZ);
-            let sum: f64 = heard.map(|((_, bins), power)| power * bins.len() as f64).sum();
-            decibels(self.scale * sum / self.bins as f64)
+            decibels(self.scale * total(&self.bands, self.bins, spectrum.iter().copied()))
         };
         let BandPowers { mean, floor, is_steady } = &self.powers;
+        let hum = self.bands.len();
+        let hum_db = decibels(self.scale * floor[hum] * self.hum_bins.len() as f64 / self.bins as f64);
         Acoustics {
             floor_db: total_db(floor),
             over_floor_db: total_db(mean) - total_db(floor),
             has_pauses: *is_steady,
+            hum_db: (*is_steady || mean[hum] < CONSTANT * floor[hum]).then_some(hum_db),
             // Under music, what dies away is the notes.
             reverberation_seconds: self.decays.seconds().filter(|_| *is_steady),
         }
@@ -223,6 +243,12 @@ impl<S: Simd> Analysis<S> {
             eigenvalues_db,
         }
     }
+}
+
+/// The power from 100 Hz up, given that in each of the `bands` of a spectrum with so many `bins`.
+fn total(bands: &[(f32, Range<usize>)], bins: usize, powers: impl Iterator<Item = f64>) -> f64 {
+    let heard = bands.iter().zip(powers).filter(|((hz, _), _)| *hz > LOWEST_NOISE_HZ);
+    heard.map(|((_, own), power)| power * own.len() as f64).sum::<f64>() / bins as f64
 }
 
 fn add_decays<S: Simd>(simd: S, block: &Array2<f32>, rate: u32, decays: &mut Decays) {

@@ -1,8 +1,13 @@
 //! `unmix inspect`.
 
-use ndarray::{Array2, Axis, array, concatenate, s};
+use std::f32::consts::TAU;
+
+use ndarray::{Array1, Array2, Axis, array, concatenate, s};
 use serde_json::{Value, json};
-use unmix::room::white_noise;
+use unmix::{
+    audio::{self, Format},
+    room::white_noise,
+};
 
 use crate::{
     scenes::{mixture, save},
@@ -57,6 +62,59 @@ fn the_samples_noise_and_reverberation_are_those_of_their_recipes() {
     }
     let music = of_sample("speech-over-music");
     assert_eq!(json!([music["has_pauses"], music["reverberation_seconds"]]), json!([false, null]));
+}
+
+#[test]
+fn inserted_silence_fades_and_hum_do_not_make_a_recording_quiet() {
+    let shell = Shell::new();
+    let sample =
+        |scene: &str| audio::read(format!("{}/samples/{scene}.flac", env!("CARGO_MANIFEST_DIR"))).unwrap().samples;
+    let verdict = |samples: Array2<f32>| {
+        let dithered = white_noise(samples.nrows(), samples.ncols(), 1) * 1.5e-5 + samples;
+        audio::write(shell.path("take.wav"), dithered.view(), 16_000, Format::I16).unwrap();
+        let over_floor_db = findings(&shell, "take.wav")["acoustics"]["over_floor_db"].as_f64().unwrap();
+        (shell.run("inspect take.wav", 0).out, over_floor_db)
+    };
+    let noisy = sample("noisy-live-room");
+    let (pad, length) = (Array2::zeros((noisy.nrows(), 32_000)), noisy.ncols());
+    let faded =
+        |samples: f32| &noisy * Array1::from_shape_fn(length, |t| (t.min(length - t) as f32 / samples).min(1.0));
+    for (edit, samples) in [
+        ("padded", concatenate![Axis(1), pad, noisy, noisy, noisy, noisy, noisy]),
+        ("parted", concatenate![Axis(1), noisy, pad, noisy, pad]),
+        ("faded", faded(8000.0)),
+        ("slowly faded", faded(32_000.0)),
+        ("faded into silence", concatenate![Axis(1), pad, faded(8000.0), pad]),
+    ] {
+        let (told, over_floor_db) = verdict(samples);
+        assert!(told.contains("Noisy. ") && (over_floor_db - 15.0).abs() < 2.5, "{edit}: {told}");
+    }
+
+    let quiet = sample("two-talkers");
+    let with_hum = |hz: f32, size: f32| {
+        verdict(
+            &quiet + Array1::from_shape_fn(quiet.ncols(), |t| size * (TAU * (hz * t as f32 / 16_000.0).fract()).sin()),
+        )
+        .0
+    };
+    for hz in [50.0, 60.0] {
+        assert!(
+            with_hum(hz, 0.2).contains("Hum or rumble. A steady, deep sound is 10 dB louder"),
+            "{}",
+            with_hum(hz, 0.2)
+        );
+    }
+    assert!(with_hum(120.0, 0.2).contains("Noisy. ") && with_hum(50.0, 0.002).contains("Little noise. "));
+}
+
+#[test]
+fn pauses_that_are_nearly_silent_are_no_edits() {
+    let shell = Shell::new();
+    let mut take = mixture(1, 2);
+    (0..4).for_each(|second| take.slice_mut(s![.., 8000 * second..8000 * second + 4000]).fill(0.0));
+    save(shell.path("take.wav"), (white_noise(2, 32_000, 1) * 1e-5 + take).view());
+    let found = &findings(&shell, "take.wav")["acoustics"];
+    assert!((found["floor_db"].as_f64().unwrap() + 100.0).abs() < 1.0, "{found}");
 }
 
 #[test]

@@ -8,6 +8,8 @@ use crate::{Acoustics, Band, command::text::counted};
 const NOISY_DB: f32 = 25.0;
 /// ... and quiet from this on.
 const QUIET_DB: f32 = 35.0;
+/// Hum is told of from this far under the mean level. The ear is dull to it, so that is nearer than for other noise.
+const HUM_DB: f32 = 10.0;
 /// Dry speech itself takes about 0.1 s to die away.
 const DRY_SECONDS: f32 = 0.15;
 const LIVE_SECONDS: f32 = 0.55;
@@ -28,24 +30,34 @@ pub fn is_noisy(acoustics: &Acoustics) -> bool {
     acoustics.has_pauses && acoustics.over_floor_db < NOISY_DB
 }
 
+/// How far hum is above the mean level, if it is loud and the worst of the noise.
+pub fn hum_db(acoustics: &Acoustics) -> Option<f32> {
+    let above =
+        acoustics.hum_db.filter(|&hum| hum > acoustics.floor_db)? - acoustics.floor_db - acoustics.over_floor_db;
+    (above > -HUM_DB).then_some(above)
+}
+
 pub fn is_live(acoustics: &Acoustics) -> bool {
     acoustics.reverberation_seconds.is_some_and(|seconds| seconds >= LIVE_SECONDS)
 }
 
 pub fn noise(acoustics: &Acoustics) -> Finding {
-    let Acoustics { floor_db, over_floor_db, .. } = acoustics;
-    if !acoustics.has_pauses {
-        let detail =
-            format!("There is no pause to measure it in. It is at least {over_floor_db:.0} dB under the mean level.");
-        return Finding { verdict: "Noise unknown", detail };
-    }
-    let verdict = match *over_floor_db {
-        ..NOISY_DB => "Noisy",
-        ..QUIET_DB => "Some noise",
-        _ => "Little noise",
+    let under = acoustics.over_floor_db.max(0.0);
+    let verdict = match under {
+        QUIET_DB.. => "Little noise",
+        _ if !acoustics.has_pauses => "Noise unknown",
+        NOISY_DB.. => "Some noise",
+        _ => "Noisy",
     };
-    let detail = format!("The noise floor is {over_floor_db:.0} dB under the mean level, at {floor_db:.0} dBFS.");
-    Finding { verdict, detail }
+    let detail = if acoustics.has_pauses {
+        format!("The background noise is {under:.0} dB under the mean level.")
+    } else {
+        format!("There is no pause to measure the noise in. It is at least {under:.0} dB under the mean level.")
+    };
+    let Some(above) = hum_db(acoustics) else { return Finding { verdict, detail } };
+    let hum = format!("{:.0} dB {}", above.abs(), if above > 0.0 { "louder" } else { "quieter" });
+    let detail = format!("A steady, deep sound is {hum} than the rest. {}", detail.replace("background", "other"));
+    Finding { verdict: "Hum or rumble", detail }
 }
 
 pub fn reverberation(acoustics: &Acoustics) -> Finding {

@@ -96,7 +96,7 @@ fn tables(findings: &Findings) -> String {
     if let Some(found) = &findings.acoustics {
         lines.extend([
             String::new(),
-            acoustics::noise(found).to_string(),
+            format!("{} The quietest moments are at {:.0} dBFS.", acoustics::noise(found), found.floor_db),
             acoustics::reverberation(found).to_string(),
             acoustics::noise_subspace(bands),
             String::new(),
