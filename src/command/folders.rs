@@ -20,21 +20,23 @@ pub struct Found {
     /// Its files, in the order of its microphones; none if there is a `problem`.
     pub files: Vec<PathBuf>,
     pub problem: Option<String>,
+    /// The folder that it is known by, if it is a folder's files.
+    pub title: Option<OsString>,
     /// What the user is to be told of how its files were put together.
     pub note: Option<String>,
 }
 
 /// The folders at or under `root` that hold a finished result, by name.
 pub fn results_under(root: &Path) -> Result<Vec<PathBuf>> {
+    search_results(root).collect()
+}
+
+/// The same one by one, with an error for each place that could not be searched.
+pub fn search_results(root: &Path) -> impl Iterator<Item = Result<PathBuf>> {
     let is_shown = |entry: &walkdir::DirEntry| entry.depth() == 0 || !is_hidden(entry.path());
-    let mut results = Vec::new();
-    for entry in WalkDir::new(root).sort_by_file_name().into_iter().filter_entry(is_shown) {
-        let entry = entry?;
-        if entry.path().join(MANIFEST).is_file() {
-            results.push(entry.into_path());
-        }
-    }
-    Ok(results)
+    let entries = WalkDir::new(root).sort_by_file_name().into_iter().filter_entry(is_shown);
+    let paths = entries.map(|entry| Ok(entry?.into_path()));
+    paths.filter(|path: &Result<PathBuf>| path.as_ref().map_or(true, |path| path.join(MANIFEST).is_file()))
 }
 
 /// `paths` with each folder replaced by the audio files directly in it, but for the tracks of a result.

@@ -1,45 +1,59 @@
 //! One recording, from its files to its result: the tracks or cleaned files, the turns, `unmix.json` and the report.
 
-use std::path::{Path, PathBuf};
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::{
     folders,
     opened::{Opened, describe, describe_cleaned, explain},
+    removal::{Removal, holds},
     report,
     results::{Destination, Manifest, Replace, Sink, Writers, cleaned, tracks, turns},
     settings::{Settings, Task},
 };
 use crate::{
-    Layout, Summary,
+    DebleedOptions, Layout, Summary,
     recording::{Recording, Separator},
 };
 
 /// A recording that is open, with the sole right to its result's folder.
 pub struct Job<'a> {
     pub opened: Opened,
+    /// The folder that the recording is known by, if it is.
+    pub title: Option<OsString>,
     settings: &'a Settings,
     destination: Destination,
 }
 
 impl<'a> Job<'a> {
-    /// Claims `folder` and opens `files` as one recording. Whatever can be refused at once is refused here.
-    pub fn claim(files: &[PathBuf], settings: &'a Settings, folder: &Path, replace: Replace) -> Result<Self> {
+    /// Claims `folder` and opens `paths` as one recording. Whatever can be refused at once is refused here.
+    pub fn claim(paths: &[PathBuf], settings: &'a Settings, folder: &Path, replace: Replace) -> Result<Self> {
         let task = settings.task()?;
-        let files = &folders::expand(files)?;
+        let files = &folders::expand(paths)?;
         let destination = Destination::claim(folder, files, replace)?;
         destination.check(&certain_names(&task, files))?;
         let opened = match task {
-            Task::Separate(_) => Opened::new(files, &settings.microphones)?,
-            Task::Debleed(..) => Opened::with_whole_files(files, &settings.microphones)?,
+            Task::Separate(_) => Opened::new(paths, &settings.microphones)?,
+            Task::Debleed(..) => Opened::with_whole_files(paths, &settings.microphones)?,
         };
-        Ok(Self { opened, settings, destination })
+        ensure!(
+            !settings.microphones.join || files.len() == 1 || opened.recording.channels() > 1,
+            "{}: --join put these {} files one after the other, which leaves one microphone; give only the files of one \
+             take, without --join",
+            opened.names(),
+            files.len()
+        );
+        let title = matches!(paths, [folder] if folder.is_dir()).then(|| folders::name_of(&paths[0]));
+        Ok(Self { opened, title, settings, destination })
     }
 
     /// Separates or cleans the recording, and puts the result in place.
     pub fn run(self, progress: &(dyn Fn(f32) + Sync)) -> Result<Manifest> {
-        let manifest = stage(self.opened, self.settings, &self.destination, progress)?;
+        let manifest = stage(self.opened, self.title, self.settings, &self.destination, progress)?;
         self.destination.commit(manifest)
     }
 }
@@ -61,6 +75,7 @@ fn certain_names(task: &Task, inputs: &[PathBuf]) -> Vec<String> {
 /// Writes the result's files where `destination` prepares them.
 fn stage(
     mut opened: Opened,
+    title: Option<OsString>,
     settings: &Settings,
     destination: &Destination,
     progress: &(dyn Fn(f32) + Sync),
@@ -73,7 +88,7 @@ fn stage(
     let explain = |error| explain(error, &names, &microphones);
     let unwritten = |error| destination.explain(error);
     let plan = cleaned::plan(&opened.recording);
-    let title = folders::name_of(&opened.recording.placements()[0].path);
+    let name = folders::name_of(&opened.recording.placements()[0].path);
     let passengers = opened.passengers.take();
 
     let mut recording = opened.picked();
@@ -85,36 +100,48 @@ fn stage(
             (separator, Box::new(writers))
         }
         Task::Debleed(options, strengths) => {
-            let separator = Separator::debleeding_with_strengths(&mut recording, &options, &strengths, progress)
+            // What was removed is measured, whether it is written or not.
+            let measured = DebleedOptions { removed: true, ..options.clone() };
+            let separator = Separator::debleeding_with_strengths(&mut recording, &measured, &strengths, progress)
                 .map_err(explain)?;
             let storage = cleaned::Storage { folder: &folder, format: settings.format, with_removed: options.removed };
             let files = cleaned::CleanedFiles::new(storage, plan, passengers, separator.summary());
             (separator, Box::new(files.map_err(unwritten)?))
         }
     };
+    let mut removal = settings.debleed.as_ref().map(|_| Removal::new(microphones.len(), rate));
     destination.syncing(|| {
         let mut next = separator.next();
         while let Some(block) = next {
-            let (block, sink) = (block.map_err(explain)?, &mut sink);
+            let (block, sink, removal) = (block.map_err(explain)?, &mut sink, &mut removal);
             // The next block is made while this one is written, and then let go.
+            let write = move || {
+                removal.iter_mut().for_each(|removal| removal.add(block.tracks.view()));
+                sink.write(&block)
+            };
             let written;
-            (next, written) = rayon::join(|| separator.next(), move || sink.write(&block));
+            (next, written) = rayon::join(|| separator.next(), write);
             written.map_err(unwritten)?;
         }
         Ok(())
     })?;
     let mut written = sink.finish(&microphones).map_err(unwritten)?;
     let summary = separator.summary().clone();
-    let turns = separator.turns();
+    let mut turns = separator.turns();
     drop(separator);
     drop(recording);
 
     for (index, track) in written.tracks.iter_mut().enumerate() {
+        track.holds = settings.debleed.as_ref().and_then(|_| holds(&summary.warnings, index));
+        turns.retain(|turn| turn.track != index || track.may_hold_a_source());
         track.speaking_seconds = Some(turns::speaking_seconds(&turns, index));
         track.name =
             own_microphone(&summary, settings, index).map(|own| opened.recording.microphones()[own].name.clone());
     }
-    turns::write(&folder, &title.to_string_lossy(), &written.tracks, &turns)?;
+    if let Some((removal, asked)) = removal.zip(settings.debleed.as_ref()) {
+        written.warnings.extend(removal.judge(&mut written.tracks, &turns, asked));
+    }
+    turns::write(&folder, &name.to_string_lossy(), &written.tracks, &turns)?;
     let describe = if settings.debleed.is_some() { describe_cleaned } else { describe };
     let found: Vec<_> = summary.warnings.iter().map(|warning| describe(warning, &microphones)).collect();
     let manifest = Manifest {
@@ -133,7 +160,8 @@ fn stage(
         ..Manifest::blank()
     };
     if settings.report {
-        report::write(&folder, &manifest, &turns, &mut opened.picked()).context("the report could not be written")?;
+        report::write(&folder, title.as_deref(), &manifest, &turns, &mut opened.picked())
+            .context("the report could not be written")?;
     }
     Ok(manifest)
 }

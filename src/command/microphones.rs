@@ -33,7 +33,17 @@ pub struct Microphones {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Channels(Vec<usize>);
 
+/// Files that can each be read, but not as one recording.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct NotOneRecording(String);
+
 impl Microphones {
+    /// Whether it is left to unmix which of a folder's files belong together. Each option speaks of all the files.
+    pub fn leaves_files_open(&self) -> bool {
+        *self == Self::default()
+    }
+
     /// The channels that were picked, unless all are used.
     pub fn numbers(&self) -> Option<&[usize]> {
         self.channels.as_ref().map(Channels::numbers)
@@ -59,12 +69,16 @@ impl Microphones {
             Error::Unrelated { .. } | Error::NamedAsParts { .. } if self.join => anyhow::anyhow!(
                 "{error}; the files differ in rate or channels and so are not one take; add --in-step if they ran side by side"
             ),
-            Error::Unrelated { .. } => anyhow::anyhow!(
-                "{error}; add --join if one goes on where the other ends, or --in-step if they ran side by side"
-            ),
-            Error::NamedAsParts { .. } => anyhow::anyhow!("{error}; add --join to take them one after the other"),
+            Error::Unrelated { .. } => NotOneRecording(format!(
+                "{error}; leave it out if it is no part of this take, or add --join if one goes on where the other ends, \
+                 or --in-step if they ran side by side"
+            ))
+            .into(),
+            Error::NamedAsParts { .. } => {
+                NotOneRecording(format!("{error}; add --join to take them one after the other")).into()
+            }
             Error::PastLimit { limit: crate::Error::TooManyChannels(_), .. } => {
-                anyhow::anyhow!("{error}; pick some with --channels")
+                NotOneRecording(format!("{error}; pick some with --channels")).into()
             }
             other => other.into(),
         })

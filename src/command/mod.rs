@@ -18,10 +18,12 @@ mod manual;
 mod microphones;
 mod opened;
 mod present;
+mod removal;
 mod report;
 mod results;
 mod settings;
 mod subcommands;
+mod takes;
 mod terminal;
 mod text;
 

@@ -10,8 +10,9 @@ use ndarray::{Array2, s};
 
 use super::{
     folders,
-    microphones::Microphones,
+    microphones::{Microphones, NotOneRecording},
     results::{Input, Stamp, cleaned, sample_digest},
+    takes::{self, Take, Takes},
     text::duration,
 };
 use crate::recording::{Recording, files::Files};
@@ -29,8 +30,27 @@ pub struct Opened {
 }
 
 impl Opened {
-    pub fn new(files: &[PathBuf], picked: &Microphones) -> Result<Self> {
-        let files = &folders::expand(files)?;
+    /// Of a folder whose files are not one recording, it opens the main take.
+    pub fn new(paths: &[PathBuf], picked: &Microphones) -> Result<Self> {
+        let files = folders::expand(paths)?;
+        match (Self::of_files(&files, picked), paths) {
+            (Err(error), [folder])
+                if folder.is_dir() && picked.leaves_files_open() && error.is::<NotOneRecording>() =>
+            {
+                let take = Takes::among(&files).and_then(|mut takes| takes.find(|take| take.channels > 1));
+                let Some(Take { files: own, .. }) = take.filter(|take| take.files != files) else { return Err(error) };
+                let mut opened = Self::of_files(&own, picked)?;
+                opened.warnings.push(format!(
+                    "left out, as no part of this take: {}; name another take's files, or do each with unmix batch --group-mono",
+                    takes::names(files.iter().filter(|file| !own.contains(file)))
+                ));
+                Ok(opened)
+            }
+            (opened, _) => opened,
+        }
+    }
+
+    fn of_files(files: &[PathBuf], picked: &Microphones) -> Result<Self> {
         // Taken before reading, so that a file that changes meanwhile counts as changed.
         let stamps: Vec<_> = files.iter().map(|file| Stamp::of(file)).collect::<Result<_>>()?;
         let recording = picked.open(files)?;
@@ -76,7 +96,7 @@ impl Opened {
         }
         others.sort_unstable();
         others.dedup();
-        let whole = picked.followed_by(&others);
+        let (whole, files) = (picked.followed_by(&others), &folders::expand(files)?);
         Ok(Self { microphones: opened.microphones, passengers: Some(whole.open(files)?), ..Self::new(files, &whole)? })
     }
 

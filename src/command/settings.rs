@@ -103,6 +103,18 @@ impl DebleedingArgs {
     }
 }
 
+impl Debleeding {
+    /// The most by which the bleed in a microphone is taken down.
+    pub fn strength_db_of(&self, microphone: usize) -> Option<f32> {
+        self.microphone_strengths_db.get(&microphone).copied().or(self.strength_db)
+    }
+
+    /// Whether two microphones are on one performer.
+    pub fn are_together(&self, a: usize, b: usize) -> bool {
+        a == b || self.together.iter().any(|group| group.numbers().contains(&a) && group.numbers().contains(&b))
+    }
+}
+
 /// What the library is to do. Its options count the picked microphones from 0.
 pub enum Task {
     Separate(Options),

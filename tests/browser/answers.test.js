@@ -209,7 +209,7 @@ test("a tab that is left playing never writes what was entered", async (t) => {
   await page.evaluate(() => {
     const { setItem } = Storage.prototype;
     Reflect.set(window, "written", []);
-    Storage.prototype.setItem = function (key, text) {
+    Storage.prototype.setItem = function (/** @type {string} */ key, /** @type {string} */ text) {
       Reflect.get(window, "written").push(text);
       setItem.call(this, key, text);
     };

@@ -39,7 +39,7 @@ export async function setUp(test) {
   const context = await openBrowser(folder, (close) => closers.push(close));
   context.on("weberror", (error) => faults.push(String(error.error())));
   context.on("request", (request) => {
-    if (!/^(file:|data:|http:\/\/127\.0\.0\.1:)/.test(request.url())) faults.push(`fetched ${request.url()}`);
+    if (!/^(file:|data:|blob:|http:\/\/127\.0\.0\.1:)/.test(request.url())) faults.push(`fetched ${request.url()}`);
   });
 
   /**

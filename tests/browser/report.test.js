@@ -1,13 +1,15 @@
 // The report, opened from disk.
 
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { readFileSync, rmSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
 import { test } from "node:test";
 
 import { drag, press } from "./browsers.js";
 import { SAMPLES, assertAdapts, becomes, narrow, setUp } from "./harness.js";
-import { plus, save, talker } from "./sounds.js";
+import { RATE, plus, save, talker } from "./sounds.js";
 
 /** @import { Page } from "playwright-core" */
 
@@ -76,16 +78,24 @@ test("a report leads with plain words, and its charts tell a clean room from a n
   const hall = await report("noisy-live-room", "2");
   await press(hall.getByText("If a track sounds wrong"));
   await hall.getByText("--dereverb").waitFor();
-  assert.match(await hall.locator("#findings").innerText(), /Noisy\s+The noise floor is 1[4-7] dB under[^]*Reverberant/);
+  assert.match(await hall.locator("#findings").innerText(), /Noisy\s+The background noise is 1[4-7] dB under[^]*Reverberant/);
   const hallFloor = await floorAt(hall);
 
   const page = await report("podcast", "3");
-  assert.match(await page.locator("#findings").innerText(), /source-3 · podcast 3\s+[3-5]\.\d s\s+[34]\d%[^]*Little noise\s+The noise floor is 4[4-7] dB/);
+  assert.match(await page.locator("#findings").innerText(), /source-3\s+\d\.\d s\s+\d\d%[^]*Little noise\s+The background noise is 4[4-7] dB/);
+  for (const opened of [hall, page]) {
+    await opened.reload();
+    assert.doesNotMatch(await opened.locator("main").innerText(), /dBFS|eigenvalue|subspace|filters|window|speaks|--\w/i);
+  }
+  assert.match(await hall.getByRole("group", { name: "mixture" }).innerText(), /the recording, before separating/);
+  assert.match(await hall.getByRole("group", { name: "residual" }).innerText(), /what went to no track/);
+  for (const part of ["If a track sounds wrong", "Details for specialists"]) await press(page.getByText(part));
   assert.match(await page.locator("#decisions").innerText(), /taken as close ones/);
   assert.ok(hallFloor - (await floorAt(page)) > 30);
   assert.match(await page.locator("#subspace").innerText(), /−40 dB[^]*1 kHz[^]*No noise subspace shows/);
   assert.equal(await page.locator("polyline.eigenvalue").count(), 3);
-  assert.match(await page.locator("#colour-key").innerText(), /−\d+\s+−\d+ dBFS/);
+  assert.match(await page.locator("#colour-key").innerText(), /picture shows a sound over time[^]*quiet\s+loud/);
+  assert.match(await page.locator("#details").innerText(), /dBFS: decibels against[^]*from −\d+ to −\d+ dBFS/);
   assert.ok((await page.$$eval("img", (images) => images.map((image) => image.naturalWidth))).every((width) => width > 500));
   assert.match(await page.locator("dl").innerText(), /Method\s+full/);
   assert.equal(await page.getByRole("link").count(), 0, "there is no index to lead back to");
@@ -107,17 +117,89 @@ test("the report of a cleaned file has a lane for each channel, with the turns o
   await press(page.getByText("If a track sounds wrong"));
   await page.getByText("--together").waitFor();
   await press(page.getByRole("button", { name: "Play" }));
-  await becomes(async () => (await lanes(page)).map(({ time }) => time > 0), [true, true, true, true]);
+  await becomes(async () => (await lanes(page)).map(({ time }) => time > 0), Array(9).fill(true));
   await assertAdapts(page);
+});
+
+/**
+ * Two microphones whose owners take turns of 6 s.
+ * @param {number} seconds
+ * @param {number} bleed the gain of each in the other's
+ */
+function conversation(seconds, bleed) {
+  const turns = (/** @type {number} */ first) =>
+    Array.from({ length: seconds / 16 }, (_, turn) => /** @type {[number, number]} */ ([16 * turn + first, 16 * turn + first + 6]));
+  const [one, other] = [talker(1, seconds, turns(1)), talker(2, seconds, turns(9))];
+  const noise = (/** @type {number} */ seed) => talker(seed, seconds, [[0, seconds]]);
+  return [plus(plus(one, other, bleed), noise(3), 0.003), plus(plus(other, one, bleed), noise(4), 0.003)];
+}
+
+/**
+ * The files that can be heard.
+ * @param {Page} page
+ */
+const heardFiles = (page) => page.$$eval("audio", (all) => all.filter((audio) => audio.volume > 1e-6).map((audio) => audio.dataset.file).join(" "));
+
+for (const options of [[], ["--removed"]]) {
+  test(`each microphone can be heard before, after and removed while it plays, and timecode is not ${options}`, async (t) => {
+    const { folder, open, unmix } = await setUp(t);
+    const [anna, ben] = conversation(96, 0.15);
+    const clock = talker(5, 96, [[0, 96]]).map((_, sample, noise) => 0.5 * Math.sign(noise[sample - (sample % (RATE / 2000))]));
+    for (const [name, sound] of Object.entries({ anna, ben, clock })) save(join(folder, `${name}.wav`), sound);
+    unmix("debleed", "anna.wav", "ben.wav", "clock.wav", "--in-step", "--report", "-o", "out", ...options);
+    const page = await open("out/report.html");
+    const findings = await page.locator("#findings").innerText();
+    assert.match(findings, /anna\s+bleed down \d\d dB\s+ben\s+bleed down \d\d dB/);
+    assert.doesNotMatch(findings, /clock/);
+    assert.match(await page.getByRole("group", { name: "clock" }).innerText(), /timecode, not cleaned/);
+    assert.equal(await page.getByRole("link", { name: "removed/ben.wav" }).count(), options.length);
+
+    await press(page.getByRole("button", { name: "Play" }));
+    await becomes(async () => (await lanes(page)).every(({ time }) => time > 0.5), true);
+    assert.equal(await heardFiles(page), "anna.wav ben.wav");
+    await press(page.getByRole("button", { name: "Before" }));
+    await becomes(() => heardFiles(page), "report/before-1.wav report/before-2.wav");
+    await page.keyboard.press("2");
+    await page.keyboard.press("r");
+    assert.equal(await heardFiles(page), options.length ? "removed/ben.wav" : "report/removed-2.wav");
+    assert.match(String(await page.getByRole("group", { name: "ben" }).locator("img:visible").first().getAttribute("src")), /^report\/removed-2\./);
+    await page.keyboard.press("a");
+    assert.equal(await heardFiles(page), "ben.wav");
+    assert.deepEqual((await lanes(page)).map(({ paused, time }) => !paused && time > 0.5), Array(7).fill(true));
+  });
+}
+
+test("from a server that hands out only whole files, it still seeks and pauses in place", async (t) => {
+  const { folder, context, unmix } = await setUp(t);
+  save(join(folder, "take.wav"), ...conversation(160, 0.6));
+  unmix("separate", "take.wav", "-n", "2", "--ref-mic", "1", "--method", "ica", "--report", "-o", "out");
+  let release = () => {};
+  const released = new Promise((go) => (release = () => go(undefined)));
+  const server = createServer(async ({ url = "" }, response) => {
+    const file = readFileSync(join(folder, "out", url));
+    response.writeHead(200, { "Content-Length": file.length, "Content-Type": url.endsWith(".html") ? "text/html" : "application/octet-stream" });
+    response.write(file.subarray(0, 2000));
+    if (url.endsWith("mixture.wav")) await released;
+    response.end(file.subarray(2000));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  t.after(() => server.close().closeAllConnections());
+  const page = await context.newPage();
+  await page.goto(`http://127.0.0.1:${/** @type {import("node:net").AddressInfo} */ (server.address()).port}/report.html`);
+  await page.getByText("has to be downloaded before it can play: 3 of 4").waitFor();
+  release();
+  await page.locator("#loading").waitFor({ state: "hidden" });
+
+  await page.getByLabel("Position").fill("20");
+  await press(page.getByRole("button", { name: "Play" }));
+  await playsInStepPast(page, 20.5);
+  await press(page.getByRole("button", { name: "Pause" }));
+  await becomes(async () => (await lanes(page)).map(({ paused, time }) => paused && time > 20), Array(4).fill(true));
 });
 
 test("the player of a long recording", async (t) => {
   const { folder, open, unmix } = await setUp(t);
-  const turns = (/** @type {number} */ first) =>
-    Array.from({ length: LENGTH / 16 }, (_, turn) => /** @type {[number, number]} */ ([16 * turn + first, 16 * turn + first + 6]));
-  const [one, other] = [talker(1, LENGTH, turns(1)), talker(2, LENGTH, turns(9))];
-  const noise = (/** @type {number} */ seed) => talker(seed, LENGTH, [[0, LENGTH]]);
-  save(join(folder, "long.wav"), plus(plus(one, other, 0.6), noise(3), 0.003), plus(plus(other, one, 0.6), noise(4), 0.003));
+  save(join(folder, "long.wav"), ...conversation(LENGTH, 0.6));
   unmix("separate", "long.wav", "-n", "2", "--ref-mic", "1", "--method", "ica", "--report", "-o", "out");
   /** @type {string[]} */
   const files = JSON.parse(readFileSync(join(folder, "out/unmix.json"), "utf8")).tracks.map((/** @type {{file: string}} */ { file }) => file);

@@ -24,14 +24,14 @@ fn open(shell: &Shell, name: &str) -> Reader {
     Reader::open(shell.path(name)).unwrap()
 }
 
-fn save_stamped(shell: &Shell, name: &str, samples: ArrayView2<f32>, rate: u32, time_reference: usize) {
+pub fn save_stamped(shell: &Shell, name: &str, samples: ArrayView2<f32>, rate: u32, time_reference: usize) {
     let stamp = Some(time_reference as u64);
     let mut writer = Writer::create(shell.path(name), samples.nrows(), rate, Format::F32, stamp).unwrap();
     writer.write(samples).unwrap();
     writer.finish().unwrap();
 }
 
-fn timecode(length: usize) -> Array2<f32> {
+pub fn timecode(length: usize) -> Array2<f32> {
     let mut bits = fastrand::Rng::with_seed(1);
     let mut level = 0.25;
     Array2::from_shape_fn((1, length), |(_, n)| {
@@ -91,7 +91,7 @@ fn files_in_step_keep_their_channels_format_length_and_metadata() {
     shell.put("host.wav", riff(&[&format(1, 1, 16, None), &metadata, &chunk(b"data", &data), &outdated]));
     audio::write(shell.path("guests.wav"), desk.slice(s![1.., ..11 * SECOND + 1]), RATE, Format::I24).unwrap();
 
-    shell.run("debleed host.wav guests.wav --in-step -o out --report", 0).says("(<b>Zoë)").says("(guests 2)");
+    shell.run("debleed host.wav guests.wav --in-step -o out --report", 0).says("(<b>Zoë)").says("guests.wav:2");
     for name in ["host.wav", "guests.wav"] {
         let shape =
             |file: Reader| (file.channels(), file.length(), file.rate(), file.format(), file.metadata().clone());

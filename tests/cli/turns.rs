@@ -53,9 +53,10 @@ fn each_talkers_turns_are_under_their_tracks_stem_with_overlap() {
             let seconds: f64 = own.iter().map(|turn| turn.2 - turn.1).sum();
             assert!(seconds > 0.5 * (truth.end - truth.start), "{turns:?}");
             assert!((manifest["tracks"][track]["speaking_seconds"].as_f64().unwrap() - seconds).abs() < 0.002);
-            ran.says(&format!("({}), speaks for {seconds:.1} s", NAMES[track].trim_end_matches(".wav")));
+            let named = if command == "separate" { format!(" ({})", NAMES[track]) } else { String::new() };
+            ran.says(&format!("at microphone {}{named}, heard for {seconds:.1} s", track + 1));
             let bars: String = own.iter().map(|turn| format!("M{0:.3} 0H{1:.3}V1H{0:.3}z", turn.1, turn.2)).collect();
-            assert!(page.contains(&format!("d=\"{bars}\"")) && page.contains("<bdi>anna</bdi>"));
+            assert!(page.contains(&format!("d=\"{bars}\"")) && page.contains("<bdi>anna"));
         }
         assert!(turns.windows(2).all(|pair| pair[0].1 <= pair[1].1));
         assert!(turns.windows(2).any(|pair| pair[1].1 < pair[0].2), "no overlap in {turns:?}");
@@ -81,7 +82,7 @@ fn close_microphones_are_recognised_unless_the_layout_is_given() {
 fn tracks_that_share_a_microphone_do_not_have_its_name() {
     let shell = Shell::new();
     save(shell.path("in/take.wav"), mixture(1, 2).view());
-    shell.run("separate in/take.wav -o out", 0).says("taken as an array.").says("at microphone 1, speaks for");
+    shell.run("separate in/take.wav -o out", 0).says("taken as an array.").says("at microphone 1, heard for");
     assert_eq!(of_tracks(&shell.manifest("out"), "name"), json!([null, null]));
 
     shell.run("batch in -o all", 0);

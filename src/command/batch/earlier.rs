@@ -5,6 +5,7 @@ use std::path::{self, Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use crate::command::{
+    report,
     results::{Input, Listing, MANIFEST, Manifest, Stamp, sample_digest},
     settings::Settings,
 };
@@ -57,11 +58,14 @@ impl Earlier {
     pub fn up_to_date(&self, files: &[PathBuf], settings: &Settings) -> Option<Manifest> {
         let mut manifest = self.manifest().clone();
         let is_untouched = |(input, file): (&Input, &PathBuf)| Stamp::of(file).is_ok_and(|stamp| stamp == input.stamp);
+        // A report that is not asked for does no harm, whole or not.
+        let wanted = Settings { report: settings.report || manifest.settings.report, ..settings.as_stored() };
+        let is_needed = |name: &&String| settings.report || !report::is_part(name);
         let is_current = self.matches.iter().copied().eq((0..files.len()).map(Some))
             && manifest.inputs.iter().zip(files).all(is_untouched)
-            && manifest.settings == settings.as_stored()
+            && manifest.settings == wanted
             && manifest.program == Manifest::PROGRAM
-            && !manifest.files.iter().any(|name| self.listing.lacks(name));
+            && !manifest.files.iter().filter(is_needed).any(|name| self.listing.lacks(name));
         for name in manifest.files.iter().filter(|name| self.listing.is_resized(name)) {
             manifest.warnings.push(format!("{name} has been changed since it was written; delete it to have it again"));
         }

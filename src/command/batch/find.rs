@@ -15,7 +15,7 @@ use crate::{
     audio,
     command::{
         arguments::WrongCall,
-        folders::{Found, has_extension, is_audio, is_hidden, natural_order},
+        folders::{Found, has_extension, is_audio, is_hidden, name_of, natural_order},
         results::written_in,
     },
 };
@@ -110,7 +110,10 @@ fn grouped(mut singles: Vec<Found>) -> Vec<Found> {
                 _ => found.push(single),
             }
         }
-        found.extend(has_mono.then_some(Found { name, files, ..Found::default() }));
+        // Every folder may have the same names for its files.
+        let below = name.parent().filter(|folder| !folder.as_os_str().is_empty()).map(|folder| folder.into());
+        let title = below.or_else(|| Some(name_of(std::path::absolute(files.first()?).ok()?.parent()?)));
+        found.extend(has_mono.then_some(Found { name, files, title, ..Found::default() }));
     }
     found
 }

@@ -5,6 +5,7 @@
 
 mod earlier;
 mod find;
+mod groups;
 mod memory;
 mod parts;
 mod shard;
@@ -24,6 +25,7 @@ use anyhow::{Result, bail};
 use rayon::ThreadPool;
 
 pub use find::{REFERENCES, find};
+pub use groups::split_groups;
 pub use parts::join_parts;
 pub use shard::Shard;
 
@@ -123,7 +125,9 @@ impl Batch<'_> {
     }
 
     fn claim(&self, found: &Found, replace: Replace) -> Result<Job<'_>> {
-        Job::claim(&found.files, self.settings, &self.out.join(&found.name), replace)
+        let mut job = Job::claim(&found.files, self.settings, &self.out.join(&found.name), replace)?;
+        job.title.clone_from(&found.title);
+        Ok(job)
     }
 
     fn need(&self, found: &Found) -> Result<Need> {

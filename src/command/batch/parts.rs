@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 
 use crate::{
     audio::Reader,
-    command::folders::{Found, has_extension, natural_order},
-    recording::files::Files,
+    command::{
+        folders::{Found, has_extension, natural_order},
+        takes::{follows_on, names},
+    },
 };
 
 /// Only these have a time reference. Opening a file of another kind would decode all of it.
@@ -43,13 +45,7 @@ fn has_time_reference(found: &Found) -> bool {
     has_extension(file, BROADCAST_EXTENSIONS) && Reader::open(file).is_ok_and(|file| file.time_reference().is_some())
 }
 
-fn follows_on(earlier: &Path, later: &Path) -> bool {
-    // With one channel picked there is nothing to align, so only the headers are read.
-    Files::open(&[earlier, later], Some(&[0])).is_ok_and(|files| files.placements()[1].continues.is_some())
-}
-
 /// The later parts get no row of their own, so the first one's says where they went.
 fn note(later: &[PathBuf]) -> Option<String> {
-    let names: Vec<_> = later.iter().filter_map(|file| Some(file.file_name()?.to_string_lossy())).collect();
-    (!names.is_empty()).then(|| format!("the take goes on in {}, which this result includes", names.join(", ")))
+    (!later.is_empty()).then(|| format!("the take goes on in {}, which this result includes", names(later)))
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use super::references::microphone_in_name;
 use crate::command::{
     folders::audio_in,
-    results::{MANIFEST, Manifest},
+    results::{MANIFEST, Manifest, Track},
 };
 
 /// One source in a file: mono, or with a channel for each microphone. Microphones count from 1.
@@ -52,7 +52,7 @@ impl Sound {
         Ok(if is_explained { 1 } else { audio::channels(&self.path)? })
     }
 
-    /// The tracks in a folder: those that `unmix.json` lists, or else all audio but a residual.
+    /// The tracks in a folder: those that `unmix.json` lists as somebody's, or else all audio but a residual.
     pub fn tracks_in(folder: &Path) -> Result<Vec<Self>> {
         if !folder.join(MANIFEST).exists() {
             let is_track = |path: &PathBuf| path.file_stem().is_some_and(|stem| stem != "residual");
@@ -61,7 +61,7 @@ impl Sound {
         let Manifest { tracks, microphones, .. } = Manifest::read(folder)?;
         let is_whole = tracks.iter().all(|track| track.continued_in.is_empty());
         ensure!(is_whole, "{}: its tracks go on over several files; join those first", folder.display());
-        let sounds = tracks.into_iter().map(|track| Self {
+        let sounds = tracks.into_iter().filter(Track::may_hold_a_source).map(|track| Self {
             path: folder.join(track.file),
             microphone: Some(track.microphone),
             channels: Some(microphones.clone()),

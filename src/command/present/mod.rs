@@ -1,6 +1,7 @@
 //! What the report, the listening test and the scores share in showing things: pages and tables.
 
 pub mod acoustics;
+pub mod tracks;
 
 use anyhow::Result;
 use minijinja::{Environment, UndefinedBehavior, Value};

@@ -1,14 +1,16 @@
-//! What the report leads with: who speaks how much, the noise and the room, and what to try.
+//! What the report leads with: who is heard how much, what was removed, the noise and the room, and what to try.
 
 use std::ops::Range;
 
 use minijinja::{Value, context};
 
-use super::rows::microphone_name;
 use crate::{
     Acoustics, Method,
     command::{
-        present::acoustics::{self, is_live, is_noisy},
+        present::{
+            acoustics::{self, hum_db, is_live, is_noisy},
+            tracks::{microphone_name, removal},
+        },
         results::Manifest,
         text::{counted, duration},
     },
@@ -25,14 +27,16 @@ pub fn findings(manifest: &Manifest, turns: &[Vec<Range<f64>>], found: Option<&A
         };
         context! { time => duration(seconds), percent }
     };
-    let talkers = manifest.tracks.iter().map(|track| {
+    let own = || (1..).zip(&manifest.tracks).filter(|(_, track)| track.holds.is_none());
+    let talkers = own().map(|(number, track): (usize, _)| {
         let share = share(track.speaking_seconds.unwrap_or(0.0));
-        context! { name => track.label(), microphone => microphone_name(track), share }
+        context! { number, name => track.label(), microphone => microphone_name(manifest, track), share, removal => removal(track) }
     });
+    let turns: Vec<_> = own().map(|(number, _)| turns[number - 1].clone()).collect();
     let acoustics = found.into_iter().flat_map(|found| [acoustics::noise(found), acoustics::reverberation(found)]);
     context! {
         talkers => talkers.collect::<Vec<_>>(),
-        overlap => (turns.len() > 1).then(|| share(overlap(turns))),
+        overlap => (turns.len() > 1).then(|| share(overlap(&turns))),
         acoustics => acoustics.map(|found| context! { verdict => found.verdict, detail => found.detail }).collect::<Vec<_>>(),
         advice => advice(manifest, found),
     }
@@ -66,20 +70,26 @@ fn advice(manifest: &Manifest, found: Option<&Acoustics>) -> Vec<Value> {
             "The noise is in the recording. Microphones nearer to the talkers help most.".into(),
         ));
     }
+    if found.and_then(hum_db).is_some() {
+        advice
+            .push(("It hums.", "The hum is in the recording. A high-pass filter at about 90 Hz takes it out.".into()));
+    }
     advice.into_iter().map(|(fault, remedy)| context! { fault, remedy }).collect()
 }
 
 fn after_debleeding(manifest: &Manifest) -> Vec<Advice> {
     let asked = manifest.settings.debleed.clone().unwrap_or_default();
-    let leak = match asked.strength_db {
-        Some(db) => format!("The bleed was taken down by at most {db} dB. Raise --strength, or leave it out."),
-        None => "A source with no microphone of its own stays in. unmix separate can give it a track.".into(),
+    let leak = if manifest.microphones.iter().any(|&number| asked.strength_db_of(number).is_some()) {
+        "The bleed was taken down only as far as --strength allowed. Raise that, or leave it out."
+    } else {
+        "A source with no microphone of its own stays in. unmix separate can give it a track."
     };
-    let check = if asked.removed { "The files in removed/ hold" } else { "--removed writes" };
+    let missing = "Solo the microphone and choose Removed. If its owner is there, take out less: --strength 2=12 \
+                   takes microphone 2's bleed down by no more than 12 dB.";
     vec![
-        ("Other voices come through.", leak),
+        ("Other voices come through.", leak.into()),
         ("A microphone sounds thin.", "If another is on the same performer, name both with --together.".into()),
-        ("Something is missing.", format!("{check} all that was taken out. A lower --strength takes out less.")),
+        ("Something is missing.", missing.into()),
     ]
 }
 

@@ -1,6 +1,7 @@
 //! The index page of a batch.
 
 use std::{
+    collections::HashSet,
     fs,
     path::{Path, PathBuf},
 };
@@ -10,9 +11,9 @@ use minijinja::context;
 
 use super::{PAGE, STYLE, folders, link};
 use crate::command::{
-    folders::Found,
+    folders::{Found, natural_order, search_results},
     present,
-    results::{Manifest, write_atomically},
+    results::{Manifest, is_aside, write_atomically},
     text::duration,
 };
 
@@ -37,11 +38,11 @@ pub fn has_index(folder: &Path) -> bool {
 }
 
 /// Writes the index of the `recordings` that were found under `searched`, whose results are in `out`.
-/// One that is not `listed` has not been run.
+/// One that is not `listed` has not been run. The results that other runs have left in `out` are listed too.
 pub fn write_index(out: &Path, searched: &[PathBuf], recordings: &[Found], listed: &[Option<Listed>]) -> Result<()> {
     let path = out.join(INDEX);
     ensure!(has_index(out) || !path.exists(), "{}: was not written by unmix, so it is not replaced", path.display());
-    let row = |(found, listed): (&Found, &Option<Listed>)| {
+    let row = |(found, listed): (&Found, Option<&Listed>)| {
         let name = found.name.display().to_string();
         let Some(listed) = listed else {
             return context! { name, status => "not run", failed => false, link => (), sources => (), duration => (), notes => Vec::<String>::new() };
@@ -61,11 +62,29 @@ pub fn write_index(out: &Path, searched: &[PathBuf], recordings: &[Found], liste
             notes => listed.notes.iter().map(|note| folders::strip(note, &folders_of(found, out, searched))).collect::<Vec<_>>(),
         }
     };
+    let others = other_results(out, recordings);
+    let mut all: Vec<_> = recordings.iter().zip(listed.iter().map(Option::as_ref)).collect();
+    all.extend(others.iter().map(|(found, listed)| (found, Some(listed))));
+    all.sort_by_cached_key(|(found, _)| natural_order(&found.name));
     let values = context! {
-        recordings => recordings.iter().zip(listed).map(row).collect::<Vec<_>>(),
+        recordings => all.into_iter().map(row).collect::<Vec<_>>(),
         failed => listed.iter().flatten().filter(|listed| listed.has_failed).count(),
     };
     write_atomically(&path, present::page(include_str!("assets/index.html"), STYLE, values)?.as_bytes())
+}
+
+/// The results in `out` that are those of none of the `recordings`.
+fn other_results(out: &Path, recordings: &[Found]) -> Vec<(Found, Listed)> {
+    let known: HashSet<_> = recordings.iter().map(|found| found.name.as_path()).collect();
+    let other = |folder: PathBuf| {
+        let name = folder.strip_prefix(out).ok().filter(|name| !known.contains(name) && name.file_name().is_some())?;
+        let manifest = Manifest::read(&folder).ok().filter(|_| !is_aside(&folder))?;
+        let (sources, seconds) = (Some(manifest.sources), Some(manifest.seconds()));
+        let listed =
+            Listed { status: "other run".into(), has_failed: false, sources, seconds, notes: manifest.warnings };
+        Some((Found { name: name.into(), ..Found::default() }, listed))
+    };
+    search_results(out).flatten().filter_map(other).collect()
 }
 
 /// The folders that a message about a recording may name.

@@ -4,6 +4,7 @@
 //! as quickly for an hour of audio as for a minute.
 
 mod chart;
+mod drawing;
 mod findings;
 mod folders;
 mod index;
@@ -11,6 +12,8 @@ mod rows;
 mod spectrogram;
 
 use std::{
+    collections::BTreeSet,
+    ffi::OsStr,
     fs,
     ops::Range,
     path::{Component, Path},
@@ -25,43 +28,61 @@ pub use index::{INDEX, Listed, has_index, write_index};
 
 use crate::command::{
     arguments::Choice,
-    decisions, present,
-    results::{Manifest, write_atomically},
+    decisions,
+    present::{self, whole_number},
+    results::{Manifest, cleaned::removed_name, write_atomically},
     settings::Debleeding,
     text::{counted, duration},
 };
-use rows::Row;
+use {drawing::Drawn, rows::Row};
 
-const PAGE: &str = "report.html";
+pub const PAGE: &str = "report.html";
 const ASSETS: &str = "report";
 const STYLE: &str = include_str!("assets/report.css");
 /// The modules that `report.js` imports. The page carries them, since one on disk may load none.
-const MODULES: [(&str, &str); 3] = [
+const MODULES: [(&str, &str); 4] = [
     ("dom.js", present::DOM),
+    ("loading.js", include_str!("assets/loading.js")),
     ("playback.js", include_str!("assets/playback.js")),
     ("view.js", include_str!("assets/view.js")),
 ];
 
-/// Writes the report into `folder`, which holds the finished tracks of `recording`.
-pub fn write(folder: &Path, manifest: &Manifest, turns: &[Turn], recording: &mut dyn Recording) -> Result<()> {
+/// Whether one of a result's files belongs to its report.
+pub fn is_part(name: &str) -> bool {
+    name == PAGE || Path::new(name).starts_with(ASSETS)
+}
+
+/// Writes the report into `folder`, which holds the finished tracks of `recording`. `name` is that of the folder
+/// that the recording is known by, if it is.
+pub fn write(
+    folder: &Path,
+    name: Option<&OsStr>,
+    manifest: &Manifest,
+    turns: &[Turn],
+    recording: &mut dyn Recording,
+) -> Result<()> {
     let assets = folder.join(ASSETS);
     fs::create_dir_all(&assets).with_context(|| assets.display().to_string())?;
     recording.rewind()?;
     let inspection = crate::inspect(recording)?;
-    let rows = rows::write(folder, manifest, recording, &inspection.channels)?;
+    let rows = match manifest.settings.debleed {
+        Some(_) => rows::cleaned(folder, manifest, recording)?,
+        None => rows::separated(folder, manifest, recording, &inspection.channels)?,
+    };
     let of_track = |track| turns.iter().filter(|turn| turn.track == track).map(|turn| turn.start..turn.end).collect();
     let turns: Vec<Vec<_>> = (0..manifest.tracks.len()).map(of_track).collect();
 
-    let mixture_gain = rows[0].gain;
-    // The sources' rows follow the mixture's.
+    let mixture_gain = rows.iter().flat_map(|row| &row.versions).fold(1.0, |least, (_, drawn)| drawn.gain.min(least));
     let turns_of = |row: usize| row.checked_sub(1).and_then(|track| turns.get(track)).map_or(&[][..], Vec::as_slice);
-    let lanes = rows.iter().enumerate().map(|(index, row)| describe(row, turns_of(index), mixture_gain));
+    let lanes = rows.iter().map(|row| describe(row, turns_of(row.number), mixture_gain));
     let folders: Vec<_> = folders::of_inputs(manifest).collect();
     let modules = MODULES.map(|(name, code)| {
         context! { name, code => percent_encode(code.as_bytes(), NON_ALPHANUMERIC).to_string() }
     });
     let values = context! {
-        title => title(manifest),
+        title => name.map_or_else(|| title(manifest), |name| format!("{}: {}", name.display(), title(manifest))),
+        is_cleaned => manifest.settings.debleed.is_some(),
+        files => sound_files(manifest),
         facts => facts(manifest),
         seconds => manifest.seconds(),
         findings => findings::findings(manifest, &turns, inspection.acoustics.as_ref()),
@@ -71,9 +92,9 @@ pub fn write(folder: &Path, manifest: &Manifest, turns: &[Turn], recording: &mut
         lanes => lanes.collect::<Vec<_>>(),
         lowered_db => (mixture_gain < 1.0).then(|| format!("{:.1}", -20.0 * mixture_gain.log10())),
         frequency_marks => spectrogram::marks(manifest.rate),
-        colour_key => spectrogram::key(rows::brightest(manifest)),
+        colour_key => spectrogram::key(drawing::brightest(manifest)),
         charts => chart::charts(&inspection.bands),
-        has_pauses => inspection.acoustics.is_some_and(|acoustics| acoustics.has_pauses),
+        has_pauses => inspection.acoustics.as_ref().is_some_and(|acoustics| acoustics.has_pauses),
         modules => modules.to_vec(),
         script => Value::from_safe_string(include_str!("assets/report.js").into()),
     };
@@ -81,23 +102,40 @@ pub fn write(folder: &Path, manifest: &Manifest, turns: &[Turn], recording: &mut
 }
 
 fn describe(row: &Row, turns: &[Range<f64>], mixture_gain: f32) -> Value {
-    let pictures = &row.pictures;
+    let version = |(name, drawn): &(&str, Drawn)| {
+        context! {
+            name => *name,
+            audio => link(&drawn.audio),
+            // If the mixture had to be turned down, so are the others.
+            volume => mixture_gain / drawn.gain,
+            picture => link(&drawn.whole),
+            picture_seconds => drawn.whole_seconds,
+            tiles => drawn.tiles.iter().map(|tile| link(tile)).collect::<Vec<_>>(),
+            tile_seconds => drawn.tile_seconds,
+        }
+    };
     let bar = |turn: &Range<f64>| format!("M{0:.3} 0H{1:.3}V1H{0:.3}z", turn.start, turn.end);
     context! {
+        number => row.number,
         name => row.name.as_str(),
         microphone => row.microphone.as_deref(),
         detail => row.detail.as_str(),
         kind => row.kind.name(),
-        audio => link(&row.audio),
-        // If the mixture had to be turned down, so are the others.
-        volume => mixture_gain / row.gain,
-        picture => link(&pictures.whole),
-        picture_seconds => pictures.whole_seconds,
-        tiles => pictures.tiles.iter().map(|tile| link(tile)).collect::<Vec<_>>(),
-        tile_seconds => pictures.tile_seconds,
+        is_muted => row.is_muted,
+        versions => row.versions.iter().map(version).collect::<Vec<_>>(),
         turn_bars => turns.iter().map(bar).collect::<String>(),
         turn_starts => turns.iter().map(|turn| format!("{:.3}", turn.start)).collect::<Vec<_>>(),
     }
+}
+
+/// The cleaned files, and those of what was removed, as links.
+fn sound_files(manifest: &Manifest) -> Vec<Value> {
+    let Some(asked) = &manifest.settings.debleed else { return Vec::new() };
+    let cleaned: BTreeSet<_> =
+        manifest.tracks.iter().flat_map(|track| track.continued_in.iter().chain([&track.file])).collect();
+    let removed = cleaned.iter().filter(|_| asked.removed).map(|name| removed_name(name));
+    let names = cleaned.iter().map(|&name| name.clone()).chain(removed);
+    names.map(|name| context! { link => link(Path::new(&name)), name }).collect()
 }
 
 /// A relative path as a URL.
@@ -168,12 +206,16 @@ fn debleeding_settings(debleeding: &Debleeding) -> Vec<(&'static str, String)> {
 fn settings(manifest: &Manifest) -> Vec<Vec<String>> {
     let settings = &manifest.settings;
     let mut rows = settings.debleed.as_ref().map_or_else(|| separating_settings(manifest), debleeding_settings);
+    rows.extend(decisions::details(manifest));
     rows.extend([
         ("Microphones", listed(&manifest.microphones)),
         ("Format", settings.format.map_or("as in each input", Choice::spelled).to_owned()),
         ("Program", manifest.program.clone()),
     ]);
     let mut rows: Vec<_> = rows.into_iter().map(|(name, value)| vec![name.to_owned(), value]).collect();
+    for track in manifest.tracks.iter().chain(&manifest.residual) {
+        rows.push(vec![format!("Level of {}", track.label()), format!("{} dBFS", whole_number(track.level_db))]);
+    }
     if manifest.inputs.len() > 1 {
         for (name, input) in file_names(manifest).into_iter().zip(&manifest.inputs) {
             rows.push(vec![name, format!("starts at {:.3} s, drifts {:.1} ppm", input.start_seconds, input.drift_ppm)]);

@@ -1,36 +1,34 @@
-//! The rows of the player: for each, a mono file that a browser can play, and its spectrogram.
+//! The rows of the player: for each, mono files that a browser can play, and their spectrograms.
 
-use std::{
-    collections::BTreeSet,
-    fs,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeSet, path::Path};
 
 use crate::{
     Level,
-    audio::{Reader, Writer},
+    audio::{Format, Reader},
     recording::Recording,
 };
-use anyhow::{Context, Result};
-use ndarray::{Array1, Axis, s};
+use anyhow::Result;
+use ndarray::{Array1, Array2, Axis, s};
 use rayon::prelude::*;
 
-use super::{ASSETS, spectrogram::Spectrogram};
+use super::drawing::{Audio, Drawing, Drawn};
 use crate::command::{
-    present::whole_number,
-    results::{Manifest, Track},
+    present::tracks::{microphone_name, removal},
+    results::{Manifest, Track, cleaned::removed_name},
 };
 
 /// Samples read at a time.
 const BLOCK: usize = 1 << 16;
-/// The brightest colour stands for this many times the recording's mean power.
-const BRIGHTEST: f32 = 2.0;
+/// The cleaned microphones that are drawn in one reading of the recording, which bounds memory and open files.
+const AT_ONCE: usize = 8;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Mixture,
     Source,
     Residual,
+    /// A channel of a cleaned file that is nobody's microphone.
+    Uncleaned,
 }
 
 impl Kind {
@@ -39,117 +37,191 @@ impl Kind {
             Self::Mixture => "mixture",
             Self::Source => "source",
             Self::Residual => "residual",
+            Self::Uncleaned => "uncleaned",
         }
     }
 }
 
-/// Its paths are relative to the result's folder.
 pub struct Row {
+    /// 0 for the mixture, and from 1 for the tracks and then the residual.
+    pub number: usize,
     pub name: String,
     /// The name of its own microphone, where that says more.
     pub microphone: Option<String>,
     pub detail: String,
     pub kind: Kind,
-    pub audio: PathBuf,
-    /// What `audio` was scaled by, to keep it from clipping.
-    pub gain: f32,
-    pub pictures: Pictures,
+    pub is_muted: bool,
+    /// One with no name, or a cleaned microphone's "before", "after" and "removed".
+    pub versions: Vec<(&'static str, Drawn)>,
 }
 
-pub struct Pictures {
-    pub whole: PathBuf,
-    pub whole_seconds: f64,
-    /// One after another; none where `whole` shows every frame.
-    pub tiles: Vec<PathBuf>,
-    pub tile_seconds: f64,
-}
-
-/// Writes what the rows need into `folder`. The mixture's row comes first, then each track's, then the residual's.
-pub fn write(folder: &Path, manifest: &Manifest, recording: &mut dyn Recording, levels: &[Level]) -> Result<Vec<Row>> {
+/// Writes what the rows of a separation need into `folder`: the mixture's, each track's and the residual's.
+pub fn separated(
+    folder: &Path,
+    manifest: &Manifest,
+    recording: &mut dyn Recording,
+    levels: &[Level],
+) -> Result<Vec<Row>> {
     let sources = manifest.tracks.iter().map(|track| (Kind::Source, track));
     let tracks: Vec<_> = sources.chain(manifest.residual.iter().map(|track| (Kind::Residual, track))).collect();
+    let track_row = |(index, (kind, track)): (usize, (Kind, &Track))| {
+        let mut row = TrackRow::new(folder, manifest, index + 1, track)?;
+        (0..manifest.length)
+            .step_by(BLOCK)
+            .try_for_each(|start| row.push(BLOCK.min(manifest.length - start)).map(drop))?;
+        let detail = match kind {
+            Kind::Residual => "what went to no track".into(),
+            _ => format!("at microphone {}", track.microphone),
+        };
+        row.finish(kind, detail)
+    };
     let (mixture, tracks): (_, Vec<_>) = rayon::join(
         || mixture_row(folder, manifest, recording, levels),
-        || {
-            tracks
-                .into_par_iter()
-                .enumerate()
-                .map(|(index, (kind, track))| track_row(folder, manifest, index, kind, track))
-                .collect()
-        },
+        || tracks.into_par_iter().enumerate().map(track_row).collect(),
     );
     [mixture].into_iter().chain(tracks).collect()
 }
 
-/// The name of a track's own microphone, unless its label says as much.
-pub fn microphone_name(track: &Track) -> Option<&str> {
-    track.name.as_deref().filter(|name| *name != track.label().replace(':', " "))
-}
-
-/// The power that has the brightest colour in every row.
-pub fn brightest(manifest: &Manifest) -> f32 {
-    let powers = manifest.tracks.iter().chain(&manifest.residual).map(|track| 10_f32.powf(track.level_db / 10.0));
-    (BRIGHTEST * powers.sum::<f32>()).max(f32::MIN_POSITIVE)
+/// The same for cleaned files: a row for each microphone.
+pub fn cleaned(folder: &Path, manifest: &Manifest, recording: &mut dyn Recording) -> Result<Vec<Row>> {
+    let mut finished = Vec::new();
+    for tracks in manifest.tracks.chunks(AT_ONCE) {
+        let begin = |(number, track)| TrackRow::new(folder, manifest, number, track)?.with_versions(folder);
+        let mut rows = (finished.len() + 1..).zip(tracks).map(begin).collect::<Result<Vec<_>>>()?;
+        recording.rewind()?;
+        for _ in 0..manifest.length.div_ceil(BLOCK) {
+            let recorded = recording.read(BLOCK)?;
+            rows.par_iter_mut().try_for_each(|row| row.push_versions(&recorded))?;
+        }
+        let finish = |row: TrackRow| {
+            let (kind, detail) = (row.track.holds.map_or(Kind::Source, |_| Kind::Uncleaned), removal(row.track));
+            row.finish(kind, detail)
+        };
+        finished.extend(rows.into_par_iter().map(finish).collect::<Result<Vec<_>>>()?);
+    }
+    Ok(finished)
 }
 
 /// The microphone that the tracks share, or the sum of their own microphones.
 fn mixture_row(folder: &Path, manifest: &Manifest, recording: &mut dyn Recording, levels: &[Level]) -> Result<Row> {
     let microphones: BTreeSet<usize> = manifest.tracks.iter().map(|track| track.microphone).collect();
     let channels: Vec<usize> = microphones.iter().map(|&microphone| channel_of(manifest, microphone)).collect();
-    let next = |recording: &mut dyn Recording| -> Result<Array1<f32>> {
-        Ok(recording.read(BLOCK)?.select(Axis(0), &channels).mapv_into(finite).sum_axis(Axis(0)))
+    let mut for_each_block = |take: &mut dyn FnMut(Array1<f32>) -> Result<()>| {
+        recording.rewind()?;
+        (0..manifest.length.div_ceil(BLOCK)).try_for_each(|_| {
+            take(recording.read(BLOCK)?.select(Axis(0), &channels).mapv_into(finite).sum_axis(Axis(0)))
+        })
     };
     let mut peak = 1.0_f32;
     if channels.iter().map(|&channel| 10_f32.powf(levels[channel].peak_db / 20.0)).sum::<f32>() > 1.0 {
-        recording.rewind()?;
-        for _ in 0..manifest.length.div_ceil(BLOCK) {
-            peak = next(recording)?.fold(peak, |peak, sample| peak.max(sample.abs()));
+        for_each_block(&mut |block| {
+            peak = block.fold(peak, |peak, sample| peak.max(sample.abs()));
+            Ok(())
+        })?;
+    }
+    let audio = Audio::Copy(manifest.settings.format.unwrap_or_default(), 1.0 / peak);
+    let mut drawing = Drawing::new(folder, manifest, "mixture".into(), audio)?;
+    for_each_block(&mut |block| drawing.push(&block))?;
+    let (detail, versions) = ("the recording, before separating".into(), vec![("", drawing.finish()?)]);
+    Ok(Row {
+        number: 0,
+        name: "mixture".into(),
+        microphone: None,
+        detail,
+        kind: Kind::Mixture,
+        is_muted: true,
+        versions,
+    })
+}
+
+/// A track's row while it is written.
+struct TrackRow<'a> {
+    manifest: &'a Manifest,
+    number: usize,
+    track: &'a Track,
+    /// Its files, which follow each other, and its channel there.
+    parts: Vec<Reader>,
+    channel: usize,
+    drawing: Drawing<'a>,
+    before_and_removed: Option<[Drawing<'a>; 2]>,
+}
+
+impl<'a> TrackRow<'a> {
+    fn new(folder: &'a Path, manifest: &'a Manifest, number: usize, track: &'a Track) -> Result<Self> {
+        let open = |file: &String| Reader::open(folder.join(file));
+        let parts = [&track.file].into_iter().chain(&track.continued_in).map(open).collect::<Result<Vec<_>, _>>()?;
+        let channel = match track.channel {
+            Some(number) => number - 1,
+            None if parts[0].channels() > 1 => channel_of(manifest, track.microphone),
+            None => 0,
+        };
+        // Not the track's own name, which could be that of another row's file.
+        let drawing =
+            Drawing::new(folder, manifest, format!("track-{number}"), audio(manifest, &parts[0], &track.file))?;
+        Ok(Self { manifest, number, track, parts, channel, drawing, before_and_removed: None })
+    }
+
+    /// The same with the microphone as it was and what was taken out of it, if it was cleaned.
+    fn with_versions(mut self, folder: &'a Path) -> Result<Self> {
+        if self.track.holds.is_none() {
+            let (manifest, first) = (self.manifest, &self.parts[0]);
+            // The cleaned file's format may be too narrow for the input.
+            let format = if manifest.settings.format.is_some() { Format::F32 } else { first.format() };
+            let removed = match &manifest.settings.debleed {
+                Some(asked) if asked.removed => audio(manifest, first, &removed_name(&self.track.file)),
+                _ => Audio::Copy(first.format(), 1.0),
+            };
+            let begin = |name, audio| Drawing::new(folder, manifest, format!("{name}-{}", self.number), audio);
+            self.before_and_removed = Some([begin("before", Audio::Copy(format, 1.0))?, begin("removed", removed)?]);
         }
+        Ok(self)
     }
-    let gain = 1.0 / peak;
-    let audio = Path::new(ASSETS).join("mixture.wav");
-    recording.rewind()?;
-    let pictures = take_in(folder, manifest, "mixture", Some((&audio, gain)), || next(recording))?;
-    let numbers: Vec<_> = microphones.iter().map(usize::to_string).collect();
-    let detail = format!("mic {}", numbers.join(" + "));
-    Ok(Row { name: "mixture".into(), microphone: None, detail, kind: Kind::Mixture, audio, gain, pictures })
+
+    /// Draws the track's next samples, with silence after its last file, and returns them.
+    fn push(&mut self, length: usize) -> Result<Array1<f32>> {
+        let mut samples = Array1::zeros(length);
+        let mut filled = 0;
+        for part in &mut self.parts {
+            let read = part.read(length - filled)?;
+            samples.slice_mut(s![filled..filled + read.ncols()]).assign(&read.row(self.channel));
+            filled += read.ncols();
+        }
+        samples.mapv_inplace(finite);
+        self.drawing.push(&samples)?;
+        Ok(samples)
+    }
+
+    /// Draws every version over the next block of the recording.
+    fn push_versions(&mut self, recorded: &Array2<f32>) -> Result<()> {
+        let after = self.push(recorded.ncols())?;
+        let Some([before, removed]) = &mut self.before_and_removed else { return Ok(()) };
+        let heard = recorded.row(channel_of(self.manifest, self.track.microphone)).mapv(finite);
+        before.push(&heard)?;
+        removed.push(&(heard - after))
+    }
+
+    fn finish(self, kind: Kind, detail: String) -> Result<Row> {
+        let own = self.drawing.finish()?;
+        let versions = match self.before_and_removed {
+            Some([before, removed]) => {
+                vec![("before", before.finish()?), ("after", own), ("removed", removed.finish()?)]
+            }
+            None => vec![("", own)],
+        };
+        let microphone = microphone_name(self.manifest, self.track);
+        // Room microphones are heard only where there are no others.
+        let is_all_there_is =
+            self.track.may_hold_a_source() && self.manifest.tracks.iter().all(|track| track.holds.is_some());
+        let is_muted = kind != Kind::Source && !is_all_there_is;
+        Ok(Row { number: self.number, name: self.track.label(), microphone, detail, kind, is_muted, versions })
+    }
 }
 
-fn track_row(folder: &Path, manifest: &Manifest, index: usize, kind: Kind, track: &Track) -> Result<Row> {
-    let open = |file: &String| Reader::open(folder.join(file));
-    let mut parts = [&track.file].into_iter().chain(&track.continued_in).map(open).collect::<Result<Vec<_>, _>>()?;
-    let channel = match track.channel {
-        Some(number) => number - 1,
-        None if parts[0].channels() > 1 => channel_of(manifest, track.microphone),
-        None => 0,
-    };
-    // Not the track's own name, which could be that of another row's file.
-    let stem = format!("track-{}", index + 1);
-    // A browser would take several channels for surround sound, and the lanes must end together.
-    let is_playable = parts[0].channels() == 1 && parts[0].length() == manifest.length;
-    let copy = (!is_playable).then(|| Path::new(ASSETS).join(format!("{stem}.wav")));
-    let mut left = manifest.length;
-    let pictures = take_in(folder, manifest, &stem, copy.as_deref().map(|copy| (copy, 1.0)), || {
-        let length = BLOCK.min(left);
-        left -= length;
-        read_on(&mut parts, channel, length)
-    })?;
-    let detail = format!("mic {} · {} dBFS", track.microphone, whole_number(track.level_db));
-    let audio = copy.unwrap_or_else(|| track.file.clone().into());
-    let microphone = microphone_name(track).map(String::from);
-    Ok(Row { name: track.label(), microphone, detail, kind, audio, gain: 1.0, pictures })
-}
-
-/// The next samples of one channel of files that follow each other, with silence after the last.
-fn read_on(parts: &mut [Reader], channel: usize, length: usize) -> Result<Array1<f32>> {
-    let mut samples = Array1::zeros(length);
-    let mut filled = 0;
-    for part in parts {
-        let read = part.read(length - filled)?;
-        samples.slice_mut(s![filled..filled + read.ncols()]).assign(&read.row(channel));
-        filled += read.ncols();
-    }
-    Ok(samples.mapv_into(finite))
+/// The result's `file` if it can be played, given a reader of the same `shape`. A browser would take several channels
+/// for surround sound, and the lanes must end together.
+fn audio(manifest: &Manifest, shape: &Reader, file: &str) -> Audio {
+    let is_playable = shape.channels() == 1 && shape.length() == manifest.length;
+    if is_playable { Audio::File(file.into()) } else { Audio::Copy(shape.format(), 1.0) }
 }
 
 fn channel_of(manifest: &Manifest, microphone: usize) -> usize {
@@ -158,46 +230,4 @@ fn channel_of(manifest: &Manifest, microphone: usize) -> usize {
 
 fn finite(sample: f32) -> f32 {
     if sample.is_finite() { sample } else { 0.0 }
-}
-
-/// Draws blocks until an empty one comes, into files named after `stem`. `copy` is a file for the sound too, and its gain.
-fn take_in(
-    folder: &Path,
-    manifest: &Manifest,
-    stem: &str,
-    copy: Option<(&Path, f32)>,
-    mut next: impl FnMut() -> Result<Array1<f32>>,
-) -> Result<Pictures> {
-    let save = |name: String, png: Vec<u8>| -> Result<PathBuf> {
-        let path = Path::new(ASSETS).join(name);
-        fs::write(folder.join(&path), png).with_context(|| path.display().to_string())?;
-        Ok(path)
-    };
-    let create = |(path, gain)| {
-        Writer::create(folder.join(path), 1, manifest.rate, manifest.settings.format.unwrap_or_default(), None)
-            .map(|writer| (writer, gain))
-    };
-    let mut copy = copy.map(create).transpose()?;
-    let mut spectrogram = Spectrogram::new(manifest.rate, manifest.length, brightest(manifest));
-    let mut tiles = Vec::new();
-    loop {
-        let block = next()?;
-        spectrogram.push(block.view());
-        while let Some(tile) = spectrogram.next_tile(block.is_empty())? {
-            tiles.push(save(format!("{stem}.{}.png", tiles.len() + 1), tile)?);
-        }
-        if block.is_empty() {
-            break;
-        }
-        if let Some((writer, gain)) = &mut copy {
-            writer.write((block * *gain).view().insert_axis(Axis(0)))?;
-        }
-    }
-    copy.map(|(writer, _)| writer.finish()).transpose()?;
-    Ok(Pictures {
-        whole: save(format!("{stem}.png"), spectrogram.whole()?)?,
-        whole_seconds: spectrogram.whole_seconds(),
-        tiles,
-        tile_seconds: spectrogram.tile_seconds(),
-    })
 }

@@ -85,11 +85,28 @@ pub struct Track {
     /// The length of its turns together. The residual has none, and version 1 did not say.
     #[serde(default)]
     pub speaking_seconds: Option<f64>,
+    /// In a cleaned file, how far its level went down while only the others are heard, if they ever are.
+    #[serde(default)]
+    pub removed_db: Option<f32>,
+    /// In a cleaned file, what it holds if it is nobody's microphone, and so was not cleaned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub holds: Option<Holds>,
     /// The microphone at which the source is given, and the levels are measured.
     pub microphone: usize,
     /// The root mean square and the largest sample, in dB against full scale; -200 stands for silence.
     pub level_db: f32,
     pub peak_db: f32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Holds {
+    Silence,
+    Noise,
+    Timecode,
+    Mix,
+    /// It is a microphone, but close to no source.
+    Room,
 }
 
 impl Manifest {
@@ -129,6 +146,11 @@ impl Track {
     /// What the turns and the report call it: its file's stem, and its channel if it has one.
     pub fn label(&self) -> String {
         format!("{}{}", Path::new(&self.file).file_stem().unwrap_or_default().display(), self.channel_suffix())
+    }
+
+    /// False for a channel that is no microphone at all.
+    pub fn may_hold_a_source(&self) -> bool {
+        matches!(self.holds, None | Some(Holds::Room))
     }
 
     /// What tells it from the other tracks of its file.

@@ -22,7 +22,7 @@ pub use digest::{Digest, fingerprint, sample_digest};
 pub use folder::{Destination, Replace};
 pub use identity::is_among;
 pub use listing::{Listing, obstacle, written_in};
-pub use manifest::{Input, MANIFEST, Manifest, Stamp, Track};
+pub use manifest::{Holds, Input, MANIFEST, Manifest, Stamp, Track};
 pub use sink::Sink;
 pub use tracks::Writers;
 pub use work::{Unlisted, Work, abandon_all, clear_up};

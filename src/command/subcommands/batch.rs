@@ -77,8 +77,10 @@ pub fn run(args: &Args, pool: &ThreadPool) -> Result<()> {
     let all = batch::join_parts(batch::find(&args.folders, Some(out), args.group_mono)?);
     let searched: Vec<_> = args.folders.iter().map(|folder| folder.to_string_lossy()).collect();
     ensure!(!all.is_empty(), "{}: there is no recording there", searched.join(", "));
-    let mut recordings = all.clone();
-    recordings.retain(|found| args.shard.is_none_or(|shard| shard.takes(&found.name)));
+    // The takes of a folder go to one shard, so that no other has to read them.
+    let (own, others) = all.into_iter().partition(|found| args.shard.is_none_or(|shard| shard.takes(&found.name)));
+    let recordings = pool.install(|| batch::split_groups(own, &settings.microphones, out));
+    let all = [recordings.clone(), others].concat();
     fs::create_dir_all(out).with_context(|| out.display().to_string())?;
     let table = table_path(out, args.shard);
     let may_write = args.force || !summary::is_foreign(&table);

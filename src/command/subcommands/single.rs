@@ -10,6 +10,8 @@ use anyhow::Result;
 use crate::command::{
     decisions, folders,
     job::Job,
+    present::tracks::{microphone_name, removal},
+    report,
     results::{Input, Manifest, Replace, Track},
     settings::Settings,
     terminal::{Progress, say},
@@ -64,18 +66,32 @@ fn summary(manifest: &Manifest, folder: &Path, seconds: f64) -> Vec<String> {
     let tracks = || manifest.tracks.iter().chain(&manifest.residual);
     let place = |track: &Track| format!("{}{}", folder.join(&track.file).display(), track.channel_suffix());
     let width = tracks().map(|track| place(track).chars().count()).max().unwrap_or(0);
-    lines.extend(tracks().map(|track| format!("  {:width$}  {}", place(track), measures(track))));
-    // The report's own files are of no use by themselves.
-    let is_other = |name: &&String| !name.starts_with("report/") && tracks().all(|track| track.file != **name);
+    lines.extend(tracks().map(|track| format!("  {:width$}  {}", place(track), measures(manifest, track))));
+    let is_other = |name: &&String| !report::is_part(name) && tracks().all(|track| track.file != **name);
     lines.extend(manifest.files.iter().filter(is_other).map(|name| format!("  {}", folder.join(name).display())));
     lines.extend(decisions::in_words(manifest));
+    if manifest.settings.debleed.is_some() {
+        lines
+            .push("Bleed is the others' sound in a microphone. Its drop is measured while only they are heard.".into());
+    } else if manifest.counted {
+        lines.push("If the number of sources is wrong, give the right one with -n.".into());
+    }
+    if manifest.settings.report {
+        lines.push(format!("Open {} to see and hear the result.", folder.join(report::PAGE).display()));
+    }
     lines
 }
 
-fn measures(track: &Track) -> String {
-    let name = track.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
-    let speaking = track.speaking_seconds.map(|seconds| format!(", speaks for {}", duration(seconds)));
-    format!("{:6.1} dB at microphone {}{name}{}", track.level_db, track.microphone, speaking.unwrap_or_default())
+fn measures(manifest: &Manifest, track: &Track) -> String {
+    let name = microphone_name(manifest, track).map(|name| format!(" ({name})")).unwrap_or_default();
+    let mut parts = vec![format!("level {:5.1} dB at microphone {}{name}", track.level_db, track.microphone)];
+    match track.speaking_seconds {
+        None => parts.push("what went to no track".into()),
+        Some(seconds) if track.holds.is_none() => parts.push(format!("heard for {}", duration(seconds))),
+        Some(_) => {}
+    }
+    parts.extend(manifest.settings.debleed.as_ref().map(|_| removal(track)));
+    parts.join(", ")
 }
 
 /// How the files lie against each other; nothing for a single file.

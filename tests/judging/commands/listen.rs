@@ -79,9 +79,9 @@ fn files_that_were_cleaned_together_are_one_recording_and_are_heard_before_and_a
     shell.run("debleed day/host.wav day/guest.wav day/caller.wav", 0);
     shell.run("debleed day -o clean", 0);
     shell.put_audio("day/jingle.wav", white_noise(1, 8000, 1).view(), RATE);
-    for (arguments, count) in [
-        ("day/guest.wav day/host.wav day/caller.wav -c cleaned --methods ica", 6),
-        ("day -c cleaned=clean --no-methods", 3),
+    for (arguments, result, count) in [
+        ("day/guest.wav day/host.wav day/caller.wav -c cleaned --methods ica", "cleaned/host", 6),
+        ("day -c cleaned=clean --no-methods", "clean", 3),
     ] {
         let plan = Test::start(&shell, arguments).stored("test");
         let trials = plan["trials"].as_array().unwrap();
@@ -90,7 +90,7 @@ fn files_that_were_cleaned_together_are_one_recording_and_are_heard_before_and_a
         assert_eq!((against_recording.len(), trials.len()), (3, count));
         for trial in against_recording {
             let name = trial["source"].as_str().unwrap();
-            for (item, folder) in ["clean", "day"].into_iter().enumerate() {
+            for (item, folder) in [result, "day"].into_iter().enumerate() {
                 let heard = stimulus(&shell, &trial["items"][item]["stimulus"]);
                 let file = shell.samples(&format!("{folder}/{name}"));
                 assert!(evaluate(file.view(), heard.view()).unwrap()[[0, 0]].si_sdr > 30.0, "{folder}/{name}");

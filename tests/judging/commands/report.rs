@@ -122,3 +122,41 @@ fn the_index_links_every_report_and_names_stay_text() {
     shell.run("batch takes -n 2 --method ica --report -o out", 1).says("index.html");
     assert_eq!(shell.text("out/index.html"), "a page of my own");
 }
+
+#[test]
+fn the_index_keeps_other_runs_and_a_rerun_keeps_the_reports() {
+    let shell = Shell::with_take(RATE, 2);
+    let take = fs::read(shell.path("takes/take.wav")).unwrap();
+    ["mon/a.wav", "tue/b.wav"].iter().for_each(|name| shell.put(name, &take));
+    let batch = |arguments: &str| shell.run(&format!("batch {arguments} -n 2 --method ica -o out"), 0);
+    batch("mon --report");
+    batch("tue --report");
+    assert_eq!(links(&shell.text("out/index.html")), ["a.wav/report.html", "b.wav/report.html"]);
+    let result = shell.contents("out/a.wav");
+    batch("mon").says("0 done, 1 unchanged");
+    assert!(shell.contents("out/a.wav") == result && links(&shell.text("out/index.html")).len() == 2);
+
+    fs::remove_dir_all(shell.path("out/a.wav/report")).unwrap();
+    batch("mon").says("1 unchanged");
+    batch("mon --report").says("1 done");
+}
+
+#[test]
+fn a_folders_report_has_the_folder_in_its_title() {
+    let shell = Shell::with_take(RATE, 2);
+    for day in ["mon", "tue"] {
+        shell.put_rows(&format!("in/{day}/audio"), &["1", "2"], &shell.samples("takes/take.wav"), RATE);
+    }
+    shell.run("batch in --group-mono -n 2 --method ica --report -o out", 0);
+    shell.run("batch in/mon/audio --group-mono -n 2 --method ica --report -o one", 0);
+    shell.run("separate in/mon/audio -n 2 --method ica --report -o alone", 0);
+    for (result, title) in [
+        ("out/mon/audio/combined", "<h1>mon"),
+        ("out/tue/audio/combined", "<h1>tue"),
+        ("one/combined", "<h1>"),
+        ("alone", "<h1>"),
+    ] {
+        let page = shell.text(&format!("{result}/report.html"));
+        assert!(page.contains(title) && page.contains("audio: 1.wav, 2.wav</h1>"), "{result}");
+    }
+}

@@ -53,8 +53,8 @@ async function ask(path, body) {
     },
   });
   const whole = async () => {
-    const { body, status } = await fetch(path, { ...post, signal: giveUp.signal });
-    return new Response(await new Response(body?.pipeThrough(watched)).arrayBuffer(), { status });
+    const begun = await fetch(path, { ...post, signal: giveUp.signal });
+    return new Response(await new Response(begun.body?.pipeThrough(watched)).arrayBuffer(), { status: begun.status });
   };
   const response = await whole().catch(() => {
     throw new Error("The server cannot be reached. Keep this page open, and try again once it is back.");
@@ -180,13 +180,19 @@ async function save(id, answer) {
 }
 
 /**
+ * A task that enrols a listener. Tried again after a failed download, it does not find its own name taken.
  * @param {string} name
  * @param {boolean} resume
+ * @returns {() => Promise<void>}
  */
-async function enrol(name, resume) {
-  const state = await stateUnless(NAME_TAKEN, "/listeners", { name, resume });
-  if (state) return show(state);
-  offerResume("Someone has begun under this name. If it was not you, choose another.", "That was me", () => enrol(name, true));
+function enrolment(name, resume) {
+  /** @type {State | null} */
+  let state = null;
+  return async () => {
+    state ??= await stateUnless(NAME_TAKEN, "/listeners", { name, resume });
+    if (state) return show(state);
+    offerResume("Someone has begun under this name. If it was not you, choose another.", "That was me", enrolment(name, true));
+  };
 }
 
 async function start() {
@@ -196,13 +202,13 @@ async function start() {
   if (state && inAddress) return show(state);
   showSection("welcome");
   if (state?.step) {
-    offerResume(`${state.name} has done ${state.done} of ${state.trials}.`, "Go on", () => enrol(state.name, true));
+    offerResume(`${state.name} has done ${state.done} of ${state.trials}.`, "Go on", enrolment(state.name, true));
   }
 }
 
 find("#enrol", HTMLFormElement).addEventListener("submit", (event) => {
   event.preventDefault();
-  void attempt(() => enrol(nameField.value, false));
+  void attempt(enrolment(nameField.value, false));
 });
 nameField.addEventListener("input", () => (find("#known", HTMLElement).hidden = true));
 releaseAfterPointer(find("#trial", HTMLElement), "button, #region input, #choice input");

@@ -44,7 +44,6 @@ export class Playback extends EventTarget {
       audio.addEventListener("play", () => audio.paused || this.play());
       audio.addEventListener("pause", () => audio.paused && !audio.error && this.pause());
       audio.addEventListener("error", () => this.#lose(audio));
-      if (audio.error) queueMicrotask(() => this.#lose(audio));
     }
   }
 
@@ -151,7 +150,7 @@ export class Playback extends EventTarget {
   #lose(lost) {
     lost.pause();
     if (!this.#leader) this.pause();
-    const files = this.#all.filter((audio) => audio.error).map((audio) => decodeURIComponent(audio.getAttribute("src") ?? ""));
+    const files = this.#all.filter((audio) => audio.error).map((audio) => decodeURIComponent(audio.dataset.file ?? ""));
     this.#complain(`${files.join(", ")} cannot be played. Keep this page in its folder.`);
   }
 

@@ -1,6 +1,7 @@
 // The report's controls: what is heard, where it plays, and the keyboard.
 
 import { find, releaseAfterPointer } from "./dom.js";
+import { load } from "./loading.js";
 import { Playback } from "./playback.js";
 import { View } from "./view.js";
 
@@ -21,18 +22,23 @@ const seekBar = find("#seek", HTMLInputElement);
 const panBar = find("#pan", HTMLInputElement);
 const lanes = [...document.querySelectorAll(".lane")].map((row) => ({
   row,
-  audio: find("audio", HTMLAudioElement, row),
+  number: row.getAttribute("data-number"),
+  sounds: [...row.querySelectorAll("audio")],
   solo: find(".solo", HTMLButtonElement, row),
   mute: find(".mute", HTMLButtonElement, row),
   turnStarts: row.getAttribute("data-turns")?.match(/\S+/g)?.map(Number) ?? [],
 }));
 /** @typedef {(typeof lanes)[number]} Lane */
 const length = Number(player.dataset.seconds);
-const playback = new Playback(lanes.map(({ audio }) => audio));
+/** Those of a report on cleaned microphones. Every version of every lane always runs, so a switch makes no gap. */
+const versionButtons = [...(document.querySelector("#versions")?.querySelectorAll("button") ?? [])];
+const sounds = lanes.flatMap((lane) => lane.sounds);
+const playback = new Playback(sounds);
 const view = new View(player, find("#ruler", HTMLElement), length);
 /** Whether the view moves on with the sound, which it does unless it has been panned away from it. */
 let isFollowing = true;
 let nextFrame = 0;
+let version = "after";
 
 /** @param {HTMLButtonElement} button */
 const isOn = (button) => button.ariaPressed === "true";
@@ -42,9 +48,23 @@ function applySolos() {
   const anySolo = lanes.some((lane) => isOn(lane.solo));
   for (const lane of lanes) {
     const heard = anySolo ? isOn(lane.solo) : !isOn(lane.mute);
-    playback.setHeard(lane.audio, heard);
+    for (const audio of lane.sounds) {
+      // A lane with only one version has had nothing removed.
+      const isChosen = audio.dataset.version ? audio.dataset.version === version : version !== "removed";
+      playback.setHeard(audio, heard && isChosen);
+    }
     lane.row.classList.toggle("unheard", !heard);
   }
+}
+
+/** @param {HTMLButtonElement} chosen */
+function chooseVersion(chosen) {
+  version = chosen.value;
+  for (const button of versionButtons) button.ariaPressed = String(button === chosen);
+  for (const strip of player.querySelectorAll('.strip:not([data-version=""])')) {
+    strip.toggleAttribute("hidden", strip.getAttribute("data-version") !== version);
+  }
+  applySolos();
 }
 
 /**
@@ -116,15 +136,17 @@ function draw() {
 
 /** @param {KeyboardEvent} event */
 function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
-  const lane = lanes[Number(/^(?:Digit|Numpad)(\d)$/.exec(event.code)?.[1])];
+  if (player.inert || event.ctrlKey || event.metaKey || event.altKey) return;
+  const lane = lanes.find(({ number }) => number === /^(?:Digit|Numpad)(\d)$/.exec(event.code)?.[1]);
   const key = event.key.toLowerCase();
+  const versionButton = versionButtons.find(({ value }) => value[0] === key);
   const direction = key === "arrowleft" ? -1 : 1;
   const hasOwnSpace = event.target instanceof Element && event.target.matches("button, summary");
   if (key === "+" || key === "=") zoomBy(2);
   else if (key === "-") zoomBy(0.5);
   else if (lane && event.shiftKey) toggleMute(lane);
   else if (lane) toggleSolo(lane, false);
+  else if (versionButton) chooseVersion(versionButton);
   else if (key === " " && !hasOwnSpace) togglePlay();
   else if (key === "n" || key === "p") jump(lanesToJumpIn(), key === "n");
   else if (key === "arrowleft" || key === "arrowright") step(direction, event.shiftKey || event.target === panBar);
@@ -139,6 +161,17 @@ function onKey(event) {
 function step(direction, pans) {
   if (pans) view.moveTo(view.start + (direction * view.span) / 4);
   else seek(playback.position + direction * SEEK_STEP);
+}
+
+async function loadSounds() {
+  const notice = find("#loading", HTMLElement);
+  player.inert = true;
+  await load(sounds, (done) => {
+    const textContent = `From this server the sound has to be downloaded before it can play: ${done} of ${sounds.length} files are here.`;
+    Object.assign(notice, { textContent, hidden: false });
+  });
+  notice.hidden = true;
+  player.inert = false;
 }
 
 /** A batch's index says in the address how many folders up it is. */
@@ -168,6 +201,7 @@ for (const lane of lanes) {
   lane.row.querySelector(".later")?.addEventListener("click", () => jump([lane], true));
 }
 for (const timeline of player.querySelectorAll("div.timeline")) view.attach(/** @type {HTMLElement} */ (timeline), seek);
+for (const button of versionButtons) button.addEventListener("click", () => chooseVersion(button));
 playButton.addEventListener("click", togglePlay);
 seekBar.addEventListener("input", () => seek(seekBar.valueAsNumber));
 panBar.addEventListener("input", () => view.moveTo(panBar.valueAsNumber));
@@ -177,6 +211,7 @@ document.addEventListener("keydown", onKey);
 window.addEventListener("resize", () => view.moveTo(view.start));
 releaseAfterPointer(document.body, "button, summary, input");
 
+void loadSounds();
 linkToIndex();
 applySolos();
 view.moveTo(0);
