@@ -20,6 +20,7 @@
 //! ```
 
 mod correlation;
+mod diarization;
 mod toeplitz;
 
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis, s};
@@ -27,6 +28,7 @@ use serde::Serialize;
 
 use crate::{Options, assignment::best_assignment};
 use correlation::Correlator;
+pub use diarization::{DiarizationError, diarization_error};
 use toeplitz::projected_energies;
 
 /// The length of the filter that BSS Eval forgives.

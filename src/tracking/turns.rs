@@ -38,6 +38,13 @@ pub struct Turn {
     pub end: f64,
 }
 
+impl Turn {
+    /// A turn of `track`, from `start` to `end` seconds.
+    pub fn new(track: usize, start: f64, end: f64) -> Self {
+        Self { track, start, end }
+    }
+}
+
 /// The tracks' power over time: 400 bytes a second each.
 pub struct Activity {
     rate: u32,
