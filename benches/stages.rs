@@ -6,17 +6,17 @@ use std::time::Duration;
 
 use criterion::{BatchSize, Criterion, Throughput};
 use ndarray::Array2;
+use unmix::diarization::memory::Memory;
+use unmix::diarization::rough::{Effort, Prior, rough};
 use unmix::lanes::prelude::*;
 use unmix::lanes::{self, Lagged};
 use unmix::separation::bleed::{Ownership, bleed};
 use unmix::separation::components::{Search, aligned_ica};
 use unmix::separation::contrast::Leads;
 use unmix::separation::framing::{Framing, Situation};
-use unmix::separation::memory::Memory;
 use unmix::separation::restricted_pca::Subspace;
 use unmix::separation::reverberate::{Target, reverberate};
-use unmix::separation::rough::{Effort, Prior, rough};
-use unmix::separation::{ambience, count, refine, wpe};
+use unmix::separation::{ambience, refine, wpe};
 use unmix::{Method, Options, Score};
 
 // The command's allocator, so that the figures are the command's.
@@ -31,7 +31,8 @@ fn stages<S: Simd>(simd: S, criterion: &mut Criterion, mix: &Array2<f32>, rate: 
     let stft = framing.long(mix.nrows(), SOURCES, Situation { room: true, motion: 0.0, top_hertz: None }, None);
     let dry = wpe::dereverberate(framing, mix, f32::INFINITY);
     let short = framing.tracking().analyse(&dry);
-    let blind = Prior { slots: Vec::new(), paths: Vec::new(), unplaced: SOURCES };
+    let blind =
+        Prior { slots: Vec::new(), paths: Vec::new(), speaking: vec![vec![1.0; framing.tracking().frames()]; SOURCES] };
     let roughly = || {
         rough(simd, framing.tracking(), &short, &blind, &mut Memory::default(), Effort { talkers: SOURCES, rounds: 2 })
             .1
@@ -48,7 +49,7 @@ fn stages<S: Simd>(simd: S, criterion: &mut Criterion, mix: &Array2<f32>, rate: 
     let mut group = criterion.benchmark_group("stage");
     group.bench_function("ambience", |b| b.iter(|| ambience::reverberant(framing, mix)));
     group.bench_function("dereverberate", |b| b.iter(|| wpe::dereverberate(framing, mix, f32::INFINITY)));
-    group.bench_function("count", |b| b.iter(|| count::novelty_curve(framing, &dry)));
+    group.bench_function("count", |b| b.iter(|| unmix::diarization::novelty::novelty_curve(framing, &dry)));
     group.bench_function("stft", |b| b.iter(|| stft.analyse(&dry)));
     group.bench_function("inverse stft", |b| b.iter(|| stft.synthesise(&x)));
     group.bench_function("pca on one thread", |b| {

@@ -37,6 +37,26 @@ pub enum Error {
     /// The number of sources is 0 or above [`Options::MAX_SOURCES`].
     #[error("{0} sources were asked for, and the limits are 1 to {max}", max = Options::MAX_SOURCES)]
     Sources(usize),
+    /// The number of sources is not that of the given turns' speakers.
+    #[error("{sources} sources were asked for, and the turns have {speakers} speakers")]
+    SourcesAndSpeakers {
+        /// The number asked for.
+        sources: usize,
+        /// The number in the turns.
+        speakers: usize,
+    },
+    /// A given turn is not a stretch of time that begins within the recording.
+    #[error("turn {}, from {start} to {end} s, is not a stretch of the recording's {seconds:.2} s", .index + 1)]
+    Turn {
+        /// Its place among the turns, counting from 0.
+        index: usize,
+        /// In seconds.
+        start: f64,
+        /// In seconds.
+        end: f64,
+        /// The recording's length.
+        seconds: f64,
+    },
     /// The ICA alone was asked for more sources than there are usable microphones.
     #[error("method ica cannot find {sources} sources with {microphones} usable microphones; method full can")]
     MoreSourcesThanMicrophones {

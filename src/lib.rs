@@ -42,9 +42,10 @@ pub mod recording;
 pub mod room;
 mod spectra;
 mod summary;
-mod tracking;
 
 // Open to the project's own tests and benchmarks only; these change without notice.
+#[doc(hidden)]
+pub mod diarization;
 #[doc(hidden)]
 pub mod lanes;
 #[doc(hidden)]
@@ -52,6 +53,7 @@ pub mod separation;
 #[doc(hidden)]
 pub mod stft;
 
+pub use diarization::activity::Turn;
 pub use error::Error;
 pub use inspect::{Acoustics, Band, Inspection, Level, inspect};
 pub use options::{DebleedOptions, Layout, Method, Options, Score};
@@ -59,4 +61,3 @@ pub use recording::array::{Debled, Separation, debleed, separate};
 pub use recording::dry::{Dry, dereverberate};
 pub use spectra::{SeparatedStft, StftOptions, separate_stft};
 pub use summary::{Decisions, Flaw, Summary, Warning};
-pub use tracking::turns::Turn;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use crate::{Error, Turn};
 
 /// How to separate. The default needs no changes for an ordinary recording.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -26,6 +26,9 @@ pub struct Options {
     pub window_ms: Option<f32>,
     /// How the microphones stand, or `None` to tell it from the recording.
     pub layout: Option<Layout>,
+    /// Who speaks when, if it is known; in any order. Track k is then the speaker whom the turns call k, and the turns come back as
+    /// they are. They are a prior and no gate: speech outside them is kept.
+    pub turns: Option<Vec<Turn>>,
 }
 
 /// How to take the bleed out of close microphones. The default needs no changes for an ordinary recording.
@@ -37,11 +40,18 @@ pub struct DebleedOptions {
     pub together: Vec<Vec<usize>>,
     /// Also give what was taken out.
     pub removed: bool,
+    /// As [`Options::turns`], but the tracks stay the microphones. [`crate::Summary::speakers`] says whose each is.
+    pub turns: Option<Vec<Turn>>,
 }
 
 impl DebleedOptions {
     /// The strengths that may be asked for, in dB.
     pub const STRENGTHS_DB: std::ops::RangeInclusive<f32> = 0.0..=120.0;
+
+    /// Whether two microphones are on one performer.
+    pub(crate) fn are_together(&self, a: usize, b: usize) -> bool {
+        self.together.iter().any(|group| group.contains(&a) && group.contains(&b))
+    }
 
     /// Refuses what no recording with this many channels could meet, here or in some microphones' own strengths.
     pub(crate) fn check(&self, strengths_db: &BTreeMap<usize, f32>, channels: usize) -> Result<(), Error> {
@@ -69,10 +79,30 @@ impl Options {
     /// The windows that may be asked for, in milliseconds.
     pub const WINDOWS_MS: std::ops::RangeInclusive<f32> = 8.0..=2048.0;
 
+    /// The number of sources, if it is known: that of the given turns' speakers, or else the one that is told.
+    pub(crate) fn count(&self) -> Option<usize> {
+        let speakers = |turns: &Vec<Turn>| turns.iter().map(|turn| turn.track.saturating_add(1)).max().unwrap_or(0);
+        self.turns.as_ref().map(speakers).or(self.sources)
+    }
+
+    /// Refuses a given turn that is not a stretch of time, or that begins after a recording of so many `seconds`.
+    pub(crate) fn check_turns(&self, seconds: f64) -> Result<(), Error> {
+        let is_wrong = |turn: &Turn| {
+            !(0.0 <= turn.start && turn.start <= turn.end && turn.start < seconds && turn.end.is_finite())
+        };
+        match self.turns.iter().flatten().enumerate().find(|(_, turn)| is_wrong(turn)) {
+            Some((index, &Turn { start, end, .. })) => Err(Error::Turn { index, start, end, seconds }),
+            None => Ok(()),
+        }
+    }
+
     /// Refuses what no recording with this many channels could meet.
     pub(crate) fn check(&self, channels: usize) -> Result<(), Error> {
-        match *self {
+        match (Self { sources: self.count(), turns: None, ..*self }) {
             _ if channels < 2 => Err(Error::OneChannel),
+            Self { sources: Some(speakers), .. } if self.sources.is_some_and(|told| told != speakers) => {
+                Err(Error::SourcesAndSpeakers { sources: self.sources.unwrap_or(0), speakers })
+            }
             Self { sources: Some(sources), .. } if !(1..=Self::MAX_SOURCES).contains(&sources) => {
                 Err(Error::Sources(sources))
             }

@@ -10,14 +10,15 @@
 use ndarray::Array2;
 use rayon::prelude::*;
 
+use crate::diarization::activity::Evidence;
+use crate::diarization::memory::Memory;
+use crate::diarization::rough::{Effort, Prior, rough};
 use crate::lanes::prelude::*;
 use crate::separation::components::{Search, aligned_ica};
 use crate::separation::estimate::{self, Estimate};
 use crate::separation::framing::{Framing, Situation, stride};
-use crate::separation::memory::Memory;
 use crate::separation::refine;
 use crate::separation::reverberate::{Target, early_sound, reverberate};
-use crate::separation::rough::{Effort, Prior, rough};
 use crate::separation::treble::Treble;
 use crate::separation::wpe::dereverberate;
 use crate::stft::Stft;
@@ -41,6 +42,8 @@ pub struct Sources<S: Simd> {
     estimates: Vec<Estimate<S>>,
     /// Which of the recording's talkers each source is.
     pub talkers: Vec<usize>,
+    /// When each speaks.
+    pub evidence: Evidence,
 }
 
 /// Whether the stages around the ICA run. With no room, the ICA's model is exact and none of them can better it.
@@ -75,7 +78,7 @@ pub fn separate<S: Simd>(
     };
     let short = narrow.tracking();
     let x = short.analyse_lowest(&mix, short.tiles_below(hertz));
-    let (talkers, guide) = rough(simd, short, &x, prior, memory, effort);
+    let (talkers, guide, evidence) = rough(simd, short, &x, prior, memory, effort);
     drop(x);
 
     let sources = talkers.len();
@@ -100,7 +103,7 @@ pub fn separate<S: Simd>(
         }
     };
     guide.weigh(&mut estimates);
-    Sources { framing, stft, top_hertz: situation.top_hertz, estimates, talkers }
+    Sources { framing, stft, top_hertz: situation.top_hertz, estimates, talkers, evidence }
 }
 
 impl<S: Simd> Sources<S> {

@@ -12,6 +12,8 @@ use crate::Layout;
 pub struct Summary {
     /// For each track, the microphone at which it is given.
     pub microphones: Vec<usize>,
+    /// Under given turns: for each track, the speaker whose it is, if it is anyone's. Empty otherwise.
+    pub speakers: Vec<Option<usize>>,
     /// Whether the sources were counted rather than told.
     pub counted: bool,
     /// The length of the analysis window; in a long recording, that of the first block.
@@ -31,6 +33,9 @@ pub struct Decisions {
     pub layout: Layout,
     /// The usual lead of a microphone over another while its own source sounds, in dB, whatever their gains.
     pub contrast_db: f32,
+    /// The share of the tracks, from 0 to 1, that was made by subtracting the bleed that the other microphones predict. The rest
+    /// was made by separating the sources.
+    pub subtraction: f32,
     /// Whether the tracks are the microphones less their bleed, rather than separated sources.
     pub debled: bool,
     /// Whether there is any reverberation. Without it the ICA alone is exact, and runs alone.
@@ -90,6 +95,8 @@ pub enum Flaw {
     Missing(f32),
     /// This many seconds of digital silence on every channel.
     Silence(f32),
+    /// The evidence for the count is weak, and also allows this many sources.
+    UncertainCount(usize),
 }
 
 impl Warning {
@@ -123,6 +130,11 @@ impl Warning {
             Flaw::Missing(seconds) => format!("is missing for {seconds:.2} s, where the other channels carried on"),
             Flaw::Silence(seconds) => {
                 format!("has {seconds:.1} s of digital silence, which stays silent in the tracks")
+            }
+            Flaw::UncertainCount(other) => {
+                format!(
+                    "shows its number of sources only weakly; if a track is missing, mixed or split, try -n {other}"
+                )
             }
         };
         format!("{subject} {finding}")

@@ -52,7 +52,9 @@ fn main() -> Result<()> {
     };
     println!("{HEADING}");
     let mut all = Vec::new();
-    for &setup in Setup::value_variants().iter().filter(|setup| arguments.only.is_empty() || arguments.only.contains(setup)) {
+    for &setup in
+        Setup::value_variants().iter().filter(|setup| arguments.only.is_empty() || arguments.only.contains(setup))
+    {
         let name = format!("{setup:?}").to_lowercase();
         let scenes = (0..arguments.scenes).into_par_iter().map(|index| run(setup, index, &voices, &arguments));
         let scenes: Vec<(Score, String)> = scenes.collect::<Result<_>>()?;

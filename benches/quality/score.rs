@@ -48,7 +48,8 @@ pub fn score(scene: &Scene, separation: &Separation) -> Score {
     let after = Array2::from_shape_fn((images.len(), tracks.len()), |(k, track)| {
         snr(images[k][microphones[track]].view(), tracks[track].view())
     });
-    let own = metrics::best_matching(after.mapv(|db| metrics::Scores { sdr: db, sir: db, ..Default::default() }).view());
+    let own =
+        metrics::best_matching(after.mapv(|db| metrics::Scores { sdr: db, sir: db, ..Default::default() }).view());
     let reached = |k: usize| own[k].map_or(0.0, |track| after[[k, track]]);
     let gain = |k: usize| {
         let gain = reached(k) - before.row(k).fold(f64::MIN, |best, &db| best.max(db));
@@ -92,7 +93,7 @@ pub fn row(name: &str, scores: &[&Score]) -> String {
     let percent = |value: fn(&Score) -> f64| 100.0 * mean(scores.iter().map(|score| value(score)).collect());
     let gains = scores.iter().filter(|score| !score.gains.is_empty()).map(|score| mean(score.gains.clone()));
     format!(
-        "{name:28}{:7.0}%{:7.0}%{:7.0}%{:7.1}%{:7.1}%{:8.1}",
+        "{name:28}{:7.0}%{:7.0}%{:7.0}%{:7.1}%{:7.1}%{:8.2}",
         percent(|score| f64::from(score.good)),
         percent(|score| f64::from(score.counted)),
         percent(|score| f64::from(score.harmed)),

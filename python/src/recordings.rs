@@ -28,6 +28,7 @@ pub fn separate<'py>(
     let py = mix.py();
     let samples = mix.as_array();
     let options = Options {
+        turns: None,
         sources: sources.map(|sources| sources.0),
         method: method.0,
         score: score.0,
@@ -67,7 +68,7 @@ pub fn debleed<'py>(
     let py = mix.py();
     let samples = mix.as_array();
     let together = together.iter().map(|group| group.iter().map(|microphone| microphone.0).collect()).collect();
-    let options = DebleedOptions { strength_db, together, removed };
+    let options = DebleedOptions { strength_db, together, removed, turns: None };
     let debled = call::run(py, threads, progress, |caller| {
         Separator::debleeding(&mut caller.recording(samples, rate.0), &options, &|share| caller.tell(share))
             .and_then(Separator::into_debled)

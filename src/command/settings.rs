@@ -140,6 +140,7 @@ impl Settings {
             return Err(WrongCall("--dereverb needs --method full".into()));
         }
         Ok(Options {
+            turns: None,
             sources: self.sources,
             method: self.method,
             score: self.score,
@@ -157,6 +158,7 @@ impl Settings {
             numbers => numbers.iter().map(|&number| self.index("--together", number)).collect(),
         };
         Ok(DebleedOptions {
+            turns: None,
             strength_db: debleeding.strength_db,
             together: debleeding.together.iter().map(indices).collect::<Result<_, _>>()?,
             removed: debleeding.removed,

@@ -2,16 +2,16 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
-use super::close::Debleeder;
 use super::conditioned::Conditioned;
 use super::findings;
 use super::join::Joiner;
-use super::makers::Makers;
-use super::plan::{Span, at_most_separable, plain_plan};
+use super::plan::Span;
+use super::renderer::Renderer;
 use super::survey::Survey;
 use super::{Block, Recording};
+use crate::diarization::activity;
 use crate::lanes::prelude::*;
-use crate::{DebleedOptions, Decisions, Error, Flaw, Layout, Method, Options, Summary};
+use crate::{DebleedOptions, Error, Flaw, Method, Options, Summary, Turn};
 
 /// The shares of the whole work that are the survey's, the first pass's and the blocks'.
 const SURVEYING: Range<f32> = 0.0..0.04;
@@ -25,7 +25,7 @@ pub struct Blocks<'a, S: Simd> {
     simd: S,
     conditioned: Conditioned<'a>,
     progress: Progress<'a>,
-    makers: Makers<S>,
+    renderer: Renderer<S>,
     spans: Vec<Span>,
     /// The spans that have been handed to the joiner.
     done: usize,
@@ -40,13 +40,13 @@ impl<'a, S: Simd> Blocks<'a, S> {
         progress: Progress<'a>,
     ) -> Result<Self, Error> {
         options.check(recording.channels())?;
+        options.check_turns(seconds(recording))?;
         let mut conditioned = Conditioned::survey(simd, recording, within(SURVEYING, progress))?;
         check(&conditioned.survey, options)?;
-        let findings = findings::find(simd, &mut conditioned, options, within(FINDING, progress))?;
-        let decisions = findings.decisions();
-        let (makers, spans) = Makers::separating(&conditioned.survey, options, findings);
-        let mut blocks = Self::new(simd, conditioned, progress, makers, spans, decisions)?;
-        blocks.summary.counted = options.sources.is_none();
+        let findings = findings::find(simd, &mut conditioned, options, true, within(FINDING, progress))?;
+        let renderer = Renderer::separating(&conditioned.survey, options, findings);
+        let mut blocks = Self::new(simd, conditioned, progress, renderer)?;
+        blocks.summary.counted = options.count().is_none();
         Ok(blocks)
     }
 
@@ -58,15 +58,14 @@ impl<'a, S: Simd> Blocks<'a, S> {
         progress: Progress<'a>,
     ) -> Result<Self, Error> {
         options.check(strengths_db, recording.channels())?;
+        let separating = Options { turns: options.turns.clone(), ..Options::default() };
+        separating.check(recording.channels())?;
+        separating.check_turns(seconds(recording))?;
         let mut conditioned = Conditioned::survey(simd, recording, within(SURVEYING, progress))?;
         conditioned.survey.check_sound()?;
-        let levels = findings::levels(simd, &mut conditioned, within(FINDING, progress))?;
-        let contrast_db = levels.leads.usual_contrast();
-        let decisions = Decisions { layout: Layout::Close, contrast_db, room: true, ..Decisions::default() };
-        let makers =
-            Makers::Close(Debleeder::new(&conditioned.survey, &levels, options).with_strengths(strengths_db), None);
-        let spans = plain_plan(&conditioned.survey);
-        let mut blocks = Self::new(simd, conditioned, progress, makers, spans, decisions)?;
+        let findings = findings::find(simd, &mut conditioned, &separating, false, within(FINDING, progress))?;
+        let renderer = Renderer::debleeding(&conditioned.survey, options, strengths_db, findings);
+        let mut blocks = Self::new(simd, conditioned, progress, renderer)?;
         // A copy is cleaned like its original.
         blocks.summary.warnings.retain(|warning| !matches!(warning.flaw, Flaw::CopyOf(_)));
         Ok(blocks)
@@ -77,28 +76,22 @@ impl<'a, S: Simd> Blocks<'a, S> {
         simd: S,
         conditioned: Conditioned<'a>,
         progress: Progress<'a>,
-        makers: Makers<S>,
-        spans: Vec<Span>,
-        mut decisions: Decisions,
+        renderer: Renderer<S>,
     ) -> Result<Self, Error> {
         let survey = &conditioned.survey;
-        let mut warnings = survey.warnings.clone();
-        // Sources without a place are first learnt where they were heard best, which the first block need not be.
-        let mut fullest = 0;
-        match &makers {
-            Makers::Array(follower) if decisions.unplaced > 0 => fullest = survey.samples(follower.talkers.fullest),
-            Makers::Array(_) => {}
-            Makers::Close(debleeder, _) => {
-                decisions = Decisions { debled: true, unplaced: 0, top_hertz: debleeder.top_hertz, ..decisions };
-                warnings.retain(|warning| matters_to_debleeding(&warning.flaw));
-                warnings.extend(debleeder.warnings(survey));
-            }
-        }
+        let (spans, mut decisions) = (renderer.spans(survey), renderer.decisions());
         decisions.block_seconds = survey.seconds(spans.iter().map(|span| span.own.len()).max().unwrap_or(0));
+        let mut warnings = survey.warnings.clone();
+        warnings.retain(|warning| !decisions.debled || matters_to_debleeding(&warning.flaw));
+        warnings.extend(renderer.warnings(survey));
+        let microphones = renderer.routing.tracks.iter().map(|track| track.microphone).collect();
         let summary =
-            Summary { microphones: makers.microphones(), counted: false, window_ms: 0.0, decisions, warnings };
+            Summary { microphones, speakers: renderer.speakers(), counted: false, window_ms: 0.0, decisions, warnings };
+        // Sources that are not located are first learnt where they were heard best, which the first block need not be.
+        let fullest =
+            if decisions.unplaced > 0 { survey.samples(renderer.findings.diarization.count.fullest) } else { 0 };
         let joiner = Joiner::new(survey.silences.clone());
-        let mut blocks = Self { summary, simd, conditioned, progress, makers, spans, done: 0, joiner };
+        let mut blocks = Self { summary, simd, conditioned, progress, renderer, spans, done: 0, joiner };
         if let Some(index @ 1..) = blocks.spans.iter().position(|span| span.own.contains(&fullest)) {
             blocks.make(index)?;
         }
@@ -117,9 +110,13 @@ impl<'a, S: Simd> Blocks<'a, S> {
     }
 
     fn make(&mut self, index: usize) -> Result<(Block, f32), Error> {
-        let make = |survey: &Survey, recorded| self.makers.make(self.simd, survey, &self.spans[index], recorded);
+        let make = |survey: &Survey, recorded| self.renderer.render(self.simd, survey, &self.spans[index], recorded);
         Ok(self.conditioned.with_block(&self.spans, index, make)?)
     }
+}
+
+fn seconds(recording: &dyn Recording) -> f64 {
+    recording.length() as f64 / f64::from(recording.rate())
 }
 
 /// The progress of one part of the work.
@@ -133,8 +130,8 @@ fn check(survey: &Survey, options: &Options) -> Result<(), Error> {
     if let Some(microphone) = options.reference_microphone.filter(|microphone| !survey.live.contains(microphone)) {
         return Err(Error::SilentReference(microphone));
     }
-    let microphones = at_most_separable(survey.usable.clone()).len();
-    match options.sources {
+    let microphones = survey.separable().len();
+    match options.count() {
         Some(sources) if sources > microphones && options.method == Method::Ica => {
             Err(Error::MoreSourcesThanMicrophones { sources, microphones })
         }
@@ -145,6 +142,25 @@ fn check(survey: &Survey, options: &Options) -> Result<(), Error> {
 /// A microphone that only loses its bleed keeps its level, its polarity, its peaks and its silences.
 fn matters_to_debleeding(flaw: &Flaw) -> bool {
     !matches!(flaw, Flaw::Inverted | Flaw::Quiet(_) | Flaw::Offset(_) | Flaw::Clipped(_) | Flaw::Missing(_))
+}
+
+/// [`Blocks`] for any instruction set.
+pub trait Tracks: Iterator<Item = Result<Block, Error>> + Send {
+    /// Who speaks when in the blocks that have been made.
+    fn turns(&self) -> Vec<Turn>;
+}
+
+impl<S: Simd> Tracks for Blocks<'_, S> {
+    fn turns(&self) -> Vec<Turn> {
+        if let Some(given) = &self.renderer.options.turns {
+            let mut turns = given.clone();
+            turns.sort_by(|a, b| a.start.total_cmp(&b.start));
+            return turns;
+        }
+        let survey = &self.conditioned.survey;
+        let speech = self.renderer.speech(&survey.times(&(0..self.spans[self.done - 1].own.end)));
+        activity::turns(&speech.iter().map(|runs| survey.unshortened(runs)).collect::<Vec<_>>())
+    }
 }
 
 impl<S: Simd> Iterator for Blocks<'_, S> {

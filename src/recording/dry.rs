@@ -5,7 +5,7 @@ use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut1, Axis, s};
 use super::conditioned::Conditioned;
 use super::join::Joiner;
 use super::plan::plain_plan;
-use super::render::finite;
+use super::separated::finite;
 use super::survey::Survey;
 use super::{Block, InMemory, Recording};
 use crate::lanes::dispatch;

@@ -6,14 +6,13 @@ use std::ops::Range;
 
 use ndarray::{Array2, Axis, s};
 
-use super::plan::{Span, at_most_separable};
+use super::plan::Span;
 use super::survey::Survey;
+use crate::diarization::{Observer, novelty};
 use crate::lanes::prelude::*;
 use crate::separation::ambience::reverberant;
-use crate::separation::count;
 use crate::separation::framing::Framing;
 use crate::separation::wpe::dereverberate;
-use crate::tracking::Tracker;
 
 const EXCERPTS: usize = 4;
 const LONGEST_SECONDS: f32 = 15.0;
@@ -52,10 +51,17 @@ impl<'a> Excerpts<'a> {
         Self { spans, counts, best: None, findings: Vec::new() }
     }
 
-    /// Takes in the next span's levelled channels, once the tracker has observed them.
-    pub fn add<S: Simd>(&mut self, simd: S, survey: &Survey, tracker: &Tracker, index: usize, levelled: &Array2<f32>) {
+    /// Takes in the next span's levelled channels, once the observer has observed them.
+    pub fn add<S: Simd>(
+        &mut self,
+        simd: S,
+        survey: &Survey,
+        observer: &Observer,
+        index: usize,
+        levelled: &Array2<f32>,
+    ) {
         let span = &self.spans[index];
-        let (samples, weight) = busiest(survey, span, tracker);
+        let (samples, weight) = busiest(survey, span, observer);
         if self.best.as_ref().is_none_or(|best| weight > best.weight) {
             let levelled = cut(survey, span, levelled, &samples);
             self.best = Some(Candidate { seconds: survey.times(&samples), weight, levelled });
@@ -79,34 +85,39 @@ impl<'a> Excerpts<'a> {
 }
 
 /// The stretch of a span that has enough observations and is nearest to its middle, or else has the most; and their weight.
-fn busiest(survey: &Survey, span: &Span, tracker: &Tracker) -> (Range<usize>, f32) {
+fn busiest(survey: &Survey, span: &Span, observer: &Observer) -> (Range<usize>, f32) {
     let length = span.seen.len().min(survey.samples(LONGEST_SECONDS));
     let slack = (span.seen.len() - length) / 2;
     let middle = span.seen.start + slack;
     let inwards =
         (0..slack + 1).step_by(survey.samples(STEP_SECONDS)).rev().flat_map(|off| [middle + off, middle - off]);
     let stretches = inwards.map(|start| start..start + length);
-    let weighed = stretches.map(|samples| (samples.clone(), tracker.heard(survey.times(&samples)).min(ENOUGH)));
+    let weighed =
+        stretches.map(|samples| (samples.clone(), observer.weight_during(survey.times(&samples)).min(ENOUGH)));
     // Of equals, this takes the last.
     weighed.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default()
 }
 
 /// Some `samples` of a span, on the channels that are there and sound for nearly all of them.
 fn cut(survey: &Survey, span: &Span, levelled: &Array2<f32>, samples: &Range<usize>) -> Array2<f32> {
-    let is_there = |&row: &usize| 10 * survey.present(span.channels[row], samples.clone()).len() > 9 * samples.len();
-    let is_sound = |&row: &usize| !survey.is_corrupt(span.channels[row], samples);
-    let mut rows: Vec<usize> = (0..span.channels.len()).filter(is_there).filter(is_sound).collect();
+    let is_there = |&channel: &usize| 10 * survey.present(channel, samples.clone()).len() > 9 * samples.len();
+    let is_sound = |&channel: &usize| !survey.is_corrupt(channel, samples);
+    let sound = span.channels.iter().copied().filter(is_there).filter(is_sound);
+    let mut rows: Vec<usize> = sound.filter_map(|channel| survey.row(channel)).collect();
     if rows.is_empty() {
         rows.push(0);
     }
     let within = levelled.slice(s![.., samples.start - span.seen.start..samples.end - span.seen.start]);
-    within.select(Axis(0), &at_most_separable(rows))
+    within.select(Axis(0), &rows)
 }
 
 fn novelty_curve<S: Simd>(framing: Framing<S>, levelled: &Array2<f32>, room: bool) -> Vec<f32> {
     if room {
-        count::novelty_curve(framing.narrowed(count::TOP_HERTZ), &dereverberate(framing, levelled, count::TOP_HERTZ))
+        novelty::novelty_curve(
+            framing.narrowed(novelty::TOP_HERTZ),
+            &dereverberate(framing, levelled, novelty::TOP_HERTZ),
+        )
     } else {
-        count::novelty_curve(framing, levelled)
+        novelty::novelty_curve(framing, levelled)
     }
 }

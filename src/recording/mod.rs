@@ -3,32 +3,29 @@
 pub(crate) mod array;
 mod blocks;
 mod bursts;
-mod close;
 pub(crate) mod conditioned;
 pub(crate) mod dry;
 mod excerpts;
 pub mod files;
 mod findings;
 mod join;
-mod makers;
 mod plan;
 mod processed;
-mod render;
+mod renderer;
 mod routing;
+mod separated;
 mod survey;
 mod swing;
-mod talkers;
 mod tally;
 
 use std::{collections::BTreeMap, io};
 
-use ndarray::{Array1, Array2, Array3, s};
+use ndarray::{Array1, Array2, Array3};
 
 pub use self::array::InMemory;
-use self::blocks::Blocks;
+use self::blocks::{Blocks, Tracks};
 use crate::lanes::dispatch;
 use crate::lanes::prelude::Simd;
-use crate::tracking::turns::Activity;
 use crate::{DebleedOptions, Error, Options, Summary, Turn};
 
 /// The microphones of one recording on one clock, read from start to end, more than once.
@@ -60,11 +57,8 @@ pub struct Block {
 /// Separates a [`Recording`]: an iterator over the [`Block`]s of its tracks.
 pub struct Separator<'a> {
     summary: Summary,
-    blocks: Box<dyn Iterator<Item = Result<Block, Error>> + Send + 'a>,
+    blocks: Box<dyn Tracks + 'a>,
     length: usize,
-    /// For each track, the row of a block in which its turns are sought.
-    rows: Vec<usize>,
-    activity: Activity,
 }
 
 impl<'a> Separator<'a> {
@@ -75,8 +69,8 @@ impl<'a> Separator<'a> {
         options: &Options,
         progress: &'a (dyn Fn(f32) + Sync),
     ) -> Result<Self, Error> {
-        let (rate, length) = (recording.rate(), recording.length());
-        dispatch!(simd => Ok(Self::of(Blocks::separating(simd, recording, options, progress)?, rate, length, options.images)))
+        let length = recording.length();
+        dispatch!(simd => Ok(Self::of(Blocks::separating(simd, recording, options, progress)?, length)))
     }
 
     /// Takes the bleed out of close microphones instead: a track for every channel.
@@ -96,15 +90,12 @@ impl<'a> Separator<'a> {
         strengths_db: &BTreeMap<usize, f32>,
         progress: &'a (dyn Fn(f32) + Sync),
     ) -> Result<Self, Error> {
-        let (rate, length) = (recording.rate(), recording.length());
-        dispatch!(simd => Ok(Self::of(Blocks::debleeding(simd, recording, options, strengths_db, progress)?, rate, length, false)))
+        let length = recording.length();
+        dispatch!(simd => Ok(Self::of(Blocks::debleeding(simd, recording, options, strengths_db, progress)?, length)))
     }
 
-    fn of<S: Simd>(blocks: Blocks<'a, S>, rate: u32, length: usize, images: bool) -> Self {
-        let summary = blocks.summary.clone();
-        let rows: Vec<usize> =
-            summary.microphones.iter().map(|&microphone| if images { microphone } else { 0 }).collect();
-        Self { activity: Activity::new(rows.len(), rate), summary, blocks: Box::new(blocks), length, rows }
+    fn of<S: Simd>(blocks: Blocks<'a, S>, length: usize) -> Self {
+        Self { summary: blocks.summary.clone(), blocks: Box::new(blocks), length }
     }
 
     /// What was found.
@@ -114,7 +105,7 @@ impl<'a> Separator<'a> {
 
     /// Who speaks when in the blocks that have been taken, by the start of each turn.
     pub fn turns(&self) -> Vec<Turn> {
-        self.activity.turns()
+        self.blocks.turns()
     }
 }
 
@@ -122,11 +113,6 @@ impl Iterator for Separator<'_> {
     type Item = Result<Block, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let next = self.blocks.next();
-        if let Some(Ok(block)) = &next {
-            let heard = self.rows.iter().enumerate().map(|(track, &row)| block.tracks.slice(s![track, row, ..]));
-            self.activity.add(&heard.collect::<Vec<_>>());
-        }
-        next
+        self.blocks.next()
     }
 }

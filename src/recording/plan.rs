@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::survey::Survey;
-use crate::lanes::hermitian::MOST_INVERTED;
 use crate::separation::framing::{Situation, stride};
 
 /// The longest block. A longer one would learn a little more, but follow movement less.
@@ -18,8 +17,6 @@ const SHORTEST_SECONDS: f32 = 4.0;
 const ENOUGH_SECONDS: f32 = 15.0;
 /// The talkers' squared motion at which blocks are half as long.
 const HALVING_MOTION: f32 = 2.0;
-/// The most microphones that one block is separated with. More add little but time and memory.
-const MOST_CHANNELS: usize = MOST_INVERTED;
 /// A channel with corrupt samples is left out of a block if this many others remain.
 const ENOUGH_CHANNELS: usize = 3;
 /// What a block sees beyond its own stretch, so that its filters have a past and a future there.
@@ -57,29 +54,23 @@ pub fn plan(survey: &Survey, width: usize, situation: Situation, lulls: &[Range<
             let seen = surroundings(survey, &own, &available, enough);
             let sound: Vec<usize> =
                 channels.iter().copied().filter(|&channel| !survey.is_corrupt(channel, &seen)).collect();
-            let channels = at_most_separable(if sound.len() >= ENOUGH_CHANNELS { sound } else { channels.clone() });
+            let channels = if sound.len() >= ENOUGH_CHANNELS { sound } else { channels.clone() };
             spans.push(Span { own, seen, channels, fade: 0 });
         }
     }
     with_fades(survey, spans)
 }
 
-/// Blocks of all the usable channels, whether or not they are silent at times.
+/// Blocks of all the separable channels, whether or not they are silent at times.
 pub fn plain_plan(survey: &Survey) -> Vec<Span> {
     let whole = 0..survey.length;
     let span = |own: Range<usize>| Span {
         seen: surroundings(survey, &own, &whole, 0),
         own,
-        channels: survey.usable.clone(),
+        channels: survey.separable(),
         fade: 0,
     };
     with_fades(survey, evenly(whole.clone(), longest(survey, survey.rms.len(), 1, LONGEST_SECONDS)).map(span).collect())
-}
-
-/// The channels, or an even choice of them.
-pub fn at_most_separable(channels: Vec<usize>) -> Vec<usize> {
-    let kept = channels.len().min(MOST_CHANNELS);
-    (0..kept).map(|k| channels[k * channels.len() / kept]).collect()
 }
 
 /// Only one sample in a `stride` is separated.
@@ -141,17 +132,17 @@ fn stretches(survey: &Survey, step: usize) -> Vec<(Range<usize>, Vec<usize>)> {
     let widened = |gap: &Range<usize>| {
         (gap.start / step).saturating_sub(1) * step..((gap.end / step + 2) * step).min(survey.length)
     };
+    let separable = survey.separable();
     let gaps = |channel: usize| survey.gaps[channel].iter().map(widened);
-    let inner = survey.usable.iter().flat_map(|&channel| gaps(channel)).flat_map(|gap| [gap.start, gap.end]);
+    let inner = separable.iter().flat_map(|&channel| gaps(channel)).flat_map(|gap| [gap.start, gap.end]);
     let mut edges: Vec<usize> = inner.chain([0, survey.length]).collect();
     edges.sort_unstable();
     edges.dedup();
     let stretch = |edges: &[usize]| {
-        let present =
-            survey.usable.iter().copied().filter(|&channel| !gaps(channel).any(|gap| gap.contains(&edges[0])));
+        let present = separable.iter().copied().filter(|&channel| !gaps(channel).any(|gap| gap.contains(&edges[0])));
         // Where one microphone stops just as another starts, neither is wholly there; both are better than none.
         let channels = Some(present.collect::<Vec<_>>()).filter(|present| !present.is_empty());
-        (edges[0]..edges[1], channels.unwrap_or_else(|| survey.usable.clone()))
+        (edges[0]..edges[1], channels.unwrap_or_else(|| survey.separable()))
     };
     edges.windows(2).map(stretch).collect()
 }

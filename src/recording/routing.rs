@@ -1,86 +1,166 @@
-//! Which tracks there are: their order, and the microphone at which each is given.
+//! Which tracks there are, the microphone at which each is given, and how far it is made by subtracting bleed.
+//!
+//! Close microphones and an array are two ends of one scale, the contrast between the talkers' own microphones. Where that is
+//! high, a microphone is nearly right already and is best left whole but for its bleed. Where it is low, the sources have to be
+//! separated. In between both are done, and the results are mixed.
 
-use ndarray::{Array2, Axis};
+use std::ops::Range;
+
+use ndarray::{Array2, ArrayView1};
 
 use super::findings::Findings;
 use super::survey::Survey;
-use crate::separation::placement::own_channels;
-use crate::tracking::Talkers;
-use crate::{Layout, Options};
+use crate::separation::bleed::Ownership;
+use crate::separation::placement::Placement;
+use crate::{Layout, Method, Options};
 
-/// Under this usual contrast, in dB, the microphones are an array on which no one has their own.
-const OWNING_DB: f32 = 7.0;
-/// A talker owns a close microphone if they are this much louder there than at any other. One who owns none needs this
-/// weight of observations, in the others' pauses, for a track.
-const OWNERS_LEAD_DB: f32 = 3.5;
-const ONLOOKERS_WEIGHT: f32 = 15.0;
+/// Talkers have microphones of their own from this contrast on, in dB: where those are far apart, and on one array.
+const OWN_DB: f32 = 0.5;
+const OWN_ON_ARRAY_DB: f32 = 3.5;
+/// A lone talker has nothing to cancel the gains against, and needs a lead over the first microphone that gains seldom explain.
+const LONE_LEAD: f64 = 4.0;
+/// The contrasts over which subtraction takes over from separation.
+const SUBTRACTING_DB: f32 = 9.0;
+const SUBTRACTED_DB: f32 = 13.0;
+/// What the extreme level differences exceed the talkers' contrast by.
+const EXTREMES_DB: f32 = 3.0;
 
 /// One track.
 #[derive(Clone, Debug)]
 pub struct Track {
-    pub talker: usize,
+    /// Whose it is. A close microphone may have a source that is none of the talkers, or no source at all.
+    pub talker: Option<usize>,
     pub microphone: usize,
+    /// The share of it that is its microphone less the bleed that the other microphones predict. The rest is separated.
+    pub subtraction: f32,
 }
 
-/// Tracks go by their own microphones where they have them, else by when they first sound.
-pub fn route(survey: &Survey, options: &Options, findings: &Findings) -> Vec<Track> {
-    let talkers = &findings.talkers;
-    let may_own = match options.layout {
-        Some(layout) => layout == Layout::Close,
-        None => talkers.len() == 1 || findings.levels.leads.usual_contrast() >= OWNING_DB,
-    };
-    let own = own_channels(&recorded_powers(survey, talkers)).filter(|_| may_own && talkers.unplaced == 0);
-    let onsets = talkers.onsets();
-    let mut order: Vec<usize> = (0..talkers.len()).collect();
-    let key = |talker: usize| own.as_ref().map_or(onsets[talker], |own| own[talker] as f32);
-    order.sort_by(|&a, &b| key(a).total_cmp(&key(b)));
-    let track = |talker: usize| {
-        let natural = survey.usable[own.as_ref().map_or(0, |own| own[talker])];
-        Track { talker, microphone: options.reference_microphone.unwrap_or(natural) }
-    };
-    order.into_iter().map(track).collect()
+pub struct Routing {
+    pub tracks: Vec<Track>,
+    pub layout: Layout,
+    pub contrast_db: f32,
+    /// That of the tracks whose talkers have their own microphones.
+    pub subtraction: f32,
 }
 
-/// Among close microphones, the talkers who have none of their own, each at the one that hears them best.
-pub fn onlookers(survey: &Survey, findings: &Findings) -> Vec<Track> {
-    let (talkers, leads) = (&findings.talkers, &findings.levels.leads);
-    let powers = talkers.powers(survey.rms.len()).select(Axis(1), &survey.usable);
-    // The microphone at which a talker leads all the others by most, and by how much, with the microphones' gains taken out.
-    let nearest = |talker: usize| {
-        let db: Vec<f32> = powers
-            .row(talker)
-            .iter()
-            .map(|power| Some(10.0 * power.as_ref()?.log10() as f32))
-            .collect::<Option<_>>()?;
-        let lead = |j: usize| {
-            (0..db.len()).filter(|&k| k != j).map(|k| db[j] - db[k] - leads.gain(j, k)).fold(f32::INFINITY, f32::min)
+impl Routing {
+    /// Tracks go by their own microphones where they have them, else by when they first sound. Given speakers keep their order.
+    pub fn separating(survey: &Survey, options: &Options, findings: &Findings, ownership: &Ownership) -> Self {
+        let mut routing = Self::by_microphones(survey, options, findings, ownership);
+        if let Some(speakers) = &findings.diarization.speakers {
+            routing.tracks.sort_by_key(|track| track.talker.map(|talker| speakers[talker]));
+        }
+        routing
+    }
+
+    fn by_microphones(survey: &Survey, options: &Options, findings: &Findings, ownership: &Ownership) -> Self {
+        let (diarization, levels) = (&findings.diarization, findings.diarization.levels(survey.usable.len()));
+        let placement = Placement::new(&levels);
+        let mut routing = Self::measured(findings, &placement, options.layout);
+        let needs_sources = options.method == Method::Ica
+            || options.dereverb
+            || options.images
+            || options.reference_microphone.is_some();
+        let is_close = routing.subtraction > 0.0 || options.layout == Some(Layout::Close);
+        if is_close && !needs_sources {
+            let mut tracks = close_tracks(survey, &levels, &placement, ownership, routing.subtraction);
+            tracks.retain(|track| track.talker.is_some() || options.turns.is_none());
+            if tracks.len() > 1 && options.count().is_none_or(|sources| sources == tracks.len()) {
+                return Self { tracks, layout: Layout::Close, ..routing };
+            }
+        }
+        routing.subtraction = 0.0;
+        let least = if diarization.is_compact() { OWN_ON_ARRAY_DB } else { OWN_DB };
+        let are_own = options.layout.map_or(routing.contrast_db > least, |layout| layout == Layout::Close)
+            && placement.own.iter().flatten().count() == diarization.talkers();
+        let row = |talker: usize| match placement.own.get(talker) {
+            Some(_) if diarization.talkers() == 1 && options.layout != Some(Layout::Array) => {
+                lone_row(survey, levels.row(0))
+            }
+            Some(&Some(own)) if are_own => own,
+            _ => 0,
         };
-        (0..db.len()).map(|j| (j, lead(j))).max_by(|a, b| a.1.total_cmp(&b.1))
-    };
-    let all: Vec<_> = (0..talkers.len()).map(nearest).collect();
-    let onlooker = |talker: usize| {
-        let (row, lead) = all[talker]?;
-        let has_owner = all.iter().flatten().any(|&(other_row, other_lead)| other_row == row && other_lead > lead);
-        // While a microphone is missing, its own talker would pass for one who has none.
-        let gaps = survey.usable.iter().flat_map(|&channel| &survey.gaps[channel]);
-        let in_gaps: f32 =
-            gaps.map(|gap| talkers.heard(talker, survey.seconds(gap.start)..survey.seconds(gap.end))).sum();
-        // Two who speak at once would pass for a third between them.
-        let is_heard = talkers.heard_alone(talker) - in_gaps > ONLOOKERS_WEIGHT;
-        (lead < OWNERS_LEAD_DB && has_owner && is_heard).then(|| Track { talker, microphone: survey.usable[row] })
-    };
-    (0..talkers.len()).filter_map(onlooker).collect()
+        let mut order: Vec<usize> = (0..diarization.talkers()).collect();
+        order.sort_by(|&a, &b| {
+            row(a).cmp(&row(b)).then(diarization.first_heard(a).total_cmp(&diarization.first_heard(b)))
+        });
+        let track = |talker: usize| {
+            let microphone = options.reference_microphone.unwrap_or(survey.usable[row(talker)]);
+            Track { talker: Some(talker), microphone, subtraction: 0.0 }
+        };
+        let is_close = is_close || (are_own && !diarization.is_compact());
+        let layout = options.layout.unwrap_or(if is_close { Layout::Close } else { Layout::Array });
+        Self { tracks: order.into_iter().map(track).collect(), layout, ..routing }
+    }
+
+    /// A track for every channel.
+    pub fn debleeding(survey: &Survey, findings: &Findings) -> Self {
+        let placement = Placement::new(&findings.diarization.levels(survey.usable.len()));
+        let routing = Self::measured(findings, &placement, None);
+        let track = |microphone: usize| {
+            let is_own =
+                |own: &Option<usize>| own.is_some_and(|row| survey.usable[row] == survey.original(microphone).0);
+            Track { talker: placement.own.iter().position(is_own), microphone, subtraction: routing.subtraction }
+        };
+        Self { tracks: (0..survey.rms.len()).map(track).collect(), layout: Layout::Close, ..routing }
+    }
+
+    /// The contrast and the subtraction, with no tracks yet.
+    fn measured(findings: &Findings, placement: &Placement, layout: Option<Layout>) -> Self {
+        let diarization = &findings.diarization;
+        // Sources that are not located still show in the extremes of the level differences.
+        let by_extremes =
+            || if diarization.count.unlocated > 0 { findings.leads.usual_contrast() - EXTREMES_DB } else { 0.0 };
+        let contrast_db = placement.contrast_db.unwrap_or_else(by_extremes);
+        let subtraction = match layout {
+            Some(Layout::Array) => 0.0,
+            Some(Layout::Close) if placement.contrast_db.is_none() => 1.0,
+            None if diarization.is_compact() => 0.0,
+            _ => ramp(contrast_db, SUBTRACTING_DB..SUBTRACTED_DB),
+        };
+        Self { tracks: Vec::new(), layout: Layout::Array, contrast_db, subtraction }
+    }
+
+    /// The microphone at which all the tracks are given, if there is one.
+    pub fn shared_microphone(&self) -> Option<usize> {
+        Some(self.tracks[0].microphone).filter(|&first| self.tracks.iter().all(|track| track.microphone == first))
+    }
 }
 
-/// (talkers, usable channels)
-fn recorded_powers(survey: &Survey, talkers: &Talkers) -> Array2<f64> {
-    let powers = talkers.powers(survey.rms.len());
-    Array2::from_shape_fn((talkers.len(), survey.usable.len()), |(talker, k)| {
-        powers[[talker, survey.usable[k]]].unwrap_or(0.0) * survey.rms[survey.usable[k]].powi(2)
-    })
+fn ramp(value: f32, range: Range<f32>) -> f32 {
+    ((value - range.start) / (range.end - range.start)).clamp(0.0, 1.0)
 }
 
-/// The microphone at which all the tracks are given, if there is one.
-pub fn shared_microphone(routing: &[Track]) -> Option<usize> {
-    Some(routing[0].microphone).filter(|&first| routing.iter().all(|track| track.microphone == first))
+/// Each microphone that has a source of its own, and then each talker who has no microphone, at the one that hears them best.
+fn close_tracks(
+    survey: &Survey,
+    levels: &Array2<f64>,
+    placement: &Placement,
+    ownership: &Ownership,
+    subtraction: f32,
+) -> Vec<Track> {
+    let of_microphone =
+        |(row, &microphone): (usize, &usize)| match placement.own.iter().position(|&own| own == Some(row)) {
+            // A microphone with no source of its own cannot be cleaned by subtraction.
+            Some(talker) if ownership.ambient.contains(&row) => {
+                Some(Track { talker: Some(talker), microphone, subtraction: 0.0 })
+            }
+            Some(talker) => Some(Track { talker: Some(talker), microphone, subtraction }),
+            None => (!ownership.is_spare(row)).then_some(Track { talker: None, microphone, subtraction: 1.0 }),
+        };
+    let without_one = (0..levels.nrows()).filter(|&talker| placement.own[talker].is_none()).map(|talker| {
+        let microphone = survey.usable[loudest(levels.row(talker).iter().copied())];
+        Track { talker: Some(talker), microphone, subtraction: 0.0 }
+    });
+    survey.usable.iter().enumerate().filter_map(of_microphone).chain(without_one).collect()
+}
+
+/// The usable channel at which a lone talker with these levelled `levels` is given.
+fn lone_row(survey: &Survey, levels: ArrayView1<f64>) -> usize {
+    let recorded = |row: usize| levels[row] * survey.rms[survey.usable[row]].powi(2);
+    Some(loudest((0..levels.len()).map(recorded))).filter(|&row| recorded(row) > LONE_LEAD * recorded(0)).unwrap_or(0)
+}
+
+fn loudest(powers: impl Iterator<Item = f64>) -> usize {
+    powers.enumerate().max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(index, _)| index)
 }

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::processed::is_processed;
 use super::tally::{ChannelTally, Tally};
+use crate::lanes::hermitian::MOST_INVERTED;
 use crate::separation::declip::declip;
 use crate::{Error, Flaw, Warning};
 
@@ -51,7 +52,7 @@ pub struct Survey {
     /// The live channels that carry a signal of their own.
     pub usable: Vec<usize>,
     /// For each live channel that is a copy of a usable one: that channel, and 1 or −1 for its polarity.
-    pub copies: BTreeMap<usize, (usize, f64)>,
+    copies: BTreeMap<usize, (usize, f64)>,
     /// The stretches that are cut out, in the recording's own time.
     pub silences: Vec<Range<usize>>,
     pub length: usize,
@@ -117,13 +118,55 @@ impl Survey {
         }
     }
 
+    /// A sample of the recording's own time, in shortened time.
+    pub fn shortened(&self, sample: usize) -> usize {
+        sample - total(&intersection(std::slice::from_ref(&(0..sample)), &self.silences))
+    }
+
     /// Whether a channel has corrupt samples within `samples` of shortened time.
     pub fn is_corrupt(&self, channel: usize, samples: &Range<usize>) -> bool {
-        let shortened =
-            |sample: usize| sample - total(&intersection(std::slice::from_ref(&(0..sample)), &self.silences));
         let bursts = &self.bursts[channel];
-        let first = bursts.partition_point(|burst| shortened(burst.end) <= samples.start);
-        bursts.get(first).is_some_and(|burst| shortened(burst.start) < samples.end)
+        let first = bursts.partition_point(|burst| self.shortened(burst.end) <= samples.start);
+        bursts.get(first).is_some_and(|burst| self.shortened(burst.start) < samples.end)
+    }
+
+    /// The usable channels that are separated: all of them, or as many as the signal path takes.
+    pub fn separable(&self) -> Vec<usize> {
+        self.soundest(&self.usable, MOST_INVERTED)
+    }
+
+    /// An even choice of at `most` so many `channels`, if possible from those that are never missing or corrupt.
+    pub fn soundest(&self, channels: &[usize], most: usize) -> Vec<usize> {
+        let is_sound = |&channel: &usize| self.gaps[channel].is_empty() && self.bursts[channel].is_empty();
+        let sound: Vec<usize> = channels.iter().copied().filter(is_sound).collect();
+        let (from, kept) = (if sound.len() >= most { &sound } else { channels }, channels.len().min(most));
+        (0..kept).map(|k| from[k * from.len() / kept]).collect()
+    }
+
+    /// Which of the usable channels a channel is.
+    pub fn row(&self, channel: usize) -> Option<usize> {
+        self.usable.iter().position(|&usable| usable == channel)
+    }
+
+    /// The channel of which a channel is a copy, or else itself; and 1 or −1 for its polarity.
+    pub fn original(&self, channel: usize) -> (usize, f64) {
+        self.copies.get(&channel).copied().unwrap_or((channel, 1.0))
+    }
+
+    /// Stretches of shortened time in order, in seconds of the recording's own time, cut where it is silent.
+    pub fn unshortened(&self, stretches: &[Range<f32>]) -> Vec<Range<f64>> {
+        let sample = |seconds: f32| ((f64::from(seconds) * f64::from(self.rate)) as usize).min(self.length);
+        let stretches: Vec<_> = stretches.iter().map(|stretch| sample(stretch.start)..sample(stretch.end)).collect();
+        let (mut start, mut cut, mut found) = (0, 0, Vec::new());
+        for silence in self.silences.iter().chain([&(usize::MAX..usize::MAX)]) {
+            let seconds = |sample: usize| (sample + cut) as f64 / f64::from(self.rate);
+            let parts = intersection(std::slice::from_ref(&(start..silence.start - cut)), &stretches);
+            found.extend(
+                parts.iter().filter(|part| !part.is_empty()).map(|part| seconds(part.start)..seconds(part.end)),
+            );
+            (start, cut) = (silence.start - cut, cut + silence.len());
+        }
+        found
     }
 
     pub fn seconds(&self, samples: usize) -> f32 {

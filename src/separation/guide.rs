@@ -11,14 +11,6 @@ use crate::stft::Stft;
 
 /// Bins above the guide's highest repeat this many of its highest.
 const REPEATED_BINS: usize = 64;
-/// A source is half present when its votes are this share of its best, which is taken as at least the second figure.
-const HALF_PRESENT: f32 = 0.1;
-const LEAST_BEST: f32 = 0.1;
-/// What is left of its votes in each earlier frame, and in each later one.
-const BEFORE: f32 = 0.7;
-const AFTER: f32 = 0.9;
-/// The presence of a source that has no votes: a guide is a prior, and never a gate.
-const ABSENT: f32 = 1e-3;
 /// The trust in a guide by which two sound all the time, which falls with more, and what is added if someone is always silent.
 const LEAST_TRUST: f32 = 0.12;
 const TURNS_TRUST: f32 = 1.5;
@@ -49,25 +41,14 @@ pub struct Resampled<S: Simd> {
 }
 
 impl<S: Simd> Guide<S> {
-    /// `votes` are each source's share of each frame, and `odds` are 1 where it was observed.
     pub fn new(
         simd: S,
         stft: Stft<S>,
         powers: Vec<Matrix<Real<S>>>,
-        votes: &Matrix<f32>,
-        odds: &Matrix<f32>,
+        presence: Matrix<f32>,
         owners: Vec<Vec<f32>>,
         reaches: Vec<Vec<f32>>,
     ) -> Self {
-        let mut presence = votes.clone();
-        for (row, odds) in presence.iter_mut().zip(odds.iter()) {
-            (1..row.len()).for_each(|t| row[t] = row[t].max(AFTER * row[t - 1]));
-            (1..row.len()).rev().for_each(|t| row[t - 1] = row[t - 1].max(BEFORE * row[t]));
-            // Someone who is always in company never has a large share.
-            let expected = row.iter().zip(odds).filter(|(_, odds)| **odds >= 1.0).map(|(&share, _)| share);
-            let half = HALF_PRESENT * expected.reduce(f32::max).map_or(1.0, |best| best.max(LEAST_BEST));
-            row.iter_mut().for_each(|share| *share = 1.0 - (1.0 - ABSENT) / (1.0 + (*share / half).powi(4)));
-        }
         Self { simd, stft, powers, presence, owners, reaches }
     }
 

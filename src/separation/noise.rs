@@ -1,8 +1,15 @@
 //! The steady noise in a row of powers, and what stands out of it.
 
+use std::ops::Range;
+
 use crate::lanes::mean;
 use crate::lanes::prelude::*;
+use crate::stft::Stft;
 
+/// The band whose onsets tell who speaks, and the frequency above which they count less: there are so many bins there that the
+/// talker with the brightest voice would always win.
+pub const ONSET_HERTZ: Range<f32> = 200.0..7000.0;
+const KNEE_HERTZ: f32 = 3000.0;
 /// A row's steady noise is the level that this share of its frames lies under.
 const QUIET_SHARE: f32 = 0.1;
 /// Halvings of the range in which that level is sought, which starts at 80 dB.
@@ -87,4 +94,13 @@ pub fn onset_shares<S: Simd>(simd: S, powers: &[Real<S>]) -> Vec<Real<S>> {
         ringing = ringing.mul_add(RING_DECAY, power * RINGING);
     }
     shares
+}
+
+/// How much an onset counts in each bin of a tile.
+#[inline(always)]
+pub fn onset_weights<S: Simd>(simd: S, stft: &Stft<S>, tile: usize) -> Real<S> {
+    Real::<S>::from_fn(simd, |lane| {
+        let hertz = ((tile * width::<S>() + lane) as f32 + 0.5) * stft.bin_hertz();
+        f32::from(ONSET_HERTZ.contains(&hertz)) / (hertz / KNEE_HERTZ).hypot(1.0)
+    })
 }

@@ -1,25 +1,29 @@
-//! Whether each source has a microphone of its own.
+//! Which microphone is each talker's own, and by how much it favours them.
 
-use ndarray::Array2;
+use ndarray::{Array2, Axis};
 
 use crate::assignment::best_assignment;
 
-/// How much louder two sources must be at their own microphones than at each other's, on average.
-/// The microphones' gains and the sources' levels cancel out of that. A lead of 3 dB is common at a table.
-const LEAD_DB: f64 = 2.0;
-/// A lone source has nothing to cancel the gains against, so it needs a lead that gains seldom explain.
-const LONE_LEAD_DB: f64 = 6.0;
+pub struct Placement {
+    /// For each talker, the channel that is most theirs. No two share one, so some may have none.
+    pub own: Vec<Option<usize>>,
+    /// The median inter-channel level difference of two talkers at their own microphones, in dB. The microphones' gains and
+    /// the talkers' levels cancel out of it, so it takes two talkers.
+    pub contrast_db: Option<f32>,
+}
 
-/// Each source's own channel, if all have one, from their powers as recorded: (sources, channels).
-pub fn own_channels(powers: &Array2<f64>) -> Option<Vec<usize>> {
-    let db = powers.mapv(|power| 10.0 * (power + f64::MIN_POSITIVE).log10());
-    if db.nrows() == 1 {
-        let loudest = best_assignment(db.view())[0]?;
-        return (db[[0, loudest]] - db[[0, 0]] > LONE_LEAD_DB).then(|| vec![loudest]);
+impl Placement {
+    /// From the talkers' powers, (talkers, channels), none of them zero.
+    pub fn new(powers: &Array2<f64>) -> Self {
+        let db = powers.mapv(|power| 10.0 * power.log10());
+        // Among spare microphones, a talker's own is the one that they have most to themselves.
+        let own = best_assignment((&db - &powers.sum_axis(Axis(0)).mapv(|power| 10.0 * power.log10())).view());
+        let owners: Vec<_> = own.iter().enumerate().filter_map(|(talker, &channel)| Some((talker, channel?))).collect();
+        let pairs = (0..owners.len()).flat_map(|b| (0..b).map(move |a| (a, b)));
+        let contrast =
+            |((a, at_a), (b, at_b))| (db[[a, at_a]] - db[[b, at_a]] + db[[b, at_b]] - db[[a, at_b]]) as f32 / 2.0;
+        let mut contrasts: Vec<f32> = pairs.map(|(a, b)| contrast((owners[a], owners[b]))).collect();
+        contrasts.sort_by(f32::total_cmp);
+        Self { own, contrast_db: contrasts.get(contrasts.len() / 2).copied() }
     }
-    // Among spare microphones, a source's own is the one that it has most to itself.
-    let totals = powers.sum_axis(ndarray::Axis(0)).mapv(|power| 10.0 * (power + f64::MIN_POSITIVE).log10());
-    let own = best_assignment((&db - &totals).view()).into_iter().collect::<Option<Vec<usize>>>()?;
-    let lead = |a: usize, b: usize| (db[[a, own[a]]] - db[[b, own[a]]] + db[[b, own[b]]] - db[[a, own[b]]]) / 2.0;
-    (0..own.len()).all(|a| (0..a).all(|b| lead(a, b) > LEAD_DB)).then_some(own)
 }

@@ -199,6 +199,7 @@ fn odd_signals_and_options_give_finite_tracks_or_a_refusal() {
         }
         let full = random.bool();
         let options = Options {
+            turns: None,
             sources: random.bool().then(|| random.usize(1..=channels + 2)),
             method: if full { Method::Full } else { Method::Ica },
             score: [unmix::Score::Circular, unmix::Score::Adaptive, unmix::Score::Noncircular][random.usize(..3)],

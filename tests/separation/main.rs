@@ -4,6 +4,8 @@ mod close;
 mod counting;
 mod dry;
 mod flaws;
+mod given;
+mod layouts;
 mod long;
 mod people;
 mod quality;

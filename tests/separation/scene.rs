@@ -94,10 +94,15 @@ pub struct Scene {
 impl Scene {
     /// Talker k in seat k.
     pub fn in_room(dry: &[Array1<f32>], microphones: &[Position], rate: u32) -> Self {
-        let image = |(k, dry): (usize, &Array1<f32>)| {
-            render(dry.view(), responses(k, microphones, rate).view()).slice_move(s![.., ..dry.len()])
+        Self::at(dry, &(0..dry.len()).map(seat).collect::<Vec<_>>(), microphones, rate)
+    }
+
+    /// Talker k at place k.
+    pub fn at(dry: &[Array1<f32>], places: &[Position], microphones: &[Position], rate: u32) -> Self {
+        let image = |(dry, &place): (&Array1<f32>, &Position)| {
+            render(dry.view(), ROOM.responses(place, microphones, rate).unwrap().view()).slice_move(s![.., ..dry.len()])
         };
-        Self::of(&dry.iter().enumerate().map(image).collect::<Vec<_>>(), rate)
+        Self::of(&dry.iter().zip(places).map(image).collect::<Vec<_>>(), rate)
     }
 
     /// Talker k on path k.

@@ -42,8 +42,7 @@ impl<S: Simd> Bins<S> {
         let powers = Matrix::from_fn(self.levels.nrows(), FRAMES, |n, t| splat(simd, power(n, t) as f32));
         let always = Matrix::filled(self.levels.nrows(), FRAMES, 1.0);
         let everywhere = vec![vec![1.0; always.height()]; self.x.len()];
-        Guide::new(simd, stft(simd), vec![powers; self.x.len()], &always, &always, Vec::new(), everywhere)
-            .resampled(&self.stft)
+        Guide::new(simd, stft(simd), vec![powers; self.x.len()], always, Vec::new(), everywhere).resampled(&self.stft)
     }
 
     /// The signal-to-error ratio of the first source at the first channel, where its gain is 1.

@@ -14,12 +14,14 @@ mod solo;
 mod suppress;
 mod sway;
 
-use ndarray::{Array2, ArrayView1};
+use ndarray::{Array2, ArrayView1, ArrayViewMut1};
 use rayon::prelude::*;
 
 pub use self::ownership::Ownership;
+use crate::diarization::activity::Evidence;
 use crate::lanes::prelude::*;
-use crate::lanes::subtract_from;
+use crate::lanes::{matmul_real, powers, subtract_from};
+use crate::separation::noise::{ONSET_HERTZ, onset_shares};
 use crate::stft::Stft;
 
 /// A run of this many zeros is digital silence: a gate, a mute or a line input.
@@ -46,8 +48,14 @@ impl Known<'_> {
 }
 
 /// The bleed below `hertz` in each channel of `mix`, (channels, samples). It is exactly zero in a channel that has none, and in
-/// digital silence.
-pub fn bleed<S: Simd>(simd: S, stft: &Stft<S>, mix: &Array2<f32>, ownership: &Ownership, hertz: f32) -> Array2<f32> {
+/// digital silence. Also when each channel's own source sounds.
+pub fn bleed<S: Simd>(
+    simd: S,
+    stft: &Stft<S>,
+    mix: &Array2<f32>,
+    ownership: &Ownership,
+    hertz: f32,
+) -> (Array2<f32>, Evidence) {
     let x = stft.analyse_lowest(mix, stft.tiles_below(hertz));
     let known =
         Known { ownership, open: open_frames(stft, mix), strictness: solo::strictness(simd, stft, &x, ownership) };
@@ -57,20 +65,37 @@ pub fn bleed<S: Simd>(simd: S, stft: &Stft<S>, mix: &Array2<f32>, ownership: &Ow
     let mut clean: Vec<_> = cancelled.into_iter().map(|tile| tile.y).collect();
     sway::follow(simd, stft, &x, &mut clean, &known.open);
     suppress::suppress(simd, stft, &x, &mut clean, &known);
+    let speech = own_speech(simd, stft, &clean, ownership);
 
     let removed: Vec<_> = x.into_par_iter().zip(clean).map(|(x, y)| subtract_from(simd, &x.rows(), y)).collect();
     let mut removed = stft.synthesise(&removed);
     for ((mut removed, heard), evidence) in removed.rows_mut().into_iter().zip(mix.rows()).zip(evidence.iter()) {
-        let is_bleed = evidence.chunks(2).any(|other| other[0] > SIGNIFICANT * other[1]);
-        for (removed, is_silent) in
-            removed.as_slice_mut().unwrap_or_default().chunks_mut(SILENT_RUN).zip(silent_runs(heard))
-        {
-            if is_silent || !is_bleed {
-                removed.fill(0.0);
-            }
+        if evidence.chunks(2).any(|other| other[0] > SIGNIFICANT * other[1]) {
+            keep_silence(removed, heard);
+        } else {
+            removed.fill(0.0);
         }
     }
-    removed
+    (removed, speech)
+}
+
+/// From the channels without their bleed. One that has no source of its own takes no part.
+fn own_speech<S: Simd>(simd: S, stft: &Stft<S>, clean: &[Tile<S>], ownership: &Ownership) -> Evidence {
+    let tiles = clean[..stft.tiles_below(ONSET_HERTZ.end).min(clean.len())].par_iter().map(|y| {
+        let mut powers = powers(simd, &y.rows());
+        ownership.ambient.iter().for_each(|&channel| powers[channel].fill(splat(simd, 0.0)));
+        let mut total = vec![splat(simd, 0.0); y.columns()];
+        matmul_real(simd, &vec![splat(simd, 1.0); y.height()], &powers.rows(), 1e-20, &mut total);
+        (powers, onset_shares(simd, &total))
+    });
+    let (powers, onsets): (Vec<_>, Vec<_>) = tiles.unzip();
+    Evidence::new(simd, stft, &powers, &onsets)
+}
+
+/// Sets the `bleed` to zero where its microphone `heard` digital silence.
+pub fn keep_silence(bleed: ArrayViewMut1<f32>, heard: ArrayView1<f32>) {
+    let runs = bleed.into_slice().unwrap_or_default().chunks_mut(SILENT_RUN).zip(silent_runs(heard));
+    runs.filter(|(_, is_silent)| *is_silent).for_each(|(run, _)| run.fill(0.0));
 }
 
 /// For each stretch of [`SILENT_RUN`] samples, whether it is all zeros.

@@ -15,6 +15,10 @@ const REACH_ROUNDS: usize = 6;
 const HALF_REACH: f32 = 0.15;
 /// The bins whose votes are counted in one go.
 const JOB_BINS: usize = 48;
+/// The frames within which talkers count as overlapping, and the others' share in a conversation and where all speak at once.
+const OVERLAP_FRAMES: usize = 24;
+const IN_TURN: f32 = 0.4;
+const AT_ONCE: f32 = 0.55;
 /// No talker's votes fall so low that they could not rise again.
 pub const LEAST: f32 = 1e-3;
 
@@ -22,19 +26,42 @@ pub const LEAST: f32 = 1e-3;
 pub type Onsets<S> = [Vec<Real<S>>];
 
 /// Each talker's share of each frame's onsets, as (talkers, frames), from how well each point `fits` each talker:
-/// EM for a mixture's weights alone, under the `odds` that each speaks.
-pub fn vote<S: Simd>(simd: S, onsets: &Onsets<S>, fits: &[Matrix<Real<S>>], odds: &Matrix<f32>) -> Matrix<f32> {
-    let mut votes = Matrix::filled(odds.height(), odds.columns(), 1.0);
+/// EM for a mixture's weights alone, under the `speaking` that each speaks.
+pub fn fitted<S: Simd>(simd: S, onsets: &Onsets<S>, fits: &[Matrix<Real<S>>], speaking: &Matrix<f32>) -> Matrix<f32> {
+    let mut votes = Matrix::filled(speaking.height(), speaking.columns(), 1.0);
     for _ in 0..ROUNDS {
-        let priors =
-            Matrix::from_fn(odds.height(), odds.columns(), |talker, t| (votes[talker][t] + LEAST) * odds[talker][t]);
-        votes = tally(simd, onsets, fits, odds.height(), Some(&priors));
+        let priors = Matrix::from_fn(speaking.height(), speaking.columns(), |talker, t| {
+            (votes[talker][t] + LEAST) * speaking[talker][t]
+        });
+        votes = tally(simd, onsets, fits, speaking.height(), Some(&priors));
     }
     votes
 }
 
+/// How far the talkers speak at once rather than in turn, from 0 to 1: by the share of each second's onsets that goes to
+/// others than its main talker.
+pub fn overlap<S: Simd>(simd: S, onsets: &Onsets<S>, fits: &[Matrix<Real<S>>]) -> f32 {
+    if fits[0].height() < 2 {
+        return 0.0;
+    }
+    let weights = fitted(simd, onsets, fits, &Matrix::filled(fits[0].height(), fits[0].columns(), 1.0));
+    let (mut main, mut all) = (0.0, 1e-9);
+    for start in (0..weights.columns()).step_by(OVERLAP_FRAMES) {
+        let sums = weights.iter().map(|row| row[start..].iter().take(OVERLAP_FRAMES).sum::<f32>());
+        (main, all) = (main + sums.clone().fold(0.0, f32::max), all + sums.sum::<f32>());
+    }
+    // Against the share that the others have when all are equal.
+    let others = (1.0 - main / all) / (1.0 - 1.0 / weights.height() as f32);
+    ((others - IN_TURN) / (AT_ONCE - IN_TURN)).clamp(0.0, 1.0)
+}
+
 /// The same from posteriors, whose first rows are the `talkers`'.
-pub fn count<S: Simd>(simd: S, onsets: &Onsets<S>, posteriors: &[Matrix<Real<S>>], talkers: usize) -> Matrix<f32> {
+pub fn from_posteriors<S: Simd>(
+    simd: S,
+    onsets: &Onsets<S>,
+    posteriors: &[Matrix<Real<S>>],
+    talkers: usize,
+) -> Matrix<f32> {
     tally(simd, onsets, posteriors, talkers, None)
 }
 

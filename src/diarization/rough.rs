@@ -6,14 +6,15 @@
 
 use rayon::prelude::*;
 
-use super::cacgmm::Mixture;
-use super::guide::Guide;
+use super::activity::Evidence;
 use super::memory::Memory;
-use super::noise::onset_shares;
-use super::steering::{self, FRAMES_A_PLACE, Path, Slot};
-use super::{bass, blind, votes};
+use super::steering::{self, FRAMES_A_STEERING, Path, Slot};
+use super::{bass, blind, mixture_weights};
 use crate::lanes::prelude::*;
 use crate::lanes::total_power;
+use crate::separation::cacgmm::Mixture;
+use crate::separation::guide::Guide;
+use crate::separation::noise::onset_shares;
 use crate::stft::Stft;
 
 /// A talker who was not observed in a block is still present if they get this share of the votes in this many frames running.
@@ -32,22 +33,35 @@ const LEAST_VOTES: f32 = 0.01;
 /// What is left of a talker's votes a frame later, for the sake of their echo.
 const ECHO: f32 = 0.8;
 /// The background's prior at a point that is no onset, and the share of its power that is given back to the talkers.
+/// The weight of a talker's prior of speaking in matching them to a blind source, against that of their mixture weights.
+const TURNS_WEIGHT: f32 = 0.1;
+/// The share of the located talkers' start that comes from their steering, beside a blind start.
+const BY_STEERING: f32 = 0.5;
 const BACKGROUND: f32 = 0.1;
 const GIVEN_BACK: f32 = 0.2;
 
 /// What is known of a block's talkers before it is heard.
 pub struct Prior {
     pub slots: Vec<Slot>,
-    /// Those with a place.
+    /// Of those who are located, who come first.
     pub paths: Vec<Path>,
-    /// How many more there are.
-    pub unplaced: usize,
+    /// For each talker and every [`FRAMES_A_STEERING`] frames, the prior of speaking. It is 1 where they are expected to.
+    pub speaking: Vec<Vec<f32>>,
 }
 
 impl Prior {
-    /// How many are known to sound in the block, or may for all that is known.
+    /// How many are expected to speak in the block.
     pub fn expected(&self) -> usize {
-        self.unplaced + self.paths.iter().filter(|path| path.odds.contains(&1.0)).count()
+        self.speaking.iter().filter(|speaking| speaking.contains(&1.0)).count()
+    }
+
+    fn unlocated(&self) -> usize {
+        self.speaking.len() - self.paths.len()
+    }
+
+    /// (talkers, frames)
+    fn speaking(&self, talkers: &[usize], frames: usize) -> Matrix<f32> {
+        Matrix::from_fn(talkers.len(), frames, |row, t| self.speaking[talkers[row]][t / FRAMES_A_STEERING])
     }
 }
 
@@ -60,7 +74,7 @@ pub struct Effort {
     pub rounds: usize,
 }
 
-/// The talkers that sound in a block, at least one, and their guide. x is in `stft`.
+/// The talkers that sound in a block, at least one, their guide, and when they speak. x is in `stft`.
 pub fn rough<S: Simd>(
     simd: S,
     stft: Stft<S>,
@@ -68,33 +82,43 @@ pub fn rough<S: Simd>(
     prior: &Prior,
     memory: &mut Memory<S>,
     effort: Effort,
-) -> (Vec<usize>, Guide<S>) {
+) -> (Vec<usize>, Guide<S>, Evidence) {
     let powers: Vec<_> = x.par_iter().map(|x| total_power(simd, &x.rows(), 1e-20)).collect();
     let mut onsets: Vec<_> = powers.par_iter().map(|powers| onset_shares(simd, powers)).collect();
     let fits = steering::fits(simd, &stft, x, &prior.slots, &prior.paths);
-    let odds =
-        Matrix::from_fn(prior.paths.len(), stft.frames(), |talker, t| prior.paths[talker].odds[t / FRAMES_A_PLACE]);
-    let votes = votes::vote(simd, &onsets, &fits, &odds);
+    let mut speaking = prior.speaking(&(0..prior.paths.len()).collect::<Vec<_>>(), stft.frames());
+    // Only the loudest of a moment is observed, so where all speak at once nobody is unexpected.
+    let overlap = mixture_weights::overlap(simd, &onsets, &fits);
+    speaking.values_mut().iter_mut().for_each(|prior| *prior = prior.max(0.95 * overlap));
+    let votes = mixture_weights::fitted(simd, &onsets, &fits, &speaking);
 
-    let mut talkers = present(&votes, &odds, effort.talkers.saturating_sub(prior.unplaced));
+    let mut talkers = present(&votes, &speaking, effort.talkers.saturating_sub(prior.unlocated()));
     let mut fits: Vec<_> = fits.into_par_iter().map(|fit| fit.pick(talkers.iter().copied())).collect();
-    let [mut odds, mut votes] = [odds, votes].map(|rows| rows.pick(talkers.iter().copied()));
+    let [mut speaking, mut votes] = [speaking, votes].map(|rows| rows.pick(talkers.iter().copied()));
     let modelled = stft.tiles_below(MODELLED_HERTZ).min(x.len());
-    if prior.unplaced > 0 {
+    if prior.unlocated() > 0 {
         // Without a place there is nothing to go by in the bins that are not modelled.
         let x = &x[..modelled];
         onsets.truncate(modelled);
-        talkers.extend((prior.paths.len()..).take(prior.unplaced.min(effort.talkers)));
+        talkers.extend((prior.paths.len()..).take(prior.unlocated().min(effort.talkers)));
+        let speaking_all = prior.speaking(&talkers, stft.frames());
+        // Those who are not located are known only by their turns, if those are given.
+        let expected = Matrix::from_fn(talkers.len(), stft.frames(), |row, t| {
+            if row < votes.height() { votes[row][t] } else { TURNS_WEIGHT * speaking_all[row][t] }
+        });
+        let by_steering = fits.clone();
         fits = memory.recognise(simd, x, &prior.slots, &talkers, &fits).unwrap_or_else(|| {
             let blind = blind::shares(simd, &stft, x, &powers, talkers.len());
-            let order = blind::matched(&votes, &votes::count(simd, &onsets, &blind, talkers.len()));
+            let order =
+                blind::matched(&expected, &mixture_weights::from_posteriors(simd, &onsets, &blind, talkers.len()));
             blind.into_iter().map(|shares| shares.pick(order.iter().copied())).collect()
         });
-        odds = Matrix::filled(talkers.len(), stft.frames(), 1.0);
-        votes = votes::vote(simd, &onsets, &fits, &odds);
+        fits.par_iter_mut().zip(&by_steering).for_each(|(fit, by_steering)| follow(simd, fit, by_steering));
+        speaking = speaking_all;
+        votes = mixture_weights::fitted(simd, &onsets, &fits, &speaking);
     }
 
-    let reaches = votes::reaches(simd, &onsets, &fits, &votes, stft.tiles_below(BAND_HERTZ));
+    let reaches = mixture_weights::reaches(simd, &onsets, &fits, &votes, stft.tiles_below(BAND_HERTZ));
     let first = |tile: usize, votes: &Matrix<f32>| {
         first_posteriors(simd, &onsets[tile], &fits[tile], &scaled(votes, &reaches[tile]))
     };
@@ -105,15 +129,15 @@ pub fn rough<S: Simd>(
             if tile >= modelled {
                 return first(tile, &votes);
             }
-            let priors = priors(simd, onsets, fit, &votes, &scaled(&odds, &reaches[tile]));
+            let priors = priors(simd, onsets, fit, &votes, &scaled(&speaking, &reaches[tile]));
             let mut mixture = Mixture::new(simd, x, posteriors);
             (0..STEPS).for_each(|_| mixture.step(simd, Some(&priors)));
             mixture.posteriors
         });
         posteriors = fitted.collect();
-        votes = votes::count(simd, &onsets, &posteriors, talkers.len());
+        votes = mixture_weights::from_posteriors(simd, &onsets, &posteriors, talkers.len());
     }
-    if prior.unplaced > 0 {
+    if prior.unlocated() > 0 {
         memory.learn(simd, x, &prior.slots, &talkers, &posteriors);
     }
     let shared = (&powers, posteriors, &reaches).into_par_iter();
@@ -121,8 +145,24 @@ pub fn rough<S: Simd>(
         shared.map(|(powers, posteriors, reaches)| share_out(simd, powers, &posteriors, &scaled(&votes, reaches)));
     let shared: Vec<_> = shared.collect();
     let owners = bass::owners(simd, &stft, &powers, &shared);
-    let guide = Guide::new(simd, stft, shared, &votes, &odds, owners, reaches);
-    (talkers, guide)
+    let evidence = Evidence::new(simd, &stft, &shared, &onsets);
+    let guide = Guide::new(simd, stft, shared, evidence.presence(), owners, reaches);
+    (talkers, guide, evidence)
+}
+
+/// Shares out again what the located talkers, who come first, have of each point: partly by their steering, which follows
+/// them as they move.
+#[simd]
+fn follow<S: Simd>(simd: S, shares: &mut Matrix<Real<S>>, by_steering: &Matrix<Real<S>>) {
+    for t in 0..shares.columns() {
+        let mut located = splat(simd, 0.0);
+        for talker in 0..by_steering.height() {
+            located += shares[talker][t];
+        }
+        for (shares, fits) in shares.iter_mut().zip(by_steering.iter()) {
+            shares[t] = (located * fits[t] - shares[t]).mul_add(BY_STEERING, shares[t]);
+        }
+    }
 }
 
 /// Each talker's row times their factor.
@@ -131,10 +171,10 @@ fn scaled(rows: &Matrix<f32>, factors: &[f32]) -> Matrix<f32> {
 }
 
 /// At `most` so many talkers: the one with the most votes, and those who were observed or have a good share at some time.
-fn present(votes: &Matrix<f32>, odds: &Matrix<f32>, most: usize) -> Vec<usize> {
+fn present(votes: &Matrix<f32>, speaking: &Matrix<f32>, most: usize) -> Vec<usize> {
     let is_heard = |talker: usize| {
         let mut runs = votes[talker].windows(PRESENT_FRAMES);
-        odds[talker].contains(&1.0) || runs.any(|run| run.iter().sum::<f32>() > PRESENT * PRESENT_FRAMES as f32)
+        speaking[talker].contains(&1.0) || runs.any(|run| run.iter().sum::<f32>() > PRESENT * PRESENT_FRAMES as f32)
     };
     let total = |talker: usize| votes[talker].iter().sum::<f32>();
     let mut present: Vec<usize> = (0..votes.height()).collect();
@@ -159,7 +199,7 @@ fn first_posteriors<S: Simd>(
     for (t, &onset) in onsets.iter().enumerate() {
         let mut total = splat(simd, 1e-20);
         for talker in 0..talkers {
-            posteriors[talker][t] = fit[talker][t] * (votes[talker][t] + votes::LEAST);
+            posteriors[talker][t] = fit[talker][t] * (votes[talker][t] + mixture_weights::LEAST);
             total += posteriors[talker][t];
         }
         let unit = (onset + LEAST_ONSET) / total;
@@ -178,7 +218,7 @@ fn priors<S: Simd>(
     onsets: &[Real<S>],
     fit: &Matrix<Real<S>>,
     votes: &Matrix<f32>,
-    odds: &Matrix<f32>,
+    speaking: &Matrix<f32>,
 ) -> Matrix<Real<S>> {
     let talkers = votes.height();
     let mut priors = Matrix::filled(talkers + 1, votes.columns(), splat(simd, 0.0));
@@ -186,7 +226,7 @@ fn priors<S: Simd>(
     for (t, &onset) in onsets.iter().enumerate() {
         for (talker, echo) in echoes.iter_mut().enumerate() {
             *echo = votes[talker][t].max(*echo * ECHO);
-            priors[talker][t] = (fit[talker][t] + LEAST_FIT) * ((*echo + LEAST_VOTES) * odds[talker][t]);
+            priors[talker][t] = (fit[talker][t] + LEAST_FIT) * ((*echo + LEAST_VOTES) * speaking[talker][t]);
         }
         priors[talkers][t] = (splat(simd, 1.0 + LEAST_FIT) - onset) * BACKGROUND;
     }

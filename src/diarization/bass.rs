@@ -4,10 +4,10 @@
 //! over time can tell. But a source cannot hold a bin that sounds on through its pauses. So each bin's power is fitted
 //! with the sources' envelopes from higher up, and each source owns the share that it explains.
 
-use super::itakura_saito;
-use super::power::{into_shares, lingering};
 use crate::lanes::prelude::*;
 use crate::lanes::{add_lanes, mean};
+use crate::separation::itakura_saito;
+use crate::separation::power::{into_shares, lingering};
 use crate::stft::Stft;
 
 /// The band that the envelopes come from, and what is left of them a frame later.

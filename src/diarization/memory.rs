@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use super::cacgmm::Mixture;
-use super::power::{into_shares, inverse_power};
 use super::steering::Slot;
 use crate::lanes::prelude::*;
 use crate::lanes::weighted_covariances;
+use crate::separation::cacgmm::Mixture;
+use crate::separation::power::{into_shares, inverse_power};
 
 /// The least that is left of the earlier blocks' say at each new one.
 const KEPT: f32 = 0.7;

@@ -4,25 +4,25 @@
 //! For microphones a and b, g(τ) = Re Σ w · z_b z_a* · e^(j 2π f τ), summed over the bins and a few frames, where
 //! z = x / |x| and the weight w picks the onsets. The delays are those with the largest sum of g over all the pairs.
 
-use std::f32::consts::PI;
+use std::f32::consts::{PI, TAU};
 use std::ops::Range;
 
 use num_complex::Complex32;
 use rayon::prelude::*;
 use rustfft::Fft;
 
+use super::harmonicity;
+use super::observation::{Observation, RIVALS, SIGNIFICANT, Steering};
+use super::steering::Slot;
 use crate::lanes::prelude::*;
 use crate::lanes::total_power;
-use crate::separation::noise::onset_shares;
-use crate::separation::steering::{Place, Slot};
+use crate::separation::noise::{onset_shares, onset_weights};
 use crate::stft::{Stft, inverse_fft};
 
 /// The frames that make one observation.
 const FRAMES: usize = 3;
-/// The band that is listened to, and the frequency above which bins count less: there are so many of them
-/// that the talker with the brightest voice would always win.
-pub const HERTZ: Range<f32> = 200.0..7000.0;
-const KNEE_HERTZ: f32 = 3000.0;
+/// The observations that are made side by side.
+const BATCH: usize = 16;
 /// The size of the transform to lags, which makes their step about 31 µs, and how many are searched to either side: 16 ms.
 const SIZE: usize = 2048;
 const REACH: usize = 512;
@@ -31,97 +31,85 @@ const LAGS: usize = 2 * REACH + 1;
 const INVERTED: f32 = 0.7;
 /// The orders in which the microphones are tried.
 const STARTS: usize = 3;
-/// A peak this many standard deviations above chance starts to count, and at this many it counts fully.
-const SIGNIFICANT: Range<f32> = 2.5..6.5;
-const LEAST_WEIGHT: f32 = 0.05;
-/// A microphone with less than this share of the power is missing.
+/// A microphone with less than this share of the power is missing. One with this share has the sound to itself, as a line
+/// input does, and then a pitch is evidence in place of a delay.
 const MISSING: f32 = 1e-7;
+const ISOLATED: f32 = 0.9;
+/// The columns of [`Phases::sums`] before the channels'.
+const MOMENTS: usize = 3;
 
-/// The place of the loudest talker at one moment.
-#[derive(Clone, Copy, Debug)]
-pub struct Observation {
-    pub seconds: f32,
-    pub place: Place,
-    /// How sure it is, from 0 to 1.
-    pub weight: f32,
-}
-
-/// Of observations in order of time, those within a span of seconds.
-pub fn during(observations: &[Observation], seconds: Range<f32>) -> &[Observation] {
-    let index = |time: f32| observations.partition_point(|observation| observation.seconds < time);
-    &observations[index(seconds.start)..index(seconds.end)]
-}
-
-/// The weight of those [`during`] a span of seconds.
-pub fn weight_during(observations: &[Observation], seconds: Range<f32>) -> f32 {
-    during(observations, seconds).iter().map(|observation| observation.weight).sum()
-}
-
-/// The observations in x, which is in `stft` and begins `start` seconds into the recording.
-pub fn observe<S: Simd>(simd: S, stft: &Stft<S>, x: &[Tile<S>], slots: &[Slot], start: f32) -> Vec<Observation> {
-    let cells = stft.uncut_frames() / FRAMES;
-    if slots.len() < 2 || cells == 0 {
-        return Vec::new();
+/// Adds to `observations` those of x within the seconds `own`. x is in `stft`, and begins `start` seconds into the recording.
+pub fn observe<S: Simd>(
+    simd: S,
+    stft: &Stft<S>,
+    x: &[Tile<S>],
+    slots: &[Slot],
+    (start, own): (f32, Range<f32>),
+    observations: &mut Vec<Observation>,
+) {
+    if slots.len() < 2 {
+        return;
     }
-    let tiles = x.par_iter().enumerate().map(|(tile, x)| {
-        let rows: Vec<_> = slots.iter().map(|slot| &x[slot.row][..stft.uncut_frames()]).collect();
-        weighted_phases(simd, stft, tile, &rows)
-    });
     let search = Search {
         simd,
-        tiles: tiles.collect(),
+        stft,
+        x,
+        slots,
+        tiles: x.par_iter().enumerate().map(|(tile, x)| weighted_phases(simd, stft, tile, x, slots)).collect(),
         fft: inverse_fft(SIZE),
         twiddles: (0..LAGS).map(|lag| Complex32::cis(PI * (lag as f32 - REACH as f32) / SIZE as f32) / 2.0).collect(),
     };
-    let lag_seconds = 1.0 / (SIZE as f32 * stft.bin_hertz());
-    let observations = (0..cells).into_par_iter().map_init(
-        || Scratch::new(slots.len(), &*search.fft),
-        |scratch, cell| {
-            let (peak, weight) = search.peak(cell * FRAMES, scratch)?;
-            let mut place = Place::default();
-            for (k, slot) in slots.iter().enumerate() {
-                place.delays[slot.slot] = (peak.lags[k] - peak.lags[0]) * lag_seconds;
-                place.gains[slot.slot] = peak.gains[k];
+    let cells =
+        (0..stft.uncut_frames() / FRAMES).map(|cell| (cell * FRAMES, start + stft.seconds(cell * FRAMES + FRAMES / 2)));
+    let cells: Vec<_> = cells.filter(|(_, seconds)| own.contains(seconds)).collect();
+    let mut scratches: Vec<_> = (0..BATCH).map(|_| Scratch::new(slots.len(), &*search.fft)).collect();
+    for batch in cells.chunks(BATCH) {
+        let found = (batch, &mut scratches)
+            .into_par_iter()
+            .map(|(&(first, seconds), scratch)| search.peak(first, seconds, scratch));
+        for (found, scratch) in found.collect::<Vec<_>>().into_iter().zip(&scratches) {
+            let Some(mut observation) = found else { continue };
+            for (rival, earlier) in observation.rivals.iter_mut().zip(observations.iter().rev()) {
+                *rival = search.significance(&earlier.steering, scratch);
             }
-            let seconds = start + stft.seconds(cell * FRAMES + FRAMES / 2);
-            Some(Observation { seconds, place, weight })
-        },
-    );
-    observations.flatten().collect()
+            observations.push(observation);
+        }
+    }
 }
 
 /// One tile, ready to be correlated.
 struct Phases<S: Simd> {
-    /// √w · z, as (frames, channels).
+    /// √w · z, as (frames, slots).
     z: Tile<S>,
-    /// For each frame: Σ w² over the bins, and then Σ w |x|² / Σ |x|² for each channel.
+    /// For each frame, over the bins: Σ w², Σ w, Σ w f², and then Σ w |x|² / Σ |x|² for each channel.
     sums: Matrix<f32>,
 }
 
 #[simd]
-fn weighted_phases<S: Simd>(simd: S, stft: &Stft<S>, tile: usize, x: &[&[Complex<S>]]) -> Phases<S> {
-    let emphasis = Real::<S>::from_fn(simd, |lane| {
-        let hertz = ((tile * width::<S>() + lane) as f32 + 0.5) * stft.bin_hertz();
-        f32::from(HERTZ.contains(&hertz)) / (hertz / KNEE_HERTZ).hypot(1.0)
-    });
-    let total = total_power(simd, x, 1e-20);
-    let mut z = Tile::zeros(simd, total.len(), x.len());
-    let mut sums = Matrix::filled(total.len(), x.len() + 1, 0.0);
+fn weighted_phases<S: Simd>(simd: S, stft: &Stft<S>, tile: usize, x: &Tile<S>, slots: &[Slot]) -> Phases<S> {
+    let (emphasis, squared_hertz) = (onset_weights(simd, stft, tile), stft.tile_hertz(tile).powi(2));
+    let total = total_power(simd, &x.rows_within(0..stft.uncut_frames()), 1e-20);
+    let mut z = Tile::zeros(simd, total.len(), slots.len());
+    let mut sums = Matrix::filled(total.len(), MOMENTS + x.height(), 0.0);
     for (t, onset) in onset_shares(simd, &total).into_iter().enumerate() {
         let weight = onset * emphasis;
-        let share = weight / total[t];
-        sums[t][0] = (weight * weight).reduce_sum();
-        for (channel, row) in x.iter().enumerate() {
-            let power = row[t].power();
-            z[t][channel] = row[t].scale((weight / (power + 1e-20)).sqrt());
-            sums[t][channel + 1] = (share * power).reduce_sum();
+        let (share, sum) = (weight / total[t], weight.reduce_sum());
+        sums[t][..MOMENTS].copy_from_slice(&[(weight * weight).reduce_sum(), sum, sum * squared_hertz]);
+        for (sum, row) in sums[t][MOMENTS..].iter_mut().zip(x.iter()) {
+            *sum = (share * row[t].power()).reduce_sum();
+        }
+        for (z, slot) in z[t].iter_mut().zip(slots) {
+            *z = x[slot.row][t].scale((weight / (x[slot.row][t].power() + 1e-20)).sqrt());
         }
     }
     Phases { z, sums }
 }
 
-struct Search<S: Simd> {
+struct Search<'a, S: Simd> {
     simd: S,
+    stft: &'a Stft<S>,
+    x: &'a [Tile<S>],
+    slots: &'a [Slot],
     tiles: Vec<Phases<S>>,
     fft: std::sync::Arc<dyn Fft<f32>>,
     /// For each lag, the turn that the bins' shift by half a bin calls for.
@@ -134,24 +122,20 @@ struct Scratch {
     fft: Vec<Complex32>,
     /// g for each pair a < b, in the row b (b − 1) / 2 + a.
     correlations: Matrix<f32>,
+    /// The standard deviation that g has by chance.
+    chance: f32,
 }
 
-/// The best lag of each microphone, and its gain.
-struct Peak {
-    lags: Vec<f32>,
-    gains: Vec<f32>,
-}
-
-impl<S: Simd> Search<S> {
-    /// The peak in the frames from `first` on and its weight, if it stands out.
-    fn peak(&self, first: usize, scratch: &mut Scratch) -> Option<(Peak, f32)> {
+impl<S: Simd> Search<'_, S> {
+    /// The peak in the frames from `first` on, if it stands out. It has no rivals yet.
+    fn peak(&self, first: usize, seconds: f32, scratch: &mut Scratch) -> Option<Observation> {
         let channels = scratch.channels;
-        let mut sums = vec![0.0; channels + 1];
+        let mut sums = vec![0.0; self.tiles[0].sums.columns()];
         for row in self.tiles.iter().flat_map(|tile| tile.sums.iter().skip(first).take(FRAMES)) {
             sums.iter_mut().zip(row).for_each(|(sum, part)| *sum += part);
         }
         // By chance g has a variance of Σ w² / 2. A few points prove nothing, however well they agree.
-        let chance = (sums[0] / 2.0 + 2.0).sqrt();
+        scratch.chance = (sums[0] / 2.0 + 2.0).sqrt();
         if sums[0] < SIGNIFICANT.start {
             return None;
         }
@@ -159,12 +143,54 @@ impl<S: Simd> Search<S> {
         let starts =
             (0..STARTS.min(channels - 1)).map(|start| climb(self.simd, scratch, start * (channels / STARTS).max(1)));
         let best = starts.max_by(|a, b| a.height.total_cmp(&b.height))?;
-        let height = best.height / scratch.correlations.height() as f32;
-        let weight = ((height / chance - SIGNIFICANT.start) / (SIGNIFICANT.end - SIGNIFICANT.start)).min(1.0);
-        let total: f32 = sums[1..].iter().sum();
-        let gain = |share: f32| if share > MISSING { share.sqrt() } else { 0.0 };
-        let gains = (0..channels).map(|m| best.signs[m] * best.signs[0] * gain(sums[m + 1] / total)).collect();
-        (weight > LEAST_WEIGHT).then(|| (Peak { lags: best.between_lags(scratch), gains }, weight))
+        let levels: Vec<f32> = sums[MOMENTS..].iter().map(|sum| sum / sums[1]).collect();
+        let total: f32 = self.slots.iter().map(|slot| levels[slot.row]).sum();
+        let mut steering = Steering::default();
+        for (m, (slot, (lag, height))) in self.slots.iter().zip(best.between_lags(scratch)).enumerate() {
+            let is_timed = height > SIGNIFICANT.start * scratch.chance * ((channels - 1) as f32).sqrt();
+            let gain = if levels[slot.row] > MISSING { (levels[slot.row] / total).sqrt() } else { 0.0 };
+            steering.delays[slot.slot] = lag / self.lags_a_second();
+            steering.timed[slot.slot] = f32::from(is_timed);
+            steering.gains[slot.slot] = best.signs[m] * gain;
+        }
+        let mut significance = best.height / scratch.correlations.height() as f32 / scratch.chance;
+        if let Some(row) = levels.iter().position(|&level| level > ISOLATED && significance < SIGNIFICANT.end) {
+            let pitched = self.harmonicity(row, first + FRAMES / 2);
+            if pitched > significance + 1.0 {
+                (significance, steering.timed, steering.gains) =
+                    (pitched, Default::default(), steering.gains.map(f32::abs));
+            }
+        }
+        let width = (sums[1] / sums[2]).sqrt() / TAU;
+        let observation = Observation { seconds, steering, significance, width, rivals: [0.0; RIVALS], levels };
+        (observation.weight() > 0.05).then_some(observation)
+    }
+
+    /// The significance of the correlations in `scratch` at another steering.
+    fn significance(&self, steering: &Steering, scratch: &Scratch) -> f32 {
+        let pair = |(a, b): (usize, usize)| {
+            let [from, to] = [a, b].map(|m| self.slots[m].slot);
+            let lag = (steering.delays[to] - steering.delays[from]) * self.lags_a_second();
+            let [before, at, after] = [-1, 0, 1].map(|step| scratch.at(a, b, lag.round() as isize + step));
+            let offset = lag - lag.round();
+            let parabola = at + 0.5 * offset * (after - before + offset * (after + before - 2.0 * at));
+            parabola * steering.timed[from] * steering.timed[to] * (steering.gains[from] * steering.gains[to]).signum()
+        };
+        let sum: f32 = (1..scratch.channels).flat_map(|b| (0..b).map(move |a| (a, b))).map(pair).sum();
+        sum / scratch.correlations.height() as f32 / scratch.chance
+    }
+
+    /// Of one channel in one frame.
+    fn harmonicity(&self, row: usize, frame: usize) -> f32 {
+        let lanes = |powers: Real<S>| (0..width::<S>()).map(move |lane| powers[lane]);
+        let slot = self.slots.iter().position(|slot| slot.row == row).unwrap_or(0);
+        let powers: Vec<f32> = self.x.iter().flat_map(|x| lanes(x[row][frame].power())).collect();
+        let weights: Vec<f32> = self.tiles.iter().flat_map(|tile| lanes(tile.z[frame][slot].power())).collect();
+        harmonicity::significance(&powers, &weights, self.stft.bin_hertz(), &*self.fft)
+    }
+
+    fn lags_a_second(&self) -> f32 {
+        SIZE as f32 * self.stft.bin_hertz()
     }
 }
 
@@ -245,8 +271,8 @@ fn climb<S: Simd>(simd: S, scratch: &Scratch, start: usize) -> Candidate {
 }
 
 impl Candidate {
-    /// Each lag moved to the top of the parabola through its neighbours.
-    fn between_lags(&self, scratch: &Scratch) -> Vec<f32> {
+    /// Each lag moved to the top of the parabola through its neighbours, with the sum of g over that microphone's pairs.
+    fn between_lags(&self, scratch: &Scratch) -> Vec<(f32, f32)> {
         let channels = self.lags.len();
         let refined = |m: usize| {
             let others = || (0..channels).filter(move |&j| j != m);
@@ -257,7 +283,7 @@ impl Candidate {
             });
             let offset = (0.5 * (after - before) / (2.0 * at - before - after).max(1e-9)).clamp(-1.0, 1.0);
             // The others move too.
-            self.lags[m] as f32 + offset * (channels - 1) as f32 / channels as f32
+            (self.lags[m] as f32 + offset * (channels - 1) as f32 / channels as f32, at)
         };
         (0..channels).map(refined).collect()
     }
@@ -270,6 +296,7 @@ impl Scratch {
             spectrum: vec![Complex32::ZERO; SIZE],
             fft: vec![Complex32::ZERO; fft.get_inplace_scratch_len()],
             correlations: Matrix::filled(channels * (channels - 1) / 2, LAGS, 0.0),
+            chance: 1.0,
         }
     }
 

@@ -8,13 +8,14 @@
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use super::components::{Search, aligned_ica};
-use super::demixer::Demixer;
-use super::framing::Framing;
-use super::itakura_saito;
-use super::power::lingering;
+use super::count::NOVEL;
 use crate::lanes::add_lanes;
 use crate::lanes::prelude::*;
+use crate::separation::components::{Search, aligned_ica};
+use crate::separation::demixer::Demixer;
+use crate::separation::framing::Framing;
+use crate::separation::itakura_saito;
+use crate::separation::power::lingering;
 use crate::{Options, Score};
 
 /// Counting looks no higher than this.
@@ -25,23 +26,7 @@ const BAND_HERTZ: f32 = 250.0;
 const FIRST_TRY: usize = 5;
 const MORE: usize = 3;
 /// A head that moves turns from one component to another, which is novel over a long time but not within parts this long.
-/// Talkers who take turns are novel only over a long time. So both count.
 const PART_SECONDS: f32 = 1.5;
-/// The least novelty of a real source, and what is added to it for each unit of the talkers' motion.
-const NOVEL: f32 = 0.34;
-const NOVEL_A_MOTION: f32 = 0.06;
-/// The most that is added for each unit by which the next component's novelty exceeds that of chance.
-const NOVEL_A_TAIL: f32 = 1.5;
-const CHANCE: f32 = 0.08;
-/// An echo has about this share of the least novelty, or so many times the next echo's. What lies above is support for a
-/// source, up to a limit.
-const ECHO: f32 = 0.4;
-const ECHO_STEP: f32 = 1.5;
-const MOST_SUPPORT: f32 = 0.7;
-/// With less than this, a component is plainly an echo.
-const NO_SUPPORT: f32 = 0.17;
-/// The support when every channel holds a source, so that one more could not show.
-const FULL_SUPPORT: f32 = 0.55;
 /// A frame's say is capped so that it takes about this many to make a source: a knock or a cut gets no track.
 const LEAST_FRAMES: f32 = 14.0;
 const LEAST_CAP: f32 = 6.0;
@@ -70,40 +55,12 @@ pub fn novelty_curve<S: Simd>(framing: Framing<S>, dry: &Array2<f32>) -> Vec<f32
         let envelopes: Vec<_> =
             powers.par_chunks(stft.tiles_below(BAND_HERTZ)).map(|band| envelope(simd, band)).collect();
         let parts = ((stft.uncut_frames() as f32 * stft.hop_seconds() / PART_SECONDS) as usize).max(1);
-        let (whole, local) = (ranked(simd, &envelopes, 1), ranked(simd, &envelopes, parts));
-        let curve: Vec<f32> = whole.iter().zip(local).map(|(whole, local)| (whole + local) / 2.0).collect();
-        if sources(&curve, 0.0) < components || components == most {
+        let curve = ranked(simd, &envelopes, parts);
+        if curve[components - 1] < NOVEL || components == most {
             return curve;
         }
         components = most.min(components + MORE);
     }
-}
-
-/// How many sources a [`novelty_curve`] shows.
-pub fn sources(curve: &[f32], motion: f32) -> usize {
-    (0..curve.len()).take_while(|&rank| curve[rank] > least_novelty(curve, rank, motion)).count()
-}
-
-/// Whatever moves is partly novel to itself, so more is asked with `motion`. But it also leaves a long tail of lesser
-/// components, so no more is asked than the next one bears out.
-fn least_novelty(curve: &[f32], rank: usize, motion: f32) -> f32 {
-    let tail = curve.get(rank + 1).map_or(f32::INFINITY, |next| NOVEL_A_TAIL * (next - CHANCE).max(0.0));
-    NOVEL + tail.min(NOVEL_A_MOTION * motion)
-}
-
-/// How far a [`novelty_curve`] speaks for one more than so many `known` sources, as a share of a proof.
-pub fn support(curve: &[f32], known: usize, motion: f32) -> f32 {
-    let Some(novelty) = curve.get(known) else {
-        return if sources(curve, motion) == curve.len() { FULL_SUPPORT } else { 0.0 };
-    };
-    let least = least_novelty(curve, known, motion);
-    let echo = (ECHO * least).max(curve.get(known + 1).map_or(0.0, |next| ECHO_STEP * next));
-    ((novelty - echo) / (least * (1.0 - ECHO))).clamp(0.0, MOST_SUPPORT)
-}
-
-/// Whether a [`novelty_curve`] shows plainly that there are fewer than so many `sources`.
-pub fn rules_out(curve: &[f32], sources: usize) -> bool {
-    (0..sources.min(curve.len())).any(|rank| curve[rank] < NOVEL && support(curve, rank, 0.0) < NO_SUPPORT)
 }
 
 /// The components' powers summed over some tiles, as (components, frames).

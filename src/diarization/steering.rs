@@ -7,40 +7,26 @@ use std::f32::consts::TAU;
 use num_complex::Complex32;
 use rayon::prelude::*;
 
-use super::power::into_shares;
+use super::observation::Steering;
 use crate::lanes::prelude::*;
 use crate::lanes::total_power;
+use crate::separation::power::into_shares;
 use crate::stft::Stft;
 
-/// The most microphones by which a talker is placed.
-pub const SLOTS: usize = 8;
 /// The frames for which one place of a path holds.
-pub const FRAMES_A_PLACE: usize = 8;
+pub const FRAMES_A_STEERING: usize = 8;
 /// The share of a talker's sound that is expected to come from elsewhere than its place.
 const SCATTER: f32 = 0.15;
 
-/// The direct sound's way to each microphone. One that was missing has a gain of 0.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Place {
-    /// In seconds; only their differences mean anything.
-    pub delays: [f32; SLOTS],
-    /// Of unit length. A negative one is an inverted microphone, or the back of a figure of eight.
-    pub gains: [f32; SLOTS],
-}
-
-/// A microphone by which talkers are placed: its slot in a [`Place`], and its row in a block.
+/// A microphone by which talkers are placed: its slot in a [`Steering`], and its row in a block.
 #[derive(Clone, Copy, Debug)]
 pub struct Slot {
     pub slot: usize,
     pub row: usize,
 }
 
-/// What is expected of one talker in a block, for every [`FRAMES_A_PLACE`] frames.
-pub struct Path {
-    pub places: Vec<Place>,
-    /// How likely it is to speak then, from 0 to 1, before the block is heard.
-    pub odds: Vec<f32>,
-}
+/// Where one talker is in a block, for every [`FRAMES_A_STEERING`] frames.
+pub type Path = Vec<Steering>;
 
 /// For each tile, (paths, frames): how well each point fits each talker, adding up to 1.
 pub fn fits<S: Simd>(simd: S, stft: &Stft<S>, x: &[Tile<S>], slots: &[Slot], paths: &[Path]) -> Vec<Matrix<Real<S>>> {
@@ -77,12 +63,12 @@ fn likelihoods<S: Simd>(
     let mut likelihoods = Matrix::filled(paths.len(), x.columns(), splat(simd, 0.0));
     let mut steering = vec![Complex::zero(simd); slots.len()];
     for ((path, phases), row) in paths.iter().zip(&phases.0).zip(likelihoods.iter_mut()) {
-        for (step, likelihoods) in row.chunks_mut(FRAMES_A_PLACE).enumerate() {
+        for (step, likelihoods) in row.chunks_mut(FRAMES_A_STEERING).enumerate() {
             for ((steering, slot), &phase) in steering.iter_mut().zip(slots).zip(&phases[step]) {
-                *steering = phase
-                    * Complex::splat(simd, Complex32::cis(TAU * lowest_hertz * path.places[step].delays[slot.slot]));
+                *steering =
+                    phase * Complex::splat(simd, Complex32::cis(TAU * lowest_hertz * path[step].delays[slot.slot]));
             }
-            for (t, likelihood) in (step * FRAMES_A_PLACE..).zip(likelihoods) {
+            for (t, likelihood) in (step * FRAMES_A_STEERING..).zip(likelihoods) {
                 let mut beam = Complex::zero(simd);
                 for (&steering, row) in steering.iter().zip(&rows) {
                     beam = beam.add_product(steering, row[t]);
@@ -100,7 +86,7 @@ struct Phases<S: Simd>(Vec<Matrix<Complex<S>>>);
 
 impl<S: Simd> Phases<S> {
     fn new(simd: S, stft: &Stft<S>, slots: &[Slot], paths: &[Path]) -> Self {
-        let entry = |place: &Place, slot: usize| {
+        let entry = |place: &Steering, slot: usize| {
             let length = slots.iter().map(|other| place.gains[other.slot].powi(2)).sum::<f32>().sqrt() + 1e-10;
             let mut entry = Complex::zero(simd);
             for lane in 0..width::<S>() {
@@ -109,9 +95,7 @@ impl<S: Simd> Phases<S> {
             }
             entry
         };
-        let table = |path: &Path| {
-            Matrix::from_fn(path.places.len(), slots.len(), |step, k| entry(&path.places[step], slots[k].slot))
-        };
+        let table = |path: &Path| Matrix::from_fn(path.len(), slots.len(), |step, k| entry(&path[step], slots[k].slot));
         Self(paths.iter().map(table).collect())
     }
 }

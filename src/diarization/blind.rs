@@ -3,12 +3,12 @@
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use super::align;
-use super::cacgmm::Mixture;
-use super::noise::sound_shares;
-use super::power::into_shares;
 use crate::assignment::best_assignment;
 use crate::lanes::prelude::*;
+use crate::separation::align;
+use crate::separation::cacgmm::Mixture;
+use crate::separation::noise::sound_shares;
+use crate::separation::power::into_shares;
 use crate::stft::Stft;
 
 /// Steps of EM. Above the frequency directions differ more, and half as many will do.
@@ -27,12 +27,16 @@ pub fn shares<S: Simd>(
     sources: usize,
 ) -> Vec<Matrix<Real<S>>> {
     let lone = x.par_iter().enumerate().map(|(tile, x)| {
-        let mut random = fastrand::Rng::with_seed(tile as u64);
-        let mut posteriors =
-            Matrix::from_fn(sources, x.columns(), |_, _| Real::<S>::from_fn(simd, |_| random.f32().powi(4) + 1e-6));
+        // Each bin has a generator of its own, so that the start is the same for every width of tile.
+        let mut randoms: Vec<_> = (0..width::<S>())
+            .map(|lane| fastrand::Rng::with_seed((tile * width::<S>() + lane) as u64).fork())
+            .collect();
+        let mut posteriors = Matrix::from_fn(sources, x.columns(), |_, _| {
+            Real::<S>::from_fn(simd, |lane| randoms[lane].f32().powi(4) + 1e-6)
+        });
         into_shares(simd, &mut posteriors);
         let mut mixture = Mixture::new(simd, x, posteriors);
-        let steps = if stft.tile_hertz(tile) < THOROUGH_HERTZ { STEPS } else { STEPS / 2 };
+        let steps = if tile < stft.tiles_below(THOROUGH_HERTZ) { STEPS } else { STEPS / 2 };
         // Steady noise would take a class for itself.
         let sound = sound_shares(simd, &powers[tile], NOISES_SAY);
         for _ in 0..steps {
@@ -60,11 +64,10 @@ fn blend<S: Simd>(_: S, rows: &mut Matrix<Real<S>>, shares: &[Real<S>], constant
     }
 }
 
-/// For each talker with a place, the blind source whose votes agree best with theirs; and then the other sources.
-pub fn matched(placed: &Matrix<f32>, blind: &Matrix<f32>) -> Vec<usize> {
-    let agreement = Array2::from_shape_fn((placed.height(), blind.height()), |(talker, source)| {
-        placed[talker].iter().zip(&blind[source]).map(|(a, b)| f64::from(a * b)).sum()
+/// For each talker, the blind source whose mixture weights agree best with what is `expected` of them.
+pub fn matched(expected: &Matrix<f32>, blind: &Matrix<f32>) -> Vec<usize> {
+    let agreement = Array2::from_shape_fn((expected.height(), blind.height()), |(talker, source)| {
+        expected[talker].iter().zip(&blind[source]).map(|(a, b)| f64::from(a * b)).sum()
     });
-    let order: Vec<usize> = best_assignment(agreement.view()).into_iter().flatten().collect();
-    order.iter().copied().chain((0..blind.height()).filter(|source| !order.contains(source))).collect()
+    best_assignment(agreement.view()).into_iter().flatten().collect()
 }

@@ -1,0 +1,317 @@
+//! Which observations are of one talker, and how many talkers they show.
+//!
+//! The observations start in many small clusters. Two clusters merge if one trajectory is likelier than two, and then each
+//! observation goes to the talker who is likeliest to have made it. A talker stays if they have evidence of their own: peaks
+//! that the other talkers' steerings do not explain.
+
+use std::ops::Range;
+
+use ndarray::Array2;
+
+use super::given::Given;
+use super::metric::Metric;
+use super::observation::Observation;
+use super::trajectory::{Filter, Trajectory};
+use crate::assignment::best_assignment;
+
+/// A cluster starts with the observations within this squared distance of a clear one, and with this weight at least.
+const SEED_DISTANCE: f32 = 1.0;
+const SEED_WEIGHT: f32 = 0.5;
+const MOST_SEEDS: usize = 256;
+/// The nearest clusters with which each is tried.
+const NEIGHBOURS: usize = 3;
+const ROUNDS: usize = 2;
+/// The log-likelihood that a further talker has to bring. Two people are seldom near each other, so it doubles at this
+/// squared distance.
+const TALKER_COST: f32 = 4.0;
+const NEAR: f32 = 4.0;
+/// The weight of what it costs to say which of two talkers made each observation.
+const LABEL_COST: f32 = 1.0;
+/// A talker is expected to be heard within about this time of their other observations, and has this much weight at any time.
+const RECENT_SECONDS: f32 = 0.5;
+const ANY_TIME: f32 = 0.3;
+/// The evidence that makes a talker, in clear observations. The others' observations take this share of their weight off it,
+/// since they bring stray peaks.
+const EVIDENCE: f32 = 3.0;
+const STRAY_SHARE: f32 = 0.01;
+/// The share of its evidence that an observation keeps while another talker is heard within this time.
+const IN_COMPANY: f32 = 0.6;
+const COMPANY_SECONDS: f32 = 0.27;
+/// How many times likelier another talker's path has to make an observation for it to change hands.
+const FOLLOW: f32 = 3.0;
+/// A cluster is a given speaker's if it holds this share of what was observed in their turns.
+const AGREEING: f64 = 0.2;
+/// The prior of an observation outside a speaker's given turns, against one within them.
+const OUT_OF_TURN: f32 = 0.03;
+/// The most that one second's squared step counts in the motion, so that a wrong peak is no sprint.
+const LONGEST_STEP: f32 = 6.0;
+/// Motion is given in steps of about 9° around a compact array, of which a unit of squared distance holds this many.
+const MOTION_UNIT: f32 = 2.0;
+
+/// One talker's observations.
+#[derive(Clone)]
+pub struct Cluster {
+    /// Their indices, rising; at least one.
+    pub members: Vec<usize>,
+    pub trajectory: Trajectory,
+    pub weight: f32,
+}
+
+/// All of a recording's observations, in order of time.
+#[derive(Clone, Copy)]
+pub struct Clustering<'a> {
+    pub observations: &'a [Observation],
+    pub metric: Metric,
+}
+
+impl<'a> Clustering<'a> {
+    /// The talkers, the most heard first. A `strictness` under 1 asks less of each, and one over 1 more.
+    pub fn talkers(self, strictness: f32) -> Vec<Cluster> {
+        let mut clusters = self.seeds();
+        for _ in 0..ROUNDS {
+            while self.merge(&mut clusters, strictness) {}
+            clusters = self.clusters(self.reassigned(&clusters, |_, _| 1.0));
+        }
+        while let Some((weakest, _)) = self.weakest(&clusters).filter(|&(_, evidence)| evidence < EVIDENCE * strictness)
+        {
+            clusters.remove(weakest);
+        }
+        clusters = self.clusters(self.reassigned(&clusters, |_, _| 1.0));
+        clusters = self.followed(&clusters);
+        clusters.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+        clusters
+    }
+
+    /// For each of the `given` speakers, their observations if they have any. Each starts with the `found` cluster that agrees
+    /// best with their turns; or, if that is more another speaker's, with whatever was observed while they spoke alone.
+    pub fn of_speakers(self, given: &Given, found: &[Cluster]) -> Vec<Option<Cluster>> {
+        let speakers = 0..given.0.len();
+        let speaking = |index: usize| {
+            speakers.clone().filter(move |&speaker| given.speaks(speaker, self.observations[index].seconds))
+        };
+        let agreement = Array2::from_shape_fn((speakers.len(), found.len()), |(speaker, cluster)| {
+            let shared =
+                found[cluster].members.iter().filter(|&&member| speaking(member).any(|other| other == speaker));
+            shared
+                .map(|&member| f64::from(self.observations[member].weight()) / speaking(member).count() as f64)
+                .sum::<f64>()
+        });
+        let is_alone = |index: usize, speaker: usize| speaking(index).eq([speaker]);
+        let matched = best_assignment(agreement.view()).into_iter().enumerate().map(|(speaker, cluster)| {
+            cluster.filter(|&cluster| agreement[[speaker, cluster]] > AGREEING * agreement.row(speaker).sum())
+        });
+        let matched: Vec<Option<usize>> = matched.collect();
+        let start = |speaker: usize| match matched[speaker] {
+            Some(cluster) => {
+                let is_anothers =
+                    |member: usize| speakers.clone().any(|other| matched[other].is_none() && is_alone(member, other));
+                found[cluster].members.iter().copied().filter(|&member| !is_anothers(member)).collect()
+            }
+            None => (0..self.observations.len()).filter(|&index| is_alone(index, speaker)).collect(),
+        };
+        let mut groups: Vec<Vec<usize>> = speakers.clone().map(start).collect();
+        for _ in 0..ROUNDS {
+            let heard: Vec<usize> = speakers.clone().filter(|&speaker| !groups[speaker].is_empty()).collect();
+            let clusters: Vec<Cluster> = heard.iter().map(|&speaker| self.cluster(groups[speaker].clone())).collect();
+            let prior =
+                |talker: usize, seconds: f32| if given.speaks(heard[talker], seconds) { 1.0 } else { OUT_OF_TURN };
+            heard.iter().zip(self.reassigned(&clusters, prior)).for_each(|(&speaker, group)| groups[speaker] = group);
+        }
+        groups.into_iter().map(|group| self.clusters(vec![group]).pop()).collect()
+    }
+
+    /// Merges talkers until there are at `most` so many, each time the two who lose least by it.
+    pub fn reduce(self, clusters: &mut Vec<Cluster>, most: usize) {
+        while clusters.len() > most {
+            let pairs = (0..clusters.len()).flat_map(|b| (0..b).map(move |a| (a, b)));
+            let merged = pairs.map(|(a, b)| (a, b, self.merged(&clusters[a], &clusters[b], 1.0)));
+            let Some((a, b, (both, _))) = merged.max_by(|x, y| x.2.1.total_cmp(&y.2.1)) else { return };
+            clusters[a] = both;
+            clusters.remove(b);
+        }
+    }
+
+    /// The weight of a cluster's observations within some seconds.
+    pub fn weight_during(self, cluster: &Cluster, seconds: &Range<f32>) -> f32 {
+        let members = self.members(&cluster.members).into_iter();
+        members.filter(|observation| seconds.contains(&observation.seconds)).map(Observation::weight).sum()
+    }
+
+    /// The mean squared distance that the talkers move in a second.
+    pub fn motion(self, clusters: &[Cluster]) -> f32 {
+        let (mut moved, mut weight) = (0.0, 1.0);
+        for cluster in clusters {
+            let members = self.members(&cluster.members);
+            // Just after each observation, so that it counts.
+            let path = |later: f32| {
+                let times: Vec<f32> = members.iter().map(|observation| observation.seconds + later + 0.01).collect();
+                cluster.trajectory.smoothed(&members, &times)
+            };
+            for ((now, later), observation) in path(0.0).iter().zip(path(1.0)).zip(&members) {
+                moved += observation.weight() * self.metric.distance(&now.steering, &later.steering).min(LONGEST_STEP);
+                weight += observation.weight();
+            }
+        }
+        MOTION_UNIT * moved / weight
+    }
+
+    fn members(self, indices: &[usize]) -> Vec<&'a Observation> {
+        indices.iter().map(|&index| &self.observations[index]).collect()
+    }
+
+    fn cluster(self, members: Vec<usize>) -> Cluster {
+        let observations = self.members(&members);
+        let weight = observations.iter().map(|observation| observation.weight()).sum();
+        Cluster { trajectory: Trajectory::fit(&observations, self.metric), members, weight }
+    }
+
+    /// A cluster for each of these groups that has some weight.
+    fn clusters(self, groups: Vec<Vec<usize>>) -> Vec<Cluster> {
+        groups.into_iter().map(|group| self.cluster(group)).filter(|cluster| cluster.weight > SEED_WEIGHT).collect()
+    }
+
+    /// The clearest observation that is far from every seed so far is the next seed.
+    fn seeds(self) -> Vec<Cluster> {
+        let mut order: Vec<usize> = (0..self.observations.len()).collect();
+        order.sort_by(|&a, &b| self.observations[b].significance.total_cmp(&self.observations[a].significance));
+        let mut groups: Vec<Vec<usize>> = Vec::new();
+        for index in order {
+            let (new, has_room) = (&self.observations[index], groups.len() < MOST_SEEDS);
+            let distance = |group: &[usize]| self.metric.distance(&self.observations[group[0]].steering, &new.steering);
+            match groups.iter_mut().map(|group| (distance(group), group)).min_by(|a, b| a.0.total_cmp(&b.0)) {
+                Some((distance, group)) if distance < SEED_DISTANCE + self.metric.variance(new) => group.push(index),
+                _ if has_room => groups.push(vec![index]),
+                _ => {}
+            }
+        }
+        groups.iter_mut().for_each(|group| group.sort_unstable());
+        self.clusters(groups)
+    }
+
+    /// Offers each cluster, the lightest first, to its nearest neighbours. Returns whether any merged.
+    fn merge(self, clusters: &mut Vec<Cluster>, strictness: f32) -> bool {
+        clusters.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+        let before = clusters.len();
+        for light in (1..before).rev() {
+            let distance =
+                |other: usize| self.metric.distance(&clusters[light].trajectory.mean, &clusters[other].trajectory.mean);
+            let mut others: Vec<usize> = (0..light).collect();
+            others.sort_by_cached_key(|&other| distance(other).to_bits());
+            let tried = others.into_iter().take(NEIGHBOURS);
+            let merged = tried.map(|other| (other, self.merged(&clusters[other], &clusters[light], strictness)));
+            if let Some((other, (both, _))) = merged.filter(|x| x.1.1 > 0.0).max_by(|x, y| x.1.1.total_cmp(&y.1.1)) {
+                clusters[other] = both;
+                clusters.remove(light);
+            }
+        }
+        clusters.len() < before
+    }
+
+    /// Two clusters as one, and the log-likelihood ratio in favour of that.
+    fn merged(self, a: &Cluster, b: &Cluster, strictness: f32) -> (Cluster, f32) {
+        let label = |label: bool| move |&member: &usize| (member, label);
+        let mut labelled: Vec<_> =
+            a.members.iter().map(label(true)).chain(b.members.iter().map(label(false))).collect();
+        labelled.sort();
+        let both = self.cluster(labelled.iter().map(|&(member, _)| member).collect());
+        let fit = both.trajectory.log_likelihood - a.trajectory.log_likelihood - b.trajectory.log_likelihood;
+        // The labels' entropy, as a Markov chain.
+        let weight = |member: usize| self.observations[member].weight();
+        let changes = labelled.windows(2).filter(|pair| pair[0].1 != pair[1].1);
+        let switches: f32 = changes.map(|pair| (weight(pair[0].0) + weight(pair[1].0)) / 4.0).sum();
+        let entropy = |weight: f32| {
+            let rate = (switches / weight).clamp(1e-6, 0.5);
+            -weight * (rate * rate.ln() + (1.0 - rate) * (1.0 - rate).ln())
+        };
+        let nearness = NEAR / self.metric.distance(&a.trajectory.mean, &b.trajectory.mean).max(1e-6);
+        let costs = LABEL_COST * (entropy(a.weight) + entropy(b.weight)) + TALKER_COST * (1.0 + nearness);
+        (both, fit + strictness * costs)
+    }
+
+    /// Each observation with the talker who is likeliest to be there and to sound then, unless it is likelier a stray peak.
+    /// `prior` is a factor for a talker at a time.
+    fn reassigned(self, clusters: &[Cluster], prior: impl Fn(usize, f32) -> f32) -> Vec<Vec<usize>> {
+        let times: Vec<f32> = self.observations.iter().map(|observation| observation.seconds).collect();
+        let mut best: Vec<Option<(usize, f32)>> = vec![None; times.len()];
+        for (talker, cluster) in clusters.iter().enumerate() {
+            let expected = cluster.trajectory.smoothed(&self.members(&cluster.members), &times);
+            for (index, recent) in self.recent_weights(cluster).into_iter().enumerate() {
+                let ratio = cluster.trajectory.likelihood_ratio(&expected[index], &self.observations[index]);
+                let merit = ratio * (recent + ANY_TIME) * prior(talker, times[index]);
+                if ratio > 1.0 && best[index].is_none_or(|(_, other)| merit > other) {
+                    best[index] = Some((talker, merit));
+                }
+            }
+        }
+        let of =
+            |talker: usize| (0..best.len()).filter(|&index| best[index].is_some_and(|best| best.0 == talker)).collect();
+        (0..clusters.len()).map(of).collect()
+    }
+
+    /// The same in order of time, from the past alone. A walker comes to places where another once stood, and a run of
+    /// observations there would bear itself out; but an observation changes hands if someone else was on the way to it.
+    fn followed(self, clusters: &[Cluster]) -> Vec<Cluster> {
+        let mut labelled: Vec<_> = clusters
+            .iter()
+            .enumerate()
+            .flat_map(|(talker, cluster)| cluster.members.iter().map(move |&member| (member, talker)))
+            .collect();
+        labelled.sort();
+        let mut filters: Vec<_> = clusters.iter().map(|cluster| Filter::new(&cluster.trajectory)).collect();
+        let mut groups = vec![Vec::new(); clusters.len()];
+        for (member, own) in labelled {
+            let observation = &self.observations[member];
+            let merit = |talker: usize| {
+                let ratio = clusters[talker]
+                    .trajectory
+                    .likelihood_ratio(&filters[talker].predicted(observation.seconds), observation);
+                if talker == own { FOLLOW * ratio.max(1.0) } else { ratio }
+            };
+            let talker = (0..clusters.len()).max_by(|&a, &b| merit(a).total_cmp(&merit(b))).unwrap_or(own);
+            filters[talker].update(observation);
+            groups[talker].push(member);
+        }
+        self.clusters(groups)
+    }
+
+    /// For each observation, the weight of the cluster's other ones, fading with the time to them.
+    fn recent_weights(self, cluster: &Cluster) -> Vec<f32> {
+        let count = self.observations.len();
+        let (mut own, mut recent) = (vec![0.0; count], vec![0.0; count]);
+        cluster.members.iter().for_each(|&member| own[member] = self.observations[member].weight());
+        for backwards in [false, true] {
+            let index = |step: usize| if backwards { count - 1 - step } else { step };
+            let mut sum = 0.0;
+            for (before, now) in (1..count).map(|step| (index(step - 1), index(step))) {
+                let pause = (self.observations[now].seconds - self.observations[before].seconds).abs();
+                sum = (sum + own[before]) * (-pause / RECENT_SECONDS).exp() + 1e-20;
+                recent[now] += sum;
+            }
+        }
+        recent
+    }
+
+    /// The cluster with the least evidence of its own, and that evidence: the peak of a cumulative sum (CUSUM), so that a few
+    /// seconds of speech count as much in a long recording as in a short one.
+    fn weakest(self, clusters: &[Cluster]) -> Option<(usize, f32)> {
+        let mut labels = vec![None; self.observations.len()];
+        for (talker, cluster) in clusters.iter().enumerate() {
+            cluster.members.iter().for_each(|&member| labels[member] = Some(talker));
+        }
+        let (mut sums, mut peaks) = (vec![0.0_f32; clusters.len()], vec![0.0_f32; clusters.len()]);
+        for (index, observation) in self.observations.iter().enumerate() {
+            sums.iter_mut().for_each(|sum| *sum = (*sum - STRAY_SHARE * observation.weight()).max(0.0));
+            let Some(talker) = labels[index] else { continue };
+            let is_other =
+                |other: &usize| labels[*other].is_some_and(|other| clusters[other].weight > clusters[talker].weight);
+            let rivals = (0..index).rev().zip(observation.rivals).filter(|(other, _)| is_other(other));
+            let is_near =
+                |other: &usize| (self.observations[*other].seconds - observation.seconds).abs() < COMPANY_SECONDS;
+            let mut company = (0..index).rev().take_while(is_near).chain((index..labels.len()).take_while(is_near));
+            let share = if company.any(|other| is_other(&other)) { IN_COMPANY } else { 1.0 };
+            sums[talker] += share * observation.weight_against(rivals.map(|(_, rival)| rival).fold(0.0, f32::max));
+            peaks[talker] = peaks[talker].max(sums[talker]);
+        }
+        peaks.into_iter().enumerate().min_by(|a, b| a.1.total_cmp(&b.1))
+    }
+}

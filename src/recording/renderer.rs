@@ -1,0 +1,319 @@
+//! Makes one block's tracks, by separation, by subtracting bleed, or by both; and notes who spoke in it.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use ndarray::{Array2, Array3, Axis, Zip, s};
+use rayon::prelude::*;
+
+use super::Block;
+use super::findings::Findings;
+use super::plan::{Span, plain_plan, plan};
+use super::routing::{Routing, Track};
+use super::separated::{Separated, finite};
+use super::survey::Survey;
+use crate::diarization::activity::Evidence;
+use crate::diarization::memory::Memory;
+use crate::lanes::prelude::*;
+use crate::separation::bleed::{Ownership, bleed, keep_silence};
+use crate::separation::framing::Framing;
+use crate::{DebleedOptions, Decisions, Flaw, Options, Warning, pipeline};
+
+/// The share of the sound that may lie above the bins from which bleed is subtracted: 50 dB down.
+const LEFT_ABOVE: f32 = 1e-5;
+
+/// What is carried from block to block.
+pub struct Renderer<S: Simd> {
+    pub findings: Findings,
+    pub routing: Routing,
+    pub options: Options,
+    /// Where the tracks are the microphones less their bleed, and keep all else that those hold.
+    debleeding: Option<Debleeding>,
+    ownership: Ownership,
+    /// For each track, its source in the activity. Tracks on one performer have the same.
+    sources: Vec<usize>,
+    memory: Memory<S>,
+}
+
+struct Debleeding {
+    options: DebleedOptions,
+    /// For each channel, the share of the bleed that is taken out.
+    depths: Vec<f64>,
+}
+
+impl<S: Simd> Renderer<S> {
+    pub fn separating(survey: &Survey, options: &Options, findings: Findings) -> Self {
+        let ownership = Ownership::new(findings.leads.clone(), |_, _| false);
+        let routing = Routing::separating(survey, options, &findings, &ownership);
+        Self::new(findings, routing, options.clone(), None, ownership)
+    }
+
+    /// Some channels may have `strengths_db` of their own.
+    pub fn debleeding(
+        survey: &Survey,
+        options: &DebleedOptions,
+        strengths_db: &BTreeMap<usize, f32>,
+        findings: Findings,
+    ) -> Self {
+        let ownership =
+            Ownership::new(findings.leads.clone(), |j, k| options.are_together(survey.usable[j], survey.usable[k]));
+        let depth = |channel: usize| {
+            let db = strengths_db.get(&channel).copied().or(options.strength_db);
+            db.map_or(1.0, |db| 1.0 - 10f64.powf(-f64::from(db) / 20.0))
+        };
+        let debleeding = Debleeding { options: options.clone(), depths: (0..survey.rms.len()).map(depth).collect() };
+        let routing = Routing::debleeding(survey, &findings);
+        Self::new(
+            findings,
+            routing,
+            Options { turns: options.turns.clone(), ..Options::default() },
+            Some(debleeding),
+            ownership,
+        )
+    }
+
+    fn new(
+        mut findings: Findings,
+        routing: Routing,
+        options: Options,
+        debleeding: Option<Debleeding>,
+        ownership: Ownership,
+    ) -> Self {
+        let activity = &mut findings.diarization.activity;
+        let sources =
+            routing.tracks.iter().map(|track| track.talker.unwrap_or_else(|| activity.add_source())).collect();
+        Self { findings, routing, options, debleeding, ownership, sources, memory: Memory::default() }
+    }
+
+    fn subtracts(&self) -> bool {
+        self.routing.tracks.iter().any(|track| track.subtraction > 0.0)
+    }
+
+    /// The talkers of whom some share has to be separated.
+    fn separated_talkers(&self) -> impl Iterator<Item = usize> {
+        let has_bleed = self.debleeding.is_none() || self.findings.diarization.talkers() > 1;
+        self.routing
+            .tracks
+            .iter()
+            .filter(move |track| has_bleed && track.subtraction < 1.0)
+            .filter_map(|track| track.talker)
+    }
+
+    /// The blocks that suit the work.
+    pub fn spans(&self, survey: &Survey) -> Vec<Span> {
+        if self.routing.subtraction == 1.0 || self.separated_talkers().next().is_none() {
+            return plain_plan(survey);
+        }
+        let (sources, channels) = (self.findings.diarization.talkers(), survey.rms.len());
+        // A signal on its way out takes a quarter of the memory of one on its way through the spectra.
+        let width = channels.max(sources) + if self.options.images { sources * channels / 4 } else { 0 };
+        plan(survey, width, self.findings.situation, &self.findings.diarization.lulls(survey.seconds(survey.length)))
+    }
+
+    /// All but the length of the blocks.
+    pub fn decisions(&self) -> Decisions {
+        let Findings { diarization, situation, bandwidth, .. } = &self.findings;
+        let only_subtracts = self.routing.subtraction == 1.0;
+        let rounded = |value: f32| (value * 100.0).round() / 100.0;
+        Decisions {
+            layout: self.routing.layout,
+            contrast_db: rounded(self.routing.contrast_db),
+            subtraction: rounded(self.routing.subtraction),
+            debled: only_subtracts || self.debleeding.is_some(),
+            room: situation.room,
+            motion: rounded(situation.motion),
+            unplaced: if only_subtracts || self.debleeding.is_some() { 0 } else { diarization.count.unlocated },
+            top_hertz: if only_subtracts { bandwidth.top_hertz(LEFT_ABOVE) } else { situation.top_hertz },
+            block_seconds: 0.0,
+        }
+    }
+
+    /// For the tracks whose microphone has no source of its own, and for a count that is in doubt.
+    pub fn warnings(&self, survey: &Survey) -> Vec<Warning> {
+        let is_ambient = |track: &&Track| {
+            let Some(row) = survey.row(track.microphone) else { return false };
+            let is_left = if self.routing.subtraction > 0.0 {
+                self.ownership.ambient.contains(&row)
+            } else {
+                self.performers(track).is_empty()
+            };
+            is_left && (track.talker.is_none() || self.debleeding.is_some() && self.routing.subtraction == 1.0)
+        };
+        let ambient = self.routing.tracks.iter().filter(is_ambient);
+        let ambient = ambient.map(|track| Warning { channel: Some(track.microphone), flaw: Flaw::Ambient });
+        let counts = self.debleeding.is_none() && !self.subtracts();
+        let doubt = self.findings.diarization.count.alternative.filter(|_| counts);
+        ambient.chain(doubt.map(|other| Warning { channel: None, flaw: Flaw::UncertainCount(other) })).collect()
+    }
+
+    /// Under given turns, the speaker of each track.
+    pub fn speakers(&self) -> Vec<Option<usize>> {
+        let Some(speakers) = &self.findings.diarization.speakers else { return Vec::new() };
+        self.routing.tracks.iter().map(|track| self.performers(track).first().map(|&talker| speakers[talker])).collect()
+    }
+
+    /// The tracks that are on the same performer as this one, itself among them.
+    fn group(&self, track: &Track) -> impl Iterator<Item = usize> {
+        let is_together = move |other: &Track| match &self.debleeding {
+            Some(debleeding) => {
+                other.microphone == track.microphone
+                    || debleeding.options.are_together(track.microphone, other.microphone)
+            }
+            None => other.microphone == track.microphone && other.talker == track.talker,
+        };
+        (0..self.sources.len()).filter(move |&other| is_together(&self.routing.tracks[other]))
+    }
+
+    /// The talkers whom a track is to keep.
+    fn performers(&self, track: &Track) -> Vec<usize> {
+        self.group(track).filter_map(|other| self.routing.tracks[other].talker).collect()
+    }
+
+    /// For each track, the stretches within some seconds in which its source speaks. A group speaks in its first track.
+    pub fn speech(&self, seconds: &Range<f32>) -> Vec<Vec<Range<f32>>> {
+        let of_track = |(index, track): (usize, &Track)| {
+            let group: Vec<usize> = self.group(track).collect();
+            let sources = group.iter().filter(|_| group[0] == index).map(|&other| self.sources[other]);
+            self.findings.diarization.activity.speech_of(&sources.collect::<Vec<_>>(), seconds)
+        };
+        self.routing.tracks.iter().enumerate().map(of_track).collect()
+    }
+
+    /// The tracks over `span.seen`, and the length of the window in which they were made.
+    pub fn render(&mut self, simd: S, survey: &Survey, span: &Span, recorded: Array2<f32>) -> (Block, f32) {
+        let framing = Framing { simd, rate: survey.rate, length: span.seen.len() };
+        let (seen, own) = (survey.times(&span.seen), survey.times(&span.own));
+        let subtracted = self.subtracts().then(|| {
+            let hertz = self.findings.bandwidth.top_hertz(LEFT_ABOVE).unwrap_or(f32::INFINITY);
+            bleed(
+                simd,
+                &framing.close(self.options.window_ms),
+                &survey.levelled(&recorded, &survey.usable),
+                &self.ownership,
+                hertz,
+            )
+        });
+        let is_heard = |talker: usize| !self.findings.diarization.activity.speech(talker, &seen).is_empty();
+        let separates = self.separated_talkers().any(|talker| self.routing.subtraction < 1.0 || is_heard(talker));
+        let sources = separates.then(|| {
+            let tracking = framing.narrowed(self.findings.situation.hertz()).tracking();
+            let prior = self.findings.diarization.prior(&tracking, &span.channels, seen.clone());
+            let levelled = survey.levelled(&recorded, &span.channels);
+            pipeline::separate(framing, levelled, &self.options, self.findings.situation, &prior, &mut self.memory)
+        });
+        let by_talker = sources.as_ref().map(|sources| (&sources.evidence, &sources.talkers[..]));
+        self.note_speech(survey, (seen.start, own), by_talker, subtracted.as_ref().map(|(_, evidence)| evidence));
+
+        let window_ms = sources
+            .as_ref()
+            .map_or_else(|| framing.close(self.options.window_ms).window_ms(), pipeline::Sources::window_ms);
+        let levels = self.findings.diarization.levels(survey.usable.len());
+        let separated = sources.map(|sources| Separated {
+            survey,
+            options: &self.options,
+            span,
+            recorded: &recorded,
+            sources,
+            levels,
+        });
+        let subtracted = subtracted.map(|(bleed, _)| bleed);
+        let block = match &self.debleeding {
+            Some(debleeding) => self.debled(survey, debleeding, &recorded, separated.as_ref(), subtracted.as_ref()),
+            None => self.mixed(survey, &recorded, separated.as_ref(), subtracted.as_ref()),
+        };
+        (block, window_ms)
+    }
+
+    /// Replaces the activity within the seconds `own` by that of a block from `start` on: of the separation where that makes
+    /// most of a track, and else of the microphone less its bleed.
+    fn note_speech(
+        &mut self,
+        survey: &Survey,
+        (start, own): (f32, Range<f32>),
+        by_talker: Option<(&Evidence, &[usize])>,
+        by_microphone: Option<&Evidence>,
+    ) {
+        let activity = &mut self.findings.diarization.activity;
+        for (track, &source) in self.routing.tracks.iter().zip(&self.sources) {
+            if let Some((evidence, talkers)) = by_talker.filter(|_| track.talker.is_some() && track.subtraction < 1.0) {
+                activity.replace(source, &own, start, evidence, talkers.iter().position(|&talker| talker == source));
+            } else if let (Some(evidence), Some(row)) = (by_microphone, survey.row(survey.original(track.microphone).0))
+            {
+                let has_source = track.subtraction > 0.0 && !self.ownership.ambient.contains(&row);
+                activity.replace(source, &own, start, evidence, has_source.then_some(row));
+            }
+        }
+    }
+
+    /// A separation's tracks, each mixed from its source and from its microphone less the `subtracted` bleed.
+    fn mixed(
+        &self,
+        survey: &Survey,
+        recorded: &Array2<f32>,
+        separated: Option<&Separated<S>>,
+        subtracted: Option<&Array2<f32>>,
+    ) -> Block {
+        let silence = || Block { tracks: Array3::zeros((self.sources.len(), 1, recorded.ncols())), residual: None };
+        let mut block = separated.map_or_else(silence, |separated| separated.tracks(&self.routing));
+        block.tracks.outer_iter_mut().into_par_iter().zip(&self.routing.tracks).for_each(|(mut out, track)| {
+            let (Some(bleed), Some(row)) = (subtracted, survey.row(track.microphone)) else { return };
+            let (share, level) = (f64::from(track.subtraction), survey.rms[track.microphone]);
+            Zip::from(out.row_mut(0)).and(recorded.row(track.microphone)).and(bleed.row(row)).for_each(
+                |out, &heard, &bleed| {
+                    *out =
+                        finite((1.0 - share) * f64::from(*out) + share * (f64::from(heard) - level * f64::from(bleed)));
+                },
+            );
+        });
+        block
+    }
+
+    /// (channels, 1 or 2, samples): the microphones less their bleed, and what was taken out of them.
+    fn debled(
+        &self,
+        survey: &Survey,
+        debleeding: &Debleeding,
+        recorded: &Array2<f32>,
+        separated: Option<&Separated<S>>,
+        subtracted: Option<&Array2<f32>>,
+    ) -> Block {
+        let mut tracks =
+            Array3::zeros((recorded.nrows(), 1 + usize::from(debleeding.options.removed), recorded.ncols()));
+        tracks.outer_iter_mut().into_par_iter().zip(&self.routing.tracks).for_each(|(mut out, track)| {
+            let heard = recorded.row(track.microphone);
+            out.row_mut(0).assign(&heard);
+            // A copy loses the same bleed as its original.
+            let (original, polarity) = survey.original(track.microphone);
+            let Some(row) = survey.row(original) else { return };
+            let mut take = |bleed: ndarray::ArrayView1<f32>, share: f32| {
+                let gain =
+                    f64::from(share) * debleeding.depths[track.microphone] * polarity * survey.rms[track.microphone];
+                out.row_mut(0).zip_mut_with(&bleed, |sample, &bleed| {
+                    *sample = finite(f64::from(*sample) - gain * f64::from(bleed))
+                });
+            };
+            subtracted.inspect(|bleed| take(bleed.row(row), track.subtraction));
+            let performers = self.performers(track);
+            if let Some(separated) = separated.filter(|_| !performers.is_empty()) {
+                // Someone who has no microphone is nobody's bleed: this may be the only sound of them.
+                let others: Vec<usize> = self
+                    .routing
+                    .tracks
+                    .iter()
+                    .filter_map(|other| other.talker)
+                    .filter(|talker| !performers.contains(talker))
+                    .collect();
+                let mut bleed = separated.at_microphone(&self.routing, original, &others).sum_axis(Axis(0));
+                keep_silence(bleed.view_mut(), heard);
+                take(bleed.view(), 1.0 - track.subtraction);
+            }
+            if debleeding.options.removed {
+                let (cleaned, removed) = out.multi_slice_mut((s![0, ..], s![1, ..]));
+                Zip::from(removed).and(heard).and(&cleaned).for_each(|removed, &heard, &cleaned| {
+                    *removed = finite(f64::from(heard) - f64::from(cleaned));
+                });
+            }
+        });
+        Block { tracks, residual: None }
+    }
+}
