@@ -155,6 +155,33 @@ impl<'a> Clustering<'a> {
         MOTION_UNIT * moved / weight
     }
 
+    /// The share of the talkers' observations that are near another talker's in time.
+    pub fn overlap(self, clusters: &[Cluster]) -> f32 {
+        let labels = self.labels(clusters);
+        let members = clusters.iter().flat_map(|cluster| &cluster.members);
+        let is_overlapped = |&&member: &&usize| {
+            self.near(member).any(|other| labels[other].is_some() && labels[other] != labels[member])
+        };
+        members.clone().filter(is_overlapped).count() as f32 / members.count().max(1) as f32
+    }
+
+    /// The cluster of each observation.
+    fn labels(self, clusters: &[Cluster]) -> Vec<Option<usize>> {
+        let mut labels = vec![None; self.observations.len()];
+        for (talker, cluster) in clusters.iter().enumerate() {
+            cluster.members.iter().for_each(|&member| labels[member] = Some(talker));
+        }
+        labels
+    }
+
+    /// The observations that are in company with one.
+    fn near(self, index: usize) -> impl Iterator<Item = usize> {
+        let is_near = move |other: &usize| {
+            (self.observations[*other].seconds - self.observations[index].seconds).abs() < COMPANY_SECONDS
+        };
+        (0..index).rev().take_while(is_near).chain((index..self.observations.len()).take_while(is_near))
+    }
+
     fn members(self, indices: &[usize]) -> Vec<&'a Observation> {
         indices.iter().map(|&index| &self.observations[index]).collect()
     }
@@ -294,10 +321,7 @@ impl<'a> Clustering<'a> {
     /// The cluster with the least evidence of its own, and that evidence: the peak of a cumulative sum (CUSUM), so that a few
     /// seconds of speech count as much in a long recording as in a short one.
     fn weakest(self, clusters: &[Cluster]) -> Option<(usize, f32)> {
-        let mut labels = vec![None; self.observations.len()];
-        for (talker, cluster) in clusters.iter().enumerate() {
-            cluster.members.iter().for_each(|&member| labels[member] = Some(talker));
-        }
+        let labels = self.labels(clusters);
         let (mut sums, mut peaks) = (vec![0.0_f32; clusters.len()], vec![0.0_f32; clusters.len()]);
         for (index, observation) in self.observations.iter().enumerate() {
             sums.iter_mut().for_each(|sum| *sum = (*sum - STRAY_SHARE * observation.weight()).max(0.0));
@@ -305,10 +329,7 @@ impl<'a> Clustering<'a> {
             let is_other =
                 |other: &usize| labels[*other].is_some_and(|other| clusters[other].weight > clusters[talker].weight);
             let rivals = (0..index).rev().zip(observation.rivals).filter(|(other, _)| is_other(other));
-            let is_near =
-                |other: &usize| (self.observations[*other].seconds - observation.seconds).abs() < COMPANY_SECONDS;
-            let mut company = (0..index).rev().take_while(is_near).chain((index..labels.len()).take_while(is_near));
-            let share = if company.any(|other| is_other(&other)) { IN_COMPANY } else { 1.0 };
+            let share = if self.near(index).any(|other| is_other(&other)) { IN_COMPANY } else { 1.0 };
             sums[talker] += share * observation.weight_against(rivals.map(|(_, rival)| rival).fold(0.0, f32::max));
             peaks[talker] = peaks[talker].max(sums[talker]);
         }

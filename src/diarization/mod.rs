@@ -152,6 +152,11 @@ impl Diarization {
         })
     }
 
+    /// The share of the talkers' observations that are made while another talker is heard.
+    pub fn overlap(&self) -> f32 {
+        Clustering { observations: &self.observations, metric: self.metric }.overlap(&self.count.located)
+    }
+
     /// Whether there are talkers, and the sound of each reaches all the microphones at about the same time.
     pub fn is_compact(&self) -> bool {
         let is_compact = |Steering { delays, timed, .. }: Steering| {

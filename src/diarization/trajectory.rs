@@ -7,12 +7,13 @@
 use super::metric::{Metric, towards};
 use super::observation::{Observation, Steering};
 
-/// σ² for someone who sits, leans and walks, and τ for each. The likeliest of the three is taken.
+/// σ² for someone who sits, leans and walks; and τ at a seat, for a quick walker and for a slow one. The likeliest is taken.
 const SITTING: f32 = 0.067;
 const LEANING: f32 = 1.0;
 const WALKING: f32 = 15.0;
 const SEATED_SECONDS: f32 = 4.0;
-const WALKING_SECONDS: f32 = 15.0;
+const QUICK_SECONDS: f32 = 12.0;
+const SLOW_SECONDS: f32 = 80.0;
 /// The dimensions in which a steering can err or move, and the degrees of freedom of Student's distribution.
 const DIMENSIONS: f32 = 1.5;
 const FREEDOM: f32 = 2.0;
@@ -49,7 +50,9 @@ impl Trajectory {
             let terms = observations.iter().map(|new| new.weight() * (filter.update(new) + STRAY).ln());
             Self { log_likelihood: terms.sum(), ..model }
         };
-        let models = [(SITTING, SEATED_SECONDS), (LEANING, SEATED_SECONDS), (WALKING, WALKING_SECONDS)].map(under);
+        let models =
+            [(SITTING, SEATED_SECONDS), (LEANING, SEATED_SECONDS), (WALKING, QUICK_SECONDS), (WALKING, SLOW_SECONDS)]
+                .map(under);
         models
             .into_iter()
             .fold(models[0], |best, next| if next.log_likelihood > best.log_likelihood { next } else { best })

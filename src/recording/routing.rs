@@ -19,9 +19,13 @@ const OWN_DB: f32 = 0.5;
 const OWN_ON_ARRAY_DB: f32 = 3.5;
 /// A lone talker has nothing to cancel the gains against, and needs a lead over the first microphone that gains seldom explain.
 const LONE_LEAD: f64 = 4.0;
-/// The contrasts over which subtraction takes over from separation.
-const SUBTRACTING_DB: f32 = 9.0;
-const SUBTRACTED_DB: f32 = 13.0;
+/// The contrasts over which subtraction takes over in a separation. `debleed` keeps the noise, which separating would take out
+/// too, so there it does so this much sooner.
+const SUBTRACTING_DB: f32 = 12.0;
+const SUBTRACTED_DB: f32 = 16.0;
+const KEEPING_NOISE_DB: f32 = 3.0;
+/// An observation holds some of whoever else sounds, so the contrast is this share more than it seems where all sound at once.
+const OVERLAPPED: f32 = 1.2;
 /// What the extreme level differences exceed the talkers' contrast by.
 const EXTREMES_DB: f32 = 3.0;
 
@@ -56,15 +60,15 @@ impl Routing {
     fn by_microphones(survey: &Survey, options: &Options, findings: &Findings, ownership: &Ownership) -> Self {
         let (diarization, levels) = (&findings.diarization, findings.diarization.levels(survey.usable.len()));
         let placement = Placement::new(&levels);
-        let mut routing = Self::measured(findings, &placement, options.layout);
+        let mut routing = Self::measured(findings, &placement, options.layout, 0.0);
         let needs_sources = options.method == Method::Ica
             || options.dereverb
             || options.images
             || options.reference_microphone.is_some();
         let is_close = routing.subtraction > 0.0 || options.layout == Some(Layout::Close);
         if is_close && !needs_sources {
-            let mut tracks = close_tracks(survey, &levels, &placement, ownership, routing.subtraction);
-            tracks.retain(|track| track.talker.is_some() || options.turns.is_none());
+            let trusts_levels = (routing.subtraction > 0.5 || options.layout.is_some()) && options.turns.is_none();
+            let tracks = close_tracks(survey, &levels, &placement, ownership, routing.subtraction, trusts_levels);
             if tracks.len() > 1 && options.count().is_none_or(|sources| sources == tracks.len()) {
                 return Self { tracks, layout: Layout::Close, ..routing };
             }
@@ -96,7 +100,7 @@ impl Routing {
     /// A track for every channel.
     pub fn debleeding(survey: &Survey, findings: &Findings) -> Self {
         let placement = Placement::new(&findings.diarization.levels(survey.usable.len()));
-        let routing = Self::measured(findings, &placement, None);
+        let routing = Self::measured(findings, &placement, None, KEEPING_NOISE_DB);
         let track = |microphone: usize| {
             let is_own =
                 |own: &Option<usize>| own.is_some_and(|row| survey.usable[row] == survey.original(microphone).0);
@@ -106,17 +110,18 @@ impl Routing {
     }
 
     /// The contrast and the subtraction, with no tracks yet.
-    fn measured(findings: &Findings, placement: &Placement, layout: Option<Layout>) -> Self {
+    fn measured(findings: &Findings, placement: &Placement, layout: Option<Layout>, sooner_db: f32) -> Self {
         let diarization = &findings.diarization;
         // Sources that are not located still show in the extremes of the level differences.
         let by_extremes =
             || if diarization.count.unlocated > 0 { findings.leads.usual_contrast() - EXTREMES_DB } else { 0.0 };
-        let contrast_db = placement.contrast_db.unwrap_or_else(by_extremes);
+        let contrast_db =
+            placement.contrast_db.map_or_else(by_extremes, |db| db * (1.0 + OVERLAPPED * diarization.overlap()));
         let subtraction = match layout {
             Some(Layout::Array) => 0.0,
             Some(Layout::Close) if placement.contrast_db.is_none() => 1.0,
             None if diarization.is_compact() => 0.0,
-            _ => ramp(contrast_db, SUBTRACTING_DB..SUBTRACTED_DB),
+            _ => ramp(contrast_db + sooner_db, SUBTRACTING_DB..SUBTRACTED_DB),
         };
         Self { tracks: Vec::new(), layout: Layout::Array, contrast_db, subtraction }
     }
@@ -132,12 +137,14 @@ fn ramp(value: f32, range: Range<f32>) -> f32 {
 }
 
 /// Each microphone that has a source of its own, and then each talker who has no microphone, at the one that hears them best.
+/// Where it `trusts_levels`, a source that only the level differences show has a track too.
 fn close_tracks(
     survey: &Survey,
     levels: &Array2<f64>,
     placement: &Placement,
     ownership: &Ownership,
     subtraction: f32,
+    trusts_levels: bool,
 ) -> Vec<Track> {
     let of_microphone =
         |(row, &microphone): (usize, &usize)| match placement.own.iter().position(|&own| own == Some(row)) {
@@ -146,7 +153,11 @@ fn close_tracks(
                 Some(Track { talker: Some(talker), microphone, subtraction: 0.0 })
             }
             Some(talker) => Some(Track { talker: Some(talker), microphone, subtraction }),
-            None => (!ownership.is_spare(row)).then_some(Track { talker: None, microphone, subtraction: 1.0 }),
+            None => (trusts_levels && !ownership.is_spare(row)).then_some(Track {
+                talker: None,
+                microphone,
+                subtraction: 1.0,
+            }),
         };
     let without_one = (0..levels.nrows()).filter(|&talker| placement.own[talker].is_none()).map(|talker| {
         let microphone = survey.usable[loudest(levels.row(talker).iter().copied())];

@@ -45,7 +45,13 @@ fn bleed_goes_and_every_word_and_the_rooms_quiet_stay() {
         at_least("the quietest stretch", 20.0 * (quietest / scene.mix.std(0.0)).log10(), -64.0);
     }
     let separation = scene.separate(&Options::default());
-    assert_eq!((separation.summary.decisions.layout, separation.tracks), (Layout::Close, debled.tracks));
+    assert_eq!(
+        (separation.summary.decisions.layout, &separation.summary.microphones[..]),
+        (Layout::Close, &[0, 1, 2][..])
+    );
+    (0..3).for_each(|k| {
+        at_least("separated", gain(&scene, &separation.tracks, k), f64::from(gain(&scene, &debled.tracks, k)) - 1.0)
+    });
     assert!(!scene.separate(&Options { layout: Some(Layout::Array), ..Options::default() }).summary.decisions.debled);
 }
 
