@@ -29,7 +29,7 @@ const ROUNDS: usize = 2;
 const ROUGH_HERTZ: f32 = 8000.0;
 /// The ICA alone needs little more from it than the talkers' order.
 const ORDERING_HERTZ: f32 = 3000.0;
-/// The ICA alone starts from the principal directions, unless the trust in the guide shows that talkers take turns:
+/// The ICA alone starts from the principal directions, unless the confidence in the guide shows that talkers take turns:
 /// a rare one is then not among them.
 const TAKING_TURNS: f32 = 0.5;
 
@@ -89,7 +89,7 @@ pub fn separate<S: Simd>(
     let mut estimates = if sources > channels {
         refine::refine_guide(simd, &stft, x, &guide)
     } else {
-        let steers = full || guide.trust() > TAKING_TURNS;
+        let steers = full || guide.confidence() > TAKING_TURNS;
         let demixers = aligned_ica(
             simd,
             &stft,

@@ -1,6 +1,6 @@
 //! Whose are the lowest bins.
 //!
-//! There a small array hears all directions alike, and often only one source sounds, so that neither places nor shares
+//! There a small array hears all directions alike, and often only one source sounds, so that neither steerings nor shares
 //! over time can tell. But a source cannot hold a bin that sounds on through its pauses. So each bin's power is fitted
 //! with the sources' envelopes from higher up, and each source owns the share that it explains.
 

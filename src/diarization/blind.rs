@@ -1,4 +1,4 @@
-//! A start for the rough separation that needs no places: a cACGMM in each bin by itself, and then one order for all the bins.
+//! A start for the rough separation that needs no steering: a cACGMM in each bin by itself, and then one order for all the bins.
 
 use ndarray::Array2;
 use rayon::prelude::*;
@@ -14,8 +14,8 @@ use crate::stft::Stft;
 /// Steps of EM. Above the frequency directions differ more, and half as many will do.
 const STEPS: usize = 10;
 const THOROUGH_HERTZ: f32 = 3000.0;
-/// The say of a point that holds only steady noise.
-const NOISES_SAY: f32 = 0.1;
+/// The weight of a point that holds only steady noise.
+const NOISE_WEIGHT: f32 = 0.1;
 
 /// For each tile, the shares of `sources` that are separated with no help, in one order for all the bins.
 /// `powers` are each tile's, summed over the channels.
@@ -38,7 +38,7 @@ pub fn shares<S: Simd>(
         let mut mixture = Mixture::new(simd, x, posteriors);
         let steps = if tile < stft.tiles_below(THOROUGH_HERTZ) { STEPS } else { STEPS / 2 };
         // Steady noise would take a class for itself.
-        let sound = sound_shares(simd, &powers[tile], NOISES_SAY);
+        let sound = sound_shares(simd, &powers[tile], NOISE_WEIGHT);
         for _ in 0..steps {
             blend(simd, &mut mixture.posteriors, &sound, 0.0);
             mixture.step(simd, None);

@@ -24,7 +24,7 @@ const ROUNDS: usize = 2;
 /// The log-likelihood that a further talker has to bring. Two people are seldom near each other, so it doubles at this
 /// squared distance.
 const TALKER_COST: f32 = 4.0;
-const NEAR: f32 = 4.0;
+const NEAR: f32 = 2.5;
 /// The weight of what it costs to say which of two talkers made each observation.
 const LABEL_COST: f32 = 1.0;
 /// A talker is expected to be heard within about this time of their other observations, and has this much weight at any time.

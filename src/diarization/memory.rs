@@ -1,4 +1,4 @@
-//! Knowing talkers again from block to block where their places cannot: by their spatial covariances, which also
+//! Knowing talkers again from block to block where they are not located: by their spatial covariances, which also
 //! hold the room's reflections.
 
 use std::collections::BTreeMap;
@@ -11,7 +11,7 @@ use crate::lanes::weighted_covariances;
 use crate::separation::cacgmm::Mixture;
 use crate::separation::power::{into_shares, inverse_power};
 
-/// The least that is left of the earlier blocks' say at each new one.
+/// The least that is left of the earlier blocks' weight at each new one.
 const KEPT: f32 = 0.7;
 
 pub struct Memory<S: Simd> {
@@ -50,20 +50,20 @@ impl<S: Simd> Memory<S> {
         }
     }
 
-    /// For each tile, the `talkers`' shares of each point, or `None` if too little is remembered. The first talkers have a
-    /// place, and those of them who are not remembered keep the share that `by_place` gives them.
+    /// For each tile, the `talkers`' shares of each point, or `None` if too little is remembered. The first talkers are
+    /// located, and those of them who are not remembered keep the share that `by_steering` gives them.
     pub fn recognise(
         &self,
         simd: S,
         x: &[Tile<S>],
         slots: &[Slot],
         talkers: &[usize],
-        by_place: &[Matrix<Real<S>>],
+        by_steering: &[Matrix<Real<S>>],
     ) -> Option<Vec<Matrix<Real<S>>>> {
         let position = |slot: &Slot| Some((*slot, self.slots.iter().position(|&known| known == slot.slot)?));
         let (shared, positions): (Vec<Slot>, Vec<usize>) = slots.iter().filter_map(position).unzip();
         let is_known = |class: &usize| self.covariances.contains_key(&talkers[*class]);
-        if shared.is_empty() || !(by_place[0].height()..talkers.len()).all(|class| is_known(&class)) {
+        if shared.is_empty() || !(by_steering[0].height()..talkers.len()).all(|class| is_known(&class)) {
             return None;
         }
         let (known, new): (Vec<usize>, Vec<usize>) = (0..talkers.len()).partition(is_known);
@@ -76,7 +76,7 @@ impl<S: Simd> Memory<S> {
             let remembered = Mixture::posteriors_under(simd, &Tile::from_rows(&rows(x, &shared)), &covariances);
             let mut shares = Matrix::filled(talkers.len(), x.columns(), splat(simd, 0.0));
             known.iter().zip(remembered.iter()).for_each(|(&class, row)| shares[class].copy_from_slice(row));
-            new.iter().for_each(|&class| shares[class].copy_from_slice(&by_place[tile][class]));
+            new.iter().for_each(|&class| shares[class].copy_from_slice(&by_steering[tile][class]));
             into_shares(simd, &mut shares);
             shares
         });

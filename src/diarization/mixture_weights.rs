@@ -1,25 +1,25 @@
-//! Who holds each frame: every onset votes for the talkers that it fits.
+//! The mixture weights: each talker's share of the onsets of each frame, which all the bins have in common.
 
 use rayon::prelude::*;
 
 use crate::lanes::add_lanes;
 use crate::lanes::prelude::*;
 
-/// The steps of EM by which the votes settle.
+/// The steps of EM by which the weights settle.
 const ROUNDS: usize = 3;
-/// The say of each neighbouring frame, and the onsets in every frame that vote for no one: a few prove little.
+/// The weight of each neighbouring frame, and the onsets that are added to every frame as no one's: a few prove little.
 const NEIGHBOURS: f32 = 0.5;
-const DOUBT: f32 = 10.0;
+const PSEUDO_COUNT: f32 = 10.0;
 /// The steps by which the talkers' rates of onsets in a band settle, and the share of the highest at which one half reaches it.
 const REACH_ROUNDS: usize = 6;
 const HALF_REACH: f32 = 0.15;
-/// The bins whose votes are counted in one go.
+/// The bins that are summed in one go.
 const JOB_BINS: usize = 48;
 /// The frames within which talkers count as overlapping, and the others' share in a conversation and where all speak at once.
 const OVERLAP_FRAMES: usize = 24;
 const IN_TURN: f32 = 0.4;
 const AT_ONCE: f32 = 0.55;
-/// No talker's votes fall so low that they could not rise again.
+/// No talker's weights fall so low that they could not rise again.
 pub const LEAST: f32 = 1e-3;
 
 /// For each tile and frame, the share of each point's power that is an onset.
@@ -28,23 +28,22 @@ pub type Onsets<S> = [Vec<Real<S>>];
 /// Each talker's share of each frame's onsets, as (talkers, frames), from how well each point `fits` each talker:
 /// EM for a mixture's weights alone, under the `speaking` that each speaks.
 pub fn fitted<S: Simd>(simd: S, onsets: &Onsets<S>, fits: &[Matrix<Real<S>>], speaking: &Matrix<f32>) -> Matrix<f32> {
-    let mut votes = Matrix::filled(speaking.height(), speaking.columns(), 1.0);
+    let mut weights = Matrix::filled(speaking.height(), speaking.columns(), 1.0);
     for _ in 0..ROUNDS {
         let priors = Matrix::from_fn(speaking.height(), speaking.columns(), |talker, t| {
-            (votes[talker][t] + LEAST) * speaking[talker][t]
+            (weights[talker][t] + LEAST) * speaking[talker][t]
         });
-        votes = tally(simd, onsets, fits, speaking.height(), Some(&priors));
+        weights = shares_around(simd, onsets, fits, speaking.height(), Some(&priors));
     }
-    votes
+    weights
 }
 
 /// How far the talkers speak at once rather than in turn, from 0 to 1: by the share of each second's onsets that goes to
 /// others than its main talker.
-pub fn overlap<S: Simd>(simd: S, onsets: &Onsets<S>, fits: &[Matrix<Real<S>>]) -> f32 {
-    if fits[0].height() < 2 {
+pub fn overlap(weights: &Matrix<f32>) -> f32 {
+    if weights.height() < 2 {
         return 0.0;
     }
-    let weights = fitted(simd, onsets, fits, &Matrix::filled(fits[0].height(), fits[0].columns(), 1.0));
     let (mut main, mut all) = (0.0, 1e-9);
     for start in (0..weights.columns()).step_by(OVERLAP_FRAMES) {
         let sums = weights.iter().map(|row| row[start..].iter().take(OVERLAP_FRAMES).sum::<f32>());
@@ -62,26 +61,26 @@ pub fn from_posteriors<S: Simd>(
     posteriors: &[Matrix<Real<S>>],
     talkers: usize,
 ) -> Matrix<f32> {
-    tally(simd, onsets, posteriors, talkers, None)
+    shares_around(simd, onsets, posteriors, talkers, None)
 }
 
 /// For each tile, how far each talker reaches into its band, from 0 to 1. A cymbal holds its frames, but has no part in their
-/// low bins. EM for the onsets that a talker brings to a `band` of so many tiles for each vote.
+/// low bins. EM for the onsets that a talker brings to a `band` of so many tiles for each unit of weight.
 pub fn reaches<S: Simd>(
     simd: S,
     onsets: &Onsets<S>,
     fits: &[Matrix<Real<S>>],
-    votes: &Matrix<f32>,
+    weights: &Matrix<f32>,
     band: usize,
 ) -> Vec<Vec<f32>> {
-    let talkers = votes.height();
-    let exposures: Vec<f32> = votes.iter().map(|votes| votes.iter().map(|vote| vote + LEAST).sum()).collect();
+    let talkers = weights.height();
+    let exposures: Vec<f32> = weights.iter().map(|weights| weights.iter().map(|weight| weight + LEAST).sum()).collect();
     let bands = onsets.par_chunks(band).zip(fits.par_chunks(band)).flat_map_iter(|(onsets, fits)| {
         let mut rates = vec![1.0; talkers];
         for _ in 0..REACH_ROUNDS {
             let priors =
-                Matrix::from_fn(talkers, votes.columns(), |talker, t| (votes[talker][t] + LEAST) * rates[talker]);
-            let sums = ballots(simd, onsets, fits, talkers, Some(&priors));
+                Matrix::from_fn(talkers, weights.columns(), |talker, t| (weights[talker][t] + LEAST) * rates[talker]);
+            let sums = onset_sums(simd, onsets, fits, talkers, Some(&priors));
             rates = sums
                 .iter()
                 .zip(&exposures)
@@ -97,7 +96,7 @@ pub fn reaches<S: Simd>(
 
 /// Σ onset · posterior over the bins of some tiles for each talker, and then Σ onset, as (talkers + 1, frames).
 #[simd]
-fn ballots<S: Simd>(
+fn onset_sums<S: Simd>(
     simd: S,
     onsets: &Onsets<S>,
     shares: &[Matrix<Real<S>>],
@@ -106,20 +105,20 @@ fn ballots<S: Simd>(
 ) -> Matrix<f32> {
     let frames = onsets[0].len();
     let mut lanes = Matrix::filled(talkers + 1, frames, splat(simd, 0.0));
-    let mut weights = vec![splat(simd, 0.0); frames];
+    let mut scales = vec![splat(simd, 0.0); frames];
     for (onsets, shares) in onsets.iter().zip(shares) {
-        weights.fill(splat(simd, if priors.is_some() { 1e-20 } else { 1.0 }));
+        scales.fill(splat(simd, if priors.is_some() { 1e-20 } else { 1.0 }));
         for (shares, priors) in shares.iter().zip(priors.into_iter().flat_map(Matrix::iter)) {
-            for ((total, share), &prior) in weights.iter_mut().zip(shares).zip(priors) {
+            for ((total, share), &prior) in scales.iter_mut().zip(shares).zip(priors) {
                 *total = share.mul_add(prior, *total);
             }
         }
-        for ((weight, sum), &onset) in weights.iter_mut().zip(&mut lanes[talkers]).zip(onsets) {
-            (*weight, *sum) = (onset / *weight, *sum + onset);
+        for ((scale, sum), &onset) in scales.iter_mut().zip(&mut lanes[talkers]).zip(onsets) {
+            (*scale, *sum) = (onset / *scale, *sum + onset);
         }
         for (sums, shares) in lanes.iter_mut().zip(shares.iter()).take(talkers) {
-            for ((sum, share), &weight) in sums.iter_mut().zip(shares).zip(&weights) {
-                *sum = share.mul_add(weight, *sum);
+            for ((sum, share), &scale) in sums.iter_mut().zip(shares).zip(&scales) {
+                *sum = share.mul_add(scale, *sum);
             }
         }
     }
@@ -131,8 +130,8 @@ fn ballots<S: Simd>(
     sums
 }
 
-/// The [`ballots`] of all the tiles, as each talker's share of the onsets around each frame.
-fn tally<S: Simd>(
+/// The [`onset_sums`] of all the tiles, as each talker's share of the onsets around each frame.
+fn shares_around<S: Simd>(
     simd: S,
     onsets: &Onsets<S>,
     shares: &[Matrix<Real<S>>],
@@ -140,11 +139,11 @@ fn tally<S: Simd>(
     priors: Option<&Matrix<f32>>,
 ) -> Matrix<f32> {
     let jobs = onsets.par_chunks(JOB_BINS / width::<S>()).zip(shares.par_chunks(JOB_BINS / width::<S>()));
-    let parts: Vec<_> = jobs.map(|(onsets, shares)| ballots(simd, onsets, shares, talkers, priors)).collect();
+    let parts: Vec<_> = jobs.map(|(onsets, shares)| onset_sums(simd, onsets, shares, talkers, priors)).collect();
     let sums = Matrix::sum(&parts);
     let frames = sums.columns();
     let around = |row: usize, t: usize| {
         sums[row][t] + NEIGHBOURS * (sums[row][t.saturating_sub(1)] + sums[row][(t + 1).min(frames - 1)])
     };
-    Matrix::from_fn(talkers, frames, |talker, t| around(talker, t) / (around(talkers, t) + DOUBT))
+    Matrix::from_fn(talkers, frames, |talker, t| around(talker, t) / (around(talkers, t) + PSEUDO_COUNT))
 }

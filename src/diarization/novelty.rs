@@ -1,4 +1,4 @@
-//! How many sources there are.
+//! The evidence that a blind separation gives for each further source.
 //!
 //! In a room the eigenvalues cannot tell, since reverberation fills every dimension. So the ICA is
 //! asked for too many components. A surplus one is an echo or steady noise, and so its power over time
@@ -27,7 +27,7 @@ const FIRST_TRY: usize = 5;
 const MORE: usize = 3;
 /// A head that moves turns from one component to another, which is novel over a long time but not within parts this long.
 const PART_SECONDS: f32 = 1.5;
-/// A frame's say is capped so that it takes about this many to make a source: a knock or a cut gets no track.
+/// A frame's weight is capped so that it takes about this many to make a source: a knock or a cut gets no track.
 const LEAST_FRAMES: f32 = 14.0;
 const LEAST_CAP: f32 = 6.0;
 /// From frame to frame, the echo of a dry and of a live room falls to these shares.

@@ -1,7 +1,7 @@
 //! The rough separation, in a short window that a moving head hardly disturbs. It guides the fine one.
 //!
-//! Every point is first shared among the talkers by how well it fits their places or, where someone has no place, by a
-//! blind separation. A cACGMM then learns each talker's spatial covariances from that. Its priors are shared by the bins
+//! Every point is first shared among the talkers by how well it fits their steering vectors or, where someone is not located,
+//! by a blind separation. A cACGMM then learns each talker's spatial covariances from that. Its priors are shared by the bins
 //! of a frame, as in guided source separation (Boeddeker and others, 2018), so there is no permutation left to solve.
 
 use rayon::prelude::*;
@@ -17,26 +17,26 @@ use crate::separation::guide::Guide;
 use crate::separation::noise::onset_shares;
 use crate::stft::Stft;
 
-/// A talker who was not observed in a block is still present if they get this share of the votes in this many frames running.
+/// A talker who was not observed in a block is still present if they get this mixture weight in this many frames running.
 const PRESENT: f32 = 0.25;
 const PRESENT_FRAMES: usize = 3;
-/// The cACGMM stops here. Higher up, most arrays hear several directions alike, and the bins only vote by place.
+/// The cACGMM stops here. Higher up, most arrays hear several directions alike, and the bins go by the steering alone.
 const MODELLED_HERTZ: f32 = 4500.0;
 /// The bands in which a talker may have no sound at all.
 const BAND_HERTZ: f32 = 500.0;
-/// Steps of EM between two counts of the votes.
+/// Steps of EM between two estimates of the mixture weights.
 const STEPS: usize = 2;
-/// The least share of a point with which the talkers start, and the least fit and votes in a talker's prior.
+/// The least share of a point with which the talkers start, and the least fit and weight in a talker's prior.
 const LEAST_ONSET: f32 = 0.02;
 const LEAST_FIT: f32 = 0.1;
-const LEAST_VOTES: f32 = 0.01;
-/// What is left of a talker's votes a frame later, for the sake of their echo.
+const LEAST_WEIGHT: f32 = 0.01;
+/// What is left of a talker's weight a frame later, for the sake of their echo.
 const ECHO: f32 = 0.8;
-/// The background's prior at a point that is no onset, and the share of its power that is given back to the talkers.
-/// The weight of a talker's prior of speaking in matching them to a blind source, against that of their mixture weights.
+/// Against their mixture weights, how much a talker's prior of speaking counts in matching them to a blind source.
 const TURNS_WEIGHT: f32 = 0.1;
 /// The share of the located talkers' start that comes from their steering, beside a blind start.
 const BY_STEERING: f32 = 0.5;
+/// The background's prior at a point that is no onset, and the share of its power that is given back to the talkers.
 const BACKGROUND: f32 = 0.1;
 const GIVEN_BACK: f32 = 0.2;
 
@@ -70,7 +70,7 @@ impl Prior {
 pub struct Effort {
     /// The most talkers in the block.
     pub talkers: usize,
-    /// How often the cACGMM is fitted and the votes are counted again.
+    /// How often the cACGMM is fitted and the mixture weights are estimated again.
     pub rounds: usize,
 }
 
@@ -88,23 +88,28 @@ pub fn rough<S: Simd>(
     let fits = steering::fits(simd, &stft, x, &prior.slots, &prior.paths);
     let mut speaking = prior.speaking(&(0..prior.paths.len()).collect::<Vec<_>>(), stft.frames());
     // Only the loudest of a moment is observed, so where all speak at once nobody is unexpected.
-    let overlap = mixture_weights::overlap(simd, &onsets, &fits);
+    let flat = mixture_weights::fitted(simd, &onsets, &fits, &Matrix::filled(speaking.height(), stft.frames(), 1.0));
+    let overlap = mixture_weights::overlap(&flat);
     speaking.values_mut().iter_mut().for_each(|prior| *prior = prior.max(0.95 * overlap));
-    let votes = mixture_weights::fitted(simd, &onsets, &fits, &speaking);
+    let weights = if overlap < 1.0 && flat.height() > 1 {
+        mixture_weights::fitted(simd, &onsets, &fits, &speaking)
+    } else {
+        flat
+    };
 
-    let mut talkers = present(&votes, &speaking, effort.talkers.saturating_sub(prior.unlocated()));
+    let mut talkers = present(&weights, &speaking, effort.talkers.saturating_sub(prior.unlocated()));
     let mut fits: Vec<_> = fits.into_par_iter().map(|fit| fit.pick(talkers.iter().copied())).collect();
-    let [mut speaking, mut votes] = [speaking, votes].map(|rows| rows.pick(talkers.iter().copied()));
+    let [mut speaking, mut weights] = [speaking, weights].map(|rows| rows.pick(talkers.iter().copied()));
     let modelled = stft.tiles_below(MODELLED_HERTZ).min(x.len());
     if prior.unlocated() > 0 {
-        // Without a place there is nothing to go by in the bins that are not modelled.
+        // Without a steering there is nothing to go by in the bins that are not modelled.
         let x = &x[..modelled];
         onsets.truncate(modelled);
         talkers.extend((prior.paths.len()..).take(prior.unlocated().min(effort.talkers)));
         let speaking_all = prior.speaking(&talkers, stft.frames());
         // Those who are not located are known only by their turns, if those are given.
         let expected = Matrix::from_fn(talkers.len(), stft.frames(), |row, t| {
-            if row < votes.height() { votes[row][t] } else { TURNS_WEIGHT * speaking_all[row][t] }
+            if row < weights.height() { weights[row][t] } else { TURNS_WEIGHT * speaking_all[row][t] }
         });
         let by_steering = fits.clone();
         fits = memory.recognise(simd, x, &prior.slots, &talkers, &fits).unwrap_or_else(|| {
@@ -115,34 +120,34 @@ pub fn rough<S: Simd>(
         });
         fits.par_iter_mut().zip(&by_steering).for_each(|(fit, by_steering)| follow(simd, fit, by_steering));
         speaking = speaking_all;
-        votes = mixture_weights::fitted(simd, &onsets, &fits, &speaking);
+        weights = mixture_weights::fitted(simd, &onsets, &fits, &speaking);
     }
 
-    let reaches = mixture_weights::reaches(simd, &onsets, &fits, &votes, stft.tiles_below(BAND_HERTZ));
-    let first = |tile: usize, votes: &Matrix<f32>| {
-        first_posteriors(simd, &onsets[tile], &fits[tile], &scaled(votes, &reaches[tile]))
+    let reaches = mixture_weights::reaches(simd, &onsets, &fits, &weights, stft.tiles_below(BAND_HERTZ));
+    let first = |tile: usize, weights: &Matrix<f32>| {
+        first_posteriors(simd, &onsets[tile], &fits[tile], &scaled(weights, &reaches[tile]))
     };
-    let mut posteriors: Vec<_> = (0..onsets.len()).into_par_iter().map(|tile| first(tile, &votes)).collect();
+    let mut posteriors: Vec<_> = (0..onsets.len()).into_par_iter().map(|tile| first(tile, &weights)).collect();
     for _ in 0..if talkers.len() > 1 { effort.rounds } else { 0 } {
         let tiles = (x, &onsets, &fits, posteriors).into_par_iter().enumerate();
         let fitted = tiles.map(|(tile, (x, onsets, fit, posteriors))| {
             if tile >= modelled {
-                return first(tile, &votes);
+                return first(tile, &weights);
             }
-            let priors = priors(simd, onsets, fit, &votes, &scaled(&speaking, &reaches[tile]));
+            let priors = priors(simd, onsets, fit, &weights, &scaled(&speaking, &reaches[tile]));
             let mut mixture = Mixture::new(simd, x, posteriors);
             (0..STEPS).for_each(|_| mixture.step(simd, Some(&priors)));
             mixture.posteriors
         });
         posteriors = fitted.collect();
-        votes = mixture_weights::from_posteriors(simd, &onsets, &posteriors, talkers.len());
+        weights = mixture_weights::from_posteriors(simd, &onsets, &posteriors, talkers.len());
     }
     if prior.unlocated() > 0 {
         memory.learn(simd, x, &prior.slots, &talkers, &posteriors);
     }
     let shared = (&powers, posteriors, &reaches).into_par_iter();
     let shared =
-        shared.map(|(powers, posteriors, reaches)| share_out(simd, powers, &posteriors, &scaled(&votes, reaches)));
+        shared.map(|(powers, posteriors, reaches)| share_out(simd, powers, &posteriors, &scaled(&weights, reaches)));
     let shared: Vec<_> = shared.collect();
     let owners = bass::owners(simd, &stft, &powers, &shared);
     let evidence = Evidence::new(simd, &stft, &shared, &onsets);
@@ -170,14 +175,14 @@ fn scaled(rows: &Matrix<f32>, factors: &[f32]) -> Matrix<f32> {
     Matrix::from_fn(rows.height(), rows.columns(), |talker, t| rows[talker][t] * factors[talker])
 }
 
-/// At `most` so many talkers: the one with the most votes, and those who were observed or have a good share at some time.
-fn present(votes: &Matrix<f32>, speaking: &Matrix<f32>, most: usize) -> Vec<usize> {
+/// At `most` so many talkers: the one with the most weight, and those who were observed or have a good share at some time.
+fn present(weights: &Matrix<f32>, speaking: &Matrix<f32>, most: usize) -> Vec<usize> {
     let is_heard = |talker: usize| {
-        let mut runs = votes[talker].windows(PRESENT_FRAMES);
+        let mut runs = weights[talker].windows(PRESENT_FRAMES);
         speaking[talker].contains(&1.0) || runs.any(|run| run.iter().sum::<f32>() > PRESENT * PRESENT_FRAMES as f32)
     };
-    let total = |talker: usize| votes[talker].iter().sum::<f32>();
-    let mut present: Vec<usize> = (0..votes.height()).collect();
+    let total = |talker: usize| weights[talker].iter().sum::<f32>();
+    let mut present: Vec<usize> = (0..weights.height()).collect();
     present.sort_by(|&a, &b| total(b).total_cmp(&total(a)));
     let first = present.first().copied();
     present.retain(|&talker| Some(talker) == first || is_heard(talker));
@@ -186,20 +191,20 @@ fn present(votes: &Matrix<f32>, speaking: &Matrix<f32>, most: usize) -> Vec<usiz
     present
 }
 
-/// Onsets go to the talkers by fit and votes, and the rest to the background, which is the last class.
+/// Onsets go to the talkers by fit and weight, and the rest to the background, which is the last class.
 #[simd]
 fn first_posteriors<S: Simd>(
     simd: S,
     onsets: &[Real<S>],
     fit: &Matrix<Real<S>>,
-    votes: &Matrix<f32>,
+    weights: &Matrix<f32>,
 ) -> Matrix<Real<S>> {
-    let talkers = votes.height();
-    let mut posteriors = Matrix::filled(talkers + 1, votes.columns(), splat(simd, 0.0));
+    let talkers = weights.height();
+    let mut posteriors = Matrix::filled(talkers + 1, weights.columns(), splat(simd, 0.0));
     for (t, &onset) in onsets.iter().enumerate() {
         let mut total = splat(simd, 1e-20);
         for talker in 0..talkers {
-            posteriors[talker][t] = fit[talker][t] * (votes[talker][t] + mixture_weights::LEAST);
+            posteriors[talker][t] = fit[talker][t] * (weights[talker][t] + mixture_weights::LEAST);
             total += posteriors[talker][t];
         }
         let unit = (onset + LEAST_ONSET) / total;
@@ -217,16 +222,16 @@ fn priors<S: Simd>(
     simd: S,
     onsets: &[Real<S>],
     fit: &Matrix<Real<S>>,
-    votes: &Matrix<f32>,
+    weights: &Matrix<f32>,
     speaking: &Matrix<f32>,
 ) -> Matrix<Real<S>> {
-    let talkers = votes.height();
-    let mut priors = Matrix::filled(talkers + 1, votes.columns(), splat(simd, 0.0));
+    let talkers = weights.height();
+    let mut priors = Matrix::filled(talkers + 1, weights.columns(), splat(simd, 0.0));
     let mut echoes = vec![0.0_f32; talkers];
     for (t, &onset) in onsets.iter().enumerate() {
         for (talker, echo) in echoes.iter_mut().enumerate() {
-            *echo = votes[talker][t].max(*echo * ECHO);
-            priors[talker][t] = (fit[talker][t] + LEAST_FIT) * ((*echo + LEAST_VOTES) * speaking[talker][t]);
+            *echo = weights[talker][t].max(*echo * ECHO);
+            priors[talker][t] = (fit[talker][t] + LEAST_FIT) * ((*echo + LEAST_WEIGHT) * speaking[talker][t]);
         }
         priors[talkers][t] = (splat(simd, 1.0 + LEAST_FIT) - onset) * BACKGROUND;
     }
@@ -235,12 +240,12 @@ fn priors<S: Simd>(
 
 /// Each talker's power at each point.
 #[simd]
-fn share_out<S: Simd>(_: S, total: &[Real<S>], posteriors: &Matrix<Real<S>>, votes: &Matrix<f32>) -> Matrix<Real<S>> {
-    let mut powers = posteriors.pick(0..votes.height());
-    let background = &posteriors[votes.height()];
-    for (row, votes) in powers.iter_mut().zip(votes.iter()) {
+fn share_out<S: Simd>(_: S, total: &[Real<S>], posteriors: &Matrix<Real<S>>, weights: &Matrix<f32>) -> Matrix<Real<S>> {
+    let mut powers = posteriors.pick(0..weights.height());
+    let background = &posteriors[weights.height()];
+    for (row, weights) in powers.iter_mut().zip(weights.iter()) {
         for (t, power) in row.iter_mut().enumerate() {
-            *power = background[t].mul_add(GIVEN_BACK * votes[t], *power) * total[t];
+            *power = background[t].mul_add(GIVEN_BACK * weights[t], *power) * total[t];
         }
     }
     powers

@@ -13,12 +13,12 @@ use crate::lanes::total_power;
 use crate::separation::power::into_shares;
 use crate::stft::Stft;
 
-/// The frames for which one place of a path holds.
+/// The frames for which one steering of a path holds.
 pub const FRAMES_A_STEERING: usize = 8;
-/// The share of a talker's sound that is expected to come from elsewhere than its place.
+/// The share of a talker's sound that is expected to come from elsewhere than its direct sound.
 const SCATTER: f32 = 0.15;
 
-/// A microphone by which talkers are placed: its slot in a [`Steering`], and its row in a block.
+/// A microphone by which talkers are located: its slot in a [`Steering`], and its row in a block.
 #[derive(Clone, Copy, Debug)]
 pub struct Slot {
     pub slot: usize,
@@ -81,17 +81,17 @@ fn likelihoods<S: Simd>(
     likelihoods
 }
 
-/// For each path, a* in the lowest tile as (places, slots). Every other tile's is this times one phase.
+/// For each path, a* in the lowest tile as (steerings, slots). Every other tile's is this times one phase.
 struct Phases<S: Simd>(Vec<Matrix<Complex<S>>>);
 
 impl<S: Simd> Phases<S> {
     fn new(simd: S, stft: &Stft<S>, slots: &[Slot], paths: &[Path]) -> Self {
-        let entry = |place: &Steering, slot: usize| {
-            let length = slots.iter().map(|other| place.gains[other.slot].powi(2)).sum::<f32>().sqrt() + 1e-10;
+        let entry = |steering: &Steering, slot: usize| {
+            let length = slots.iter().map(|other| steering.gains[other.slot].powi(2)).sum::<f32>().sqrt() + 1e-10;
             let mut entry = Complex::zero(simd);
             for lane in 0..width::<S>() {
-                let angle = TAU * (lane as f32 + 0.5) * stft.bin_hertz() * place.delays[slot];
-                entry.set_lane(lane, Complex32::from_polar(place.gains[slot] / length, angle));
+                let angle = TAU * (lane as f32 + 0.5) * stft.bin_hertz() * steering.delays[slot];
+                entry.set_lane(lane, Complex32::from_polar(steering.gains[slot] / length, angle));
             }
             entry
         };

@@ -20,10 +20,10 @@ const MOST_SOURCES_SWEPT: usize = 4;
 /// Directions beyond the sources' are kept for the later stages while each has this many frames, up to a limit.
 const FRAMES_PER_DIRECTION: usize = 8;
 const SPARE_DIRECTIONS: usize = 6;
-/// The share of its trust that a guide keeps if it is too rough to steer by.
-const ORDERING_TRUST: f32 = 0.2;
+/// The share of its confidence that a guide keeps if it is too rough to steer by.
+const ORDERING_CONFIDENCE: f32 = 0.2;
 /// The weight of owning a low bin, against a correlation with its neighbours.
-const OWNERS_SAY: f32 = 3.0;
+const OWNERS_WEIGHT: f32 = 3.0;
 /// Unsteered, a lone source fills one component, so a share counts by this power. Steering splits it, and the larger part will do.
 const FILLING: i32 = 6;
 /// The floor under a guide's powers, as a share of their mean.
@@ -80,8 +80,8 @@ pub fn aligned_ica_on<S: Simd>(simd: S, grid: Grid, x: &[Tile<S>], search: Searc
 
 /// The demixers with each bin's components in one order.
 fn aligned<S: Simd>(simd: S, grid: Grid, x: &[Tile<S>], demixers: &[Demixer<S>], search: Search<S>) -> Vec<Demixer<S>> {
-    let (trusted, filling) = if search.steers { (1.0, 1) } else { (ORDERING_TRUST, FILLING) };
-    let trust = trusted * search.guide.map_or(0.0, Resampled::trust);
+    let (counted, filling) = if search.steers { (1.0, 1) } else { (ORDERING_CONFIDENCE, FILLING) };
+    let confidence = counted * search.guide.map_or(0.0, Resampled::confidence);
     let tiles = x.par_iter().zip(demixers).enumerate().map(|(tile, (x, demixer))| {
         let powers = demixer.heard_powers(simd, &x.rows_within(0..grid.frames), search.sources);
         let strengths = Matrix::from_fn(powers.height(), 1, |component, _| mean(simd, &powers[component]));
@@ -89,7 +89,7 @@ fn aligned<S: Simd>(simd: S, grid: Grid, x: &[Tile<S>], demixers: &[Demixer<S>],
         let hints = search.guide.map_or_else(Vec::new, |guide| {
             let expected = Matrix::from_rows(&guide.powers(tile).rows_within(0..grid.frames));
             let mut hints = components.hints(simd, &align::standardise(simd, expected));
-            hints.iter_mut().flat_map(Hint::values_mut).for_each(|merit| *merit *= trust);
+            hints.iter_mut().flat_map(Hint::values_mut).for_each(|merit| *merit *= confidence);
             favour_owners(simd, &mut hints, guide, tile, strengths, filling);
             hints
         });
@@ -122,7 +122,7 @@ fn favour_owners<S: Simd>(
     for (lane, hint) in hints.iter_mut().enumerate() {
         for (merits, owns) in hint.iter_mut().zip(guide.owners(tile * width::<S>() + lane)) {
             for (merit, strength) in merits.iter_mut().zip(strengths.values()) {
-                *merit += OWNERS_SAY * owns * strength[lane].powi(filling);
+                *merit += OWNERS_WEIGHT * owns * strength[lane].powi(filling);
             }
         }
     }

@@ -11,9 +11,9 @@ use crate::stft::Stft;
 
 /// Bins above the guide's highest repeat this many of its highest.
 const REPEATED_BINS: usize = 64;
-/// The trust in a guide by which two sound all the time, which falls with more, and what is added if someone is always silent.
-const LEAST_TRUST: f32 = 0.12;
-const TURNS_TRUST: f32 = 1.5;
+/// The confidence in a guide by which two sound all the time, which falls with more, and what is added if someone is always silent.
+const LEAST_CONFIDENCE: f32 = 0.12;
+const TURNS_CONFIDENCE: f32 = 1.5;
 
 pub struct Guide<S: Simd> {
     simd: S,
@@ -141,10 +141,10 @@ impl<S: Simd> Resampled<S> {
 
     /// How much the guide counts beside what the fine separation finds by itself. It is reliable
     /// where the sources take turns, and rough where all sound at once.
-    pub fn trust(&self) -> f32 {
+    pub fn confidence(&self) -> f32 {
         let absent = |frame: usize| self.presence.iter().map(|row| 1.0 - row[frame]).fold(0.0, f32::max);
         let share = (0..self.presence.columns()).map(absent).sum::<f32>() / self.presence.columns() as f32;
-        LEAST_TRUST / ((self.presence.height() - 1).max(1) as f32) + TURNS_TRUST * share.powi(3)
+        LEAST_CONFIDENCE / ((self.presence.height() - 1).max(1) as f32) + TURNS_CONFIDENCE * share.powi(3)
     }
 
     pub fn presence(&self) -> &Matrix<f32> {

@@ -30,12 +30,12 @@ pub struct FastMnmf<S: Simd> {
     spread: Matrix<Real<S>>,
     /// The guide's (sources, frames), and how much of each source's start it makes, from 0 to 1.
     shares: Matrix<Real<S>>,
-    trusts: Vec<f32>,
+    confidences: Vec<f32>,
 }
 
 impl<S: Simd> FastMnmf<S> {
     #[simd]
-    pub fn new(simd: S, x: &Tile<S>, demixer: &Demixer<S>, shares: Matrix<Real<S>>, trusts: Vec<f32>) -> Self {
+    pub fn new(simd: S, x: &Tile<S>, demixer: &Demixer<S>, shares: Matrix<Real<S>>, confidences: Vec<f32>) -> Self {
         let sources = shares.height();
         let mut y = matmul(simd, &demixer.forward, &x.rows());
         let mut observed = powers(simd, &y.rows());
@@ -49,15 +49,15 @@ impl<S: Simd> FastMnmf<S> {
         }
         let noises: Vec<_> = observed.iter().map(|row| noise_floor(simd, row)).collect();
         let held = held_powers(simd, &observed, &shares);
-        // A guide's own errors pass for leak, so that part needs more trust.
-        let leak = |m: usize, n: usize| (held[n][m] / (held[n][n] + 1e-20)).min(1.0) * trusts[m].powi(3) + LEAK;
+        // A guide's own errors pass for leak, so that part needs more confidence.
+        let leak = |m: usize, n: usize| (held[n][m] / (held[n][n] + 1e-20)).min(1.0) * confidences[m].powi(3) + LEAK;
         let spread = Matrix::from_fn(y.height(), sources + 1, |m, n| match (m < sources, n < sources) {
             (true, true) if m == n => splat(simd, 1.0),
             (true, true) => leak(m, n),
             (false, true) => splat(simd, 1.0 / sources as f32),
             (_, false) => noises[m],
         });
-        Self { simd, demixer: demixer.then(simd, &unit), y, observed, spread, shares, trusts }
+        Self { simd, demixer: demixer.then(simd, &unit), y, observed, spread, shares, confidences }
     }
 }
 
@@ -111,9 +111,9 @@ fn first_powers<S: Simd>(simd: S, model: &FastMnmf<S>) -> Matrix<Real<S>> {
         for row in powers.iter() {
             total += row[t];
         }
-        for ((row, shares), &trust) in powers.iter_mut().zip(model.shares.iter()).zip(&model.trusts) {
+        for ((row, shares), &confidence) in powers.iter_mut().zip(model.shares.iter()).zip(&model.confidences) {
             let guided = shares[t].mul_add(total.mul_add(STRAYED, row[t]), row[t] * 1e-3);
-            row[t] += (guided - row[t]) * trust;
+            row[t] += (guided - row[t]) * confidence;
         }
     }
     powers

@@ -30,8 +30,8 @@ const BAND_BINS: usize = 64;
 const SWEEPS: usize = 5;
 const HIGH_SWEEPS: usize = 2;
 const THOROUGH_HERTZ: f32 = 3000.0;
-/// The share of the model's start that comes from the guide, for each unit of trust in it.
-const START_TRUST: f32 = 3.5;
+/// The share of the model's start that comes from the guide, for each unit of confidence in it.
+const START_CONFIDENCE: f32 = 3.5;
 /// Steps that fit the variances to the rough separation before the first sweep.
 const WARM_STEPS: usize = 1;
 
@@ -62,11 +62,11 @@ pub fn refine<S: Simd>(
     demixers: &[Demixer<S>],
     guide: &Resampled<S>,
 ) -> Vec<Estimate<S>> {
-    let trust = (START_TRUST * guide.trust()).min(1.0);
+    let confidence = (START_CONFIDENCE * guide.confidence()).min(1.0);
     fit_all(simd, stft, x, guide.presence(), |tile, x| {
         // Where a source has no sound, its component is what steering split off another's.
-        let trusts = guide.reaches(tile).iter().map(|reach| 1.0 - (1.0 - trust) * reach).collect();
-        FastMnmf::new(simd, x, &demixers[tile], guide.shares(tile), trusts)
+        let confidences = guide.reaches(tile).iter().map(|reach| 1.0 - (1.0 - confidence) * reach).collect();
+        FastMnmf::new(simd, x, &demixers[tile], guide.shares(tile), confidences)
     })
 }
 
