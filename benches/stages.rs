@@ -31,8 +31,12 @@ fn stages<S: Simd>(simd: S, criterion: &mut Criterion, mix: &Array2<f32>, rate: 
     let stft = framing.long(mix.nrows(), SOURCES, Situation { room: true, motion: 0.0, top_hertz: None }, None);
     let dry = wpe::dereverberate(framing, mix, f32::INFINITY);
     let short = framing.tracking().analyse(&dry);
-    let blind =
-        Prior { slots: Vec::new(), paths: Vec::new(), speaking: vec![vec![1.0; framing.tracking().frames()]; SOURCES] };
+    let blind = Prior {
+        slots: Vec::new(),
+        paths: Vec::new(),
+        speaking: vec![vec![1.0; framing.tracking().frames()]; SOURCES],
+        nearness: 0.0,
+    };
     let roughly = || {
         rough(simd, framing.tracking(), &short, &blind, &mut Memory::default(), Effort { talkers: SOURCES, rounds: 2 })
             .1
@@ -65,7 +69,10 @@ fn stages<S: Simd>(simd: S, criterion: &mut Criterion, mix: &Array2<f32>, rate: 
         Leads { pairs: Array2::from_elem((mix.nrows(), mix.nrows()), 15.0), overall: vec![15.0; mix.nrows()] },
         |_, _| false,
     );
-    group.bench_function("bleed", |b| b.iter(|| bleed(simd, &framing.close(None), mix, &ownership, f32::INFINITY)));
+    let unexpected = Matrix::filled(mix.nrows(), framing.close(None).frames(), 0.0);
+    group.bench_function("bleed", |b| {
+        b.iter(|| bleed(simd, &framing.close(None), mix, &ownership, &unexpected, f32::INFINITY))
+    });
     group.bench_function("refine", |b| {
         b.iter_batched(|| x.clone(), |x| refine::refine(simd, &stft, x, &demixers, &guide), BatchSize::PerIteration);
     });

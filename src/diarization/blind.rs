@@ -12,7 +12,7 @@ use crate::separation::power::into_shares;
 use crate::stft::Stft;
 
 /// Steps of EM. Above the frequency directions differ more, and half as many will do.
-const STEPS: usize = 10;
+const STEPS: usize = 16;
 const THOROUGH_HERTZ: f32 = 3000.0;
 /// The weight of a point that holds only steady noise.
 const NOISE_WEIGHT: f32 = 0.1;

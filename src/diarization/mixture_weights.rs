@@ -7,9 +7,8 @@ use crate::lanes::prelude::*;
 
 /// The steps of EM by which the weights settle.
 const ROUNDS: usize = 3;
-/// The weight of each neighbouring frame, and the onsets that are added to every frame as no one's: a few prove little.
-const NEIGHBOURS: f32 = 0.5;
-const PSEUDO_COUNT: f32 = 10.0;
+/// The onsets that are added to every frame as no one's: a few prove little.
+const PSEUDO_COUNT: f32 = 5.0;
 /// The steps by which the talkers' rates of onsets in a band settle, and the share of the highest at which one half reaches it.
 const REACH_ROUNDS: usize = 6;
 const HALF_REACH: f32 = 0.15;
@@ -33,7 +32,7 @@ pub fn fitted<S: Simd>(simd: S, onsets: &Onsets<S>, fits: &[Matrix<Real<S>>], sp
         let priors = Matrix::from_fn(speaking.height(), speaking.columns(), |talker, t| {
             (weights[talker][t] + LEAST) * speaking[talker][t]
         });
-        weights = shares_around(simd, onsets, fits, speaking.height(), Some(&priors));
+        weights = frame_shares(simd, onsets, fits, speaking.height(), Some(&priors));
     }
     weights
 }
@@ -61,7 +60,7 @@ pub fn from_posteriors<S: Simd>(
     posteriors: &[Matrix<Real<S>>],
     talkers: usize,
 ) -> Matrix<f32> {
-    shares_around(simd, onsets, posteriors, talkers, None)
+    frame_shares(simd, onsets, posteriors, talkers, None)
 }
 
 /// For each tile, how far each talker reaches into its band, from 0 to 1. A cymbal holds its frames, but has no part in their
@@ -130,8 +129,8 @@ fn onset_sums<S: Simd>(
     sums
 }
 
-/// The [`onset_sums`] of all the tiles, as each talker's share of the onsets around each frame.
-fn shares_around<S: Simd>(
+/// The [`onset_sums`] of all the tiles, as each talker's share of the onsets of each frame.
+fn frame_shares<S: Simd>(
     simd: S,
     onsets: &Onsets<S>,
     shares: &[Matrix<Real<S>>],
@@ -141,9 +140,5 @@ fn shares_around<S: Simd>(
     let jobs = onsets.par_chunks(JOB_BINS / width::<S>()).zip(shares.par_chunks(JOB_BINS / width::<S>()));
     let parts: Vec<_> = jobs.map(|(onsets, shares)| onset_sums(simd, onsets, shares, talkers, priors)).collect();
     let sums = Matrix::sum(&parts);
-    let frames = sums.columns();
-    let around = |row: usize, t: usize| {
-        sums[row][t] + NEIGHBOURS * (sums[row][t.saturating_sub(1)] + sums[row][(t + 1).min(frames - 1)])
-    };
-    Matrix::from_fn(talkers, frames, |talker, t| around(talker, t) / (around(talkers, t) + PSEUDO_COUNT))
+    Matrix::from_fn(talkers, sums.columns(), |talker, t| sums[talker][t] / (sums[talkers][t] + PSEUDO_COUNT))
 }

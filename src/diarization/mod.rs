@@ -42,6 +42,8 @@ use crate::stft::Stft;
 
 /// Sound crosses an array, or a dummy head, in less than this.
 const ARRAY_SECONDS: f32 = 0.9e-3;
+/// Talkers are near each other within this squared distance, and well apart from twice that.
+const NEAR: f32 = 4.0;
 /// The evidence of speech in the frames of an observation, and how far those reach to either side.
 const OBSERVED_ONSETS: f32 = 50.0;
 const OBSERVED_SECONDS: f32 = 0.048;
@@ -152,6 +154,12 @@ impl Diarization {
         })
     }
 
+    /// The share of the observations' weight that is some talker's. It is low where many sources always sound together, as in a band.
+    pub fn coverage(&self) -> f32 {
+        let all: f32 = self.observations.iter().map(Observation::weight).sum();
+        self.count.located.iter().map(|cluster| cluster.weight).sum::<f32>() / (all + 1.0)
+    }
+
     /// The share of the talkers' observations that are made while another talker is heard.
     pub fn overlap(&self) -> f32 {
         Clustering { observations: &self.observations, metric: self.metric }.overlap(&self.count.located)
@@ -181,6 +189,15 @@ impl Diarization {
         speech.into_iter().map(lull).filter(|lull| !lull.is_empty()).collect()
     }
 
+    /// How near to each other the nearest two located talkers are, from 0 for well apart to 1.
+    fn nearness(&self) -> f32 {
+        let means: Vec<_> = self.count.located.iter().map(|cluster| &cluster.trajectory.mean).collect();
+        let distances = (0..means.len())
+            .flat_map(|b| (0..b).map(move |a| (a, b)))
+            .map(|(a, b)| self.metric.distance(means[a], means[b]));
+        (2.0 - distances.fold(f32::INFINITY, f32::min) / NEAR).clamp(0.0, 1.0)
+    }
+
     /// What is known of a block of these `channels` over some `seconds`, in the frames of `stft`.
     pub fn prior<S: Simd>(&self, stft: &Stft<S>, channels: &[usize], seconds: Range<f32>) -> Prior {
         let middle = |first: usize| seconds.start + stft.seconds(first + FRAMES_A_STEERING / 2);
@@ -207,6 +224,7 @@ impl Diarization {
             slots: slots(&self.channels, channels),
             paths: self.count.located.iter().map(path).collect(),
             speaking: (0..self.talkers()).map(speaking).collect(),
+            nearness: self.nearness(),
         }
     }
 }

@@ -26,16 +26,15 @@ const MODELLED_HERTZ: f32 = 4500.0;
 const BAND_HERTZ: f32 = 500.0;
 /// Steps of EM between two estimates of the mixture weights.
 const STEPS: usize = 2;
-/// The least share of a point with which the talkers start, and the least fit and weight in a talker's prior.
-const LEAST_ONSET: f32 = 0.02;
+/// The least fit and weight in a talker's prior.
 const LEAST_FIT: f32 = 0.1;
 const LEAST_WEIGHT: f32 = 0.01;
-/// What is left of a talker's weight a frame later, for the sake of their echo.
-const ECHO: f32 = 0.8;
 /// Against their mixture weights, how much a talker's prior of speaking counts in matching them to a blind source.
 const TURNS_WEIGHT: f32 = 0.1;
-/// The share of the located talkers' start that comes from their steering, beside a blind start.
-const BY_STEERING: f32 = 0.5;
+/// The most of the located talkers' start that comes from a blind separation, and not from their steering.
+const MOST_BLIND: f32 = 0.8;
+/// The overlap from which talkers who are near each other get all of that.
+const FULL_OVERLAP: f32 = 0.33;
 /// The background's prior at a point that is no onset, and the share of its power that is given back to the talkers.
 const BACKGROUND: f32 = 0.1;
 const GIVEN_BACK: f32 = 0.2;
@@ -47,6 +46,8 @@ pub struct Prior {
     pub paths: Vec<Path>,
     /// For each talker and every [`FRAMES_A_STEERING`] frames, the prior of speaking. It is 1 where they are expected to.
     pub speaking: Vec<Vec<f32>>,
+    /// How near to each other the nearest two located talkers are, from 0 for well apart to 1.
+    pub nearness: f32,
 }
 
 impl Prior {
@@ -101,7 +102,11 @@ pub fn rough<S: Simd>(
     let mut fits: Vec<_> = fits.into_par_iter().map(|fit| fit.pick(talkers.iter().copied())).collect();
     let [mut speaking, mut weights] = [speaking, weights].map(|rows| rows.pick(talkers.iter().copied()));
     let modelled = stft.tiles_below(MODELLED_HERTZ).min(x.len());
-    if prior.unlocated() > 0 {
+    // Steering vectors hardly tell apart two who speak at once from nearly one direction. Their reflections do.
+    let is_worth_it = effort.rounds > 0 && (2..=x[0].height()).contains(&talkers.len());
+    let ambiguity = f32::from(is_worth_it) * prior.nearness * (overlap / FULL_OVERLAP).min(1.0);
+    let blind_share = if prior.unlocated() > 0 { 1.0 } else { ambiguity };
+    if blind_share > 0.0 {
         // Without a steering there is nothing to go by in the bins that are not modelled.
         let x = &x[..modelled];
         onsets.truncate(modelled);
@@ -118,8 +123,11 @@ pub fn rough<S: Simd>(
                 blind::matched(&expected, &mixture_weights::from_posteriors(simd, &onsets, &blind, talkers.len()));
             blind.into_iter().map(|shares| shares.pick(order.iter().copied())).collect()
         });
-        fits.par_iter_mut().zip(&by_steering).for_each(|(fit, by_steering)| follow(simd, fit, by_steering));
+        fits.par_iter_mut()
+            .zip(&by_steering)
+            .for_each(|(fit, by_steering)| follow(simd, fit, by_steering, 1.0 - MOST_BLIND * blind_share));
         speaking = speaking_all;
+        speaking.values_mut().iter_mut().for_each(|prior| *prior = prior.max(0.95 * ambiguity.max(overlap)));
         weights = mixture_weights::fitted(simd, &onsets, &fits, &speaking);
     }
 
@@ -155,17 +163,17 @@ pub fn rough<S: Simd>(
     (talkers, guide, evidence)
 }
 
-/// Shares out again what the located talkers, who come first, have of each point: partly by their steering, which follows
+/// Shares out again what the located talkers, who come first, have of each point: this `share` by their steering, which follows
 /// them as they move.
 #[simd]
-fn follow<S: Simd>(simd: S, shares: &mut Matrix<Real<S>>, by_steering: &Matrix<Real<S>>) {
+fn follow<S: Simd>(simd: S, shares: &mut Matrix<Real<S>>, by_steering: &Matrix<Real<S>>, share: f32) {
     for t in 0..shares.columns() {
         let mut located = splat(simd, 0.0);
         for talker in 0..by_steering.height() {
             located += shares[talker][t];
         }
         for (shares, fits) in shares.iter_mut().zip(by_steering.iter()) {
-            shares[t] = (located * fits[t] - shares[t]).mul_add(BY_STEERING, shares[t]);
+            shares[t] = (located * fits[t] - shares[t]).mul_add(share, shares[t]);
         }
     }
 }
@@ -207,7 +215,7 @@ fn first_posteriors<S: Simd>(
             posteriors[talker][t] = fit[talker][t] * (weights[talker][t] + mixture_weights::LEAST);
             total += posteriors[talker][t];
         }
-        let unit = (onset + LEAST_ONSET) / total;
+        let unit = (onset + 1e-4) / total;
         for talker in 0..talkers {
             posteriors[talker][t] *= unit;
         }
@@ -227,11 +235,10 @@ fn priors<S: Simd>(
 ) -> Matrix<Real<S>> {
     let talkers = weights.height();
     let mut priors = Matrix::filled(talkers + 1, weights.columns(), splat(simd, 0.0));
-    let mut echoes = vec![0.0_f32; talkers];
     for (t, &onset) in onsets.iter().enumerate() {
-        for (talker, echo) in echoes.iter_mut().enumerate() {
-            *echo = weights[talker][t].max(*echo * ECHO);
-            priors[talker][t] = (fit[talker][t] + LEAST_FIT) * ((*echo + LEAST_WEIGHT) * speaking[talker][t]);
+        for talker in 0..talkers {
+            priors[talker][t] =
+                (fit[talker][t] + LEAST_FIT) * ((weights[talker][t] + LEAST_WEIGHT) * speaking[talker][t]);
         }
         priors[talkers][t] = (splat(simd, 1.0 + LEAST_FIT) - onset) * BACKGROUND;
     }

@@ -17,6 +17,7 @@ use crate::diarization::memory::Memory;
 use crate::lanes::prelude::*;
 use crate::separation::bleed::{Ownership, bleed, keep_silence};
 use crate::separation::framing::Framing;
+use crate::stft::Stft;
 use crate::{DebleedOptions, Decisions, Flaw, Options, Warning, pipeline};
 
 /// The share of the sound that may lie above the bins from which bleed is subtracted: 50 dB down.
@@ -185,13 +186,9 @@ impl<S: Simd> Renderer<S> {
         let (seen, own) = (survey.times(&span.seen), survey.times(&span.own));
         let subtracted = self.subtracts().then(|| {
             let hertz = self.findings.bandwidth.top_hertz(LEFT_ABOVE).unwrap_or(f32::INFINITY);
-            bleed(
-                simd,
-                &framing.close(self.options.window_ms),
-                &survey.levelled(&recorded, &survey.usable),
-                &self.ownership,
-                hertz,
-            )
+            let stft = framing.close(self.options.window_ms);
+            let expected = self.expected(survey, &stft, &seen);
+            bleed(simd, &stft, &survey.levelled(&recorded, &survey.usable), &self.ownership, &expected, hertz)
         });
         let is_heard = |talker: usize| !self.findings.diarization.activity.speech(talker, &seen).is_empty();
         let separates = self.separated_talkers().any(|talker| self.routing.subtraction < 1.0 || is_heard(talker));
@@ -222,6 +219,23 @@ impl<S: Simd> Renderer<S> {
             None => self.mixed(survey, &recorded, separated.as_ref(), subtracted.as_ref()),
         };
         (block, window_ms)
+    }
+
+    /// (usable channels, frames) for a block over some `seconds`: 1 where a channel's own source speaks by the activity so far.
+    fn expected(&self, survey: &Survey, stft: &Stft<S>, seconds: &Range<f32>) -> Matrix<f32> {
+        let mut expected = Matrix::filled(survey.usable.len(), stft.frames(), 0.0);
+        let frame = |time: f32| {
+            (((time - seconds.start - stft.seconds(0)) / stft.hop_seconds()).round() as usize).min(stft.frames())
+        };
+        for (track, &source) in
+            self.routing.tracks.iter().zip(&self.sources).filter(|(track, _)| track.subtraction > 0.0)
+        {
+            let Some(row) = survey.row(track.microphone) else { continue };
+            for run in self.findings.diarization.activity.speech(source, seconds) {
+                expected[row][frame(run.start)..frame(run.end)].fill(1.0);
+            }
+        }
+        expected
     }
 
     /// Replaces the activity within the seconds `own` by that of a block from `start` on: of the separation where that makes

@@ -26,8 +26,10 @@ const SUBTRACTED_DB: f32 = 16.0;
 const KEEPING_NOISE_DB: f32 = 3.0;
 /// An observation holds some of whoever else sounds, so the contrast is this share more than it seems where all sound at once.
 const OVERLAPPED: f32 = 1.2;
+/// The shares of all that was observed over which the talkers come to account for the recording.
+const COVERED: Range<f32> = 0.55..0.75;
 /// What the extreme level differences exceed the talkers' contrast by.
-const EXTREMES_DB: f32 = 3.0;
+const EXTREMES_DB: f32 = 2.0;
 
 /// One track.
 #[derive(Clone, Debug)]
@@ -68,7 +70,9 @@ impl Routing {
         let is_close = routing.subtraction > 0.0 || options.layout == Some(Layout::Close);
         if is_close && !needs_sources {
             let trusts_levels = (routing.subtraction > 0.5 || options.layout.is_some()) && options.turns.is_none();
-            let tracks = close_tracks(survey, &levels, &placement, ownership, routing.subtraction, trusts_levels);
+            let mut tracks = close_tracks(survey, &levels, &placement, ownership, routing.subtraction, trusts_levels);
+            // Clusters that account for little are blends of the microphones' own sources.
+            tracks.retain(|track| track.subtraction > 0.0 || !trusts_levels || diarization.coverage() > COVERED.start);
             if tracks.len() > 1 && options.count().is_none_or(|sources| sources == tracks.len()) {
                 return Self { tracks, layout: Layout::Close, ..routing };
             }
@@ -112,11 +116,14 @@ impl Routing {
     /// The contrast and the subtraction, with no tracks yet.
     fn measured(findings: &Findings, placement: &Placement, layout: Option<Layout>, sooner_db: f32) -> Self {
         let diarization = &findings.diarization;
-        // Sources that are not located still show in the extremes of the level differences.
-        let by_extremes =
-            || if diarization.count.unlocated > 0 { findings.leads.usual_contrast() - EXTREMES_DB } else { 0.0 };
-        let contrast_db =
-            placement.contrast_db.map_or_else(by_extremes, |db| db * (1.0 + OVERLAPPED * diarization.overlap()));
+        // Sources that the talkers do not account for still show in the extremes of the level differences.
+        let by_extremes = findings.leads.usual_contrast() - EXTREMES_DB;
+        let by_talkers = match placement.contrast_db {
+            Some(db) => db * (1.0 + OVERLAPPED * diarization.overlap()),
+            None if diarization.count.unlocated > 0 => by_extremes,
+            None => 0.0,
+        };
+        let contrast_db = (by_extremes + ramp(diarization.coverage(), COVERED) * (by_talkers - by_extremes)).max(0.0);
         let subtraction = match layout {
             Some(Layout::Array) => 0.0,
             Some(Layout::Close) if placement.contrast_db.is_none() => 1.0,

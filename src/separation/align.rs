@@ -25,8 +25,6 @@ const MOST_CLUSTERING_STEPS: usize = 12;
 const HINTS_SAY: f32 = 4.0;
 /// How far each local pass looks to either side.
 const REACHES_HERTZ: [f32; 3] = [400.0, 100.0, 25.0];
-/// The weight of the centroids beside the neighbours.
-const CENTROID_PULL: f32 = 0.15;
 /// A neighbourhood is summed from this many groups of bins on either side.
 const GROUPS: usize = 2;
 
@@ -124,7 +122,7 @@ pub fn align<S: Simd>(simd: S, profiles: &[Profiles], bin_hertz: f32, hints: Opt
         |choice: &mut Choice, bin: &Bin| choice.weigh(simd, &centroids, bin.profiles, bin.hint, 1.0).best().to_vec();
     let mut orders: Orders = bins.par_iter().map_init(|| Choice::new(centroids.height()), first_order).collect();
     for hertz in REACHES_HERTZ {
-        follow_neighbours(simd, &bins, &mut orders, &centroids, (hertz / bin_hertz).round() as usize);
+        follow_neighbours(simd, &bins, &mut orders, (hertz / bin_hertz).round() as usize);
     }
     orders
 }
@@ -187,9 +185,9 @@ fn cluster<S: Simd>(simd: S, bins: &[&Profiles], start: &Profiles, hints: &[&Hin
     (fit, centroids)
 }
 
-/// Orders each bin by the others up to `reach` bins away, by its hint, and a little by the centroids.
-fn follow_neighbours<S: Simd>(simd: S, bins: &[Bin], orders: &mut Orders, centroids: &Profiles, reach: usize) {
-    let (sources, frames) = (centroids.height(), centroids.columns());
+/// Orders each bin by the others up to `reach` bins away, and by its hint.
+fn follow_neighbours<S: Simd>(simd: S, bins: &[Bin], orders: &mut Orders, reach: usize) {
+    let (sources, frames) = (bins[0].profiles.height(), bins[0].profiles.columns());
     let group = reach.div_ceil(GROUPS).max(2);
     let sum = |(bins, orders): (&[Bin], &[Vec<usize>])| {
         let mut sum = Matrix::filled(sources, frames, 0.0);
@@ -206,7 +204,6 @@ fn follow_neighbours<S: Simd>(simd: S, bins: &[Bin], orders: &mut Orders, centro
                 add(simd, &mut targets, sum, 0..sources, 1.0);
             }
             let lengths = normalise(simd, &mut targets);
-            add(simd, &mut targets, centroids, 0..sources, CENTROID_PULL);
             for (bin, order) in bins.iter().zip(orders) {
                 choice.weigh(simd, &targets, bin.profiles, bin.hint, 1.0);
                 for (source, &held) in order.iter().enumerate() {

@@ -37,6 +37,8 @@ struct Known<'a> {
     /// (channels, frames): 1 in the frames that can be learnt from, and 0 in those that hold digital silence or the block's end.
     open: Matrix<f32>,
     strictness: Matrix<f32>,
+    /// (channels, frames): 1 where the channel's own source is known to speak, and else 0.
+    expected: &'a Matrix<f32>,
 }
 
 impl Known<'_> {
@@ -48,17 +50,22 @@ impl Known<'_> {
 }
 
 /// The bleed below `hertz` in each channel of `mix`, (channels, samples). It is exactly zero in a channel that has none, and in
-/// digital silence. Also when each channel's own source sounds.
+/// digital silence. Also when each channel's own source sounds, given where it is `expected` to.
 pub fn bleed<S: Simd>(
     simd: S,
     stft: &Stft<S>,
     mix: &Array2<f32>,
     ownership: &Ownership,
+    expected: &Matrix<f32>,
     hertz: f32,
 ) -> (Array2<f32>, Evidence) {
     let x = stft.analyse_lowest(mix, stft.tiles_below(hertz));
-    let known =
-        Known { ownership, open: open_frames(stft, mix), strictness: solo::strictness(simd, stft, &x, ownership) };
+    let known = Known {
+        ownership,
+        expected,
+        open: open_frames(stft, mix),
+        strictness: solo::strictness(simd, stft, &x, ownership),
+    };
     let tiles = x.par_iter().enumerate().with_max_len(1);
     let cancelled: Vec<_> = tiles.map(|(tile, x)| cancel::cancel(simd, x, &known, stft.tile_hertz(tile))).collect();
     let evidence = Matrix::sum(cancelled[..stft.tiles_below(EVIDENT_HERTZ)].iter().map(|tile| &tile.evidence));

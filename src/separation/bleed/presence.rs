@@ -16,7 +16,9 @@ const EXCESS: f32 = 15.0;
 const CANCELLED: f32 = 30.0;
 /// The points in every frame that speak against the own source: a few prove little.
 const DOUBT: f32 = 15.0;
-/// The say of each neighbouring frame's sign.
+/// How much more a sign counts where the source is expected.
+const EXPECTED: f32 = 1.0;
+/// The weight of each neighbouring frame's sign.
 const BESIDE: f32 = 0.5;
 
 /// (channels, frames): the cancelled power against what is left above the noise.
@@ -43,8 +45,15 @@ impl Ratios {
         self.0.iter().zip(open.iter()).map(frames).collect()
     }
 
-    /// (channels, frames): how likely the own source is silent. It is a half where this `share` of the points is in excess.
-    pub fn absence<S: Simd>(&self, simd: S, residues: &[Residue<S>], share: f32) -> Matrix<f32> {
+    /// (channels, frames): how likely the own source is silent. It is a half where this `share` of the points is in excess,
+    /// and at less where the source is `expected` to speak.
+    pub fn absence<S: Simd>(
+        &self,
+        simd: S,
+        residues: &[Residue<S>],
+        share: f32,
+        expected: &Matrix<f32>,
+    ) -> Matrix<f32> {
         let excess = Matrix::sum(&residues.par_iter().map(|residue| excess(simd, residue)).collect::<Vec<_>>());
         let signs = Matrix::from_fn(self.0.height(), self.0.columns(), |k, t| {
             let uncancelled = f32::from(excess[2 * k + 1][t] > DOUBT) / (1.0 + CANCELLED * self.0[k][t]).powi(2);
@@ -52,7 +61,7 @@ impl Ratios {
         });
         Matrix::from_fn(signs.height(), signs.columns(), |k, t| {
             let beside = signs[k][t.saturating_sub(1)].max(signs[k][(t + 1).min(signs.columns() - 1)]);
-            1.0 / (1.0 + (signs[k][t].max(BESIDE * beside) / share).powi(4))
+            1.0 / (1.0 + (signs[k][t].max(BESIDE * beside) * (1.0 + EXPECTED * expected[k][t]) / share).powi(4))
         })
     }
 }

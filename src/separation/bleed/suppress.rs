@@ -38,11 +38,11 @@ pub fn suppress<S: Simd>(simd: S, stft: &Stft<S>, x: &[Tile<S>], y: &mut [Tile<S
         residue.fit(simd, stft, tile, [x, y], &silent, known);
     });
 
-    let mut absent = ratios.absence(simd, &residues[..judged], PLAINLY);
+    let mut absent = ratios.absence(simd, &residues[..judged], PLAINLY, known.expected);
     absent.values_mut().iter_mut().zip(known.open.values()).for_each(|(absent, open)| *absent *= open);
     residues.par_chunks_mut(stft.tiles_below(BAND_HERTZ)).for_each(|band| follow_level(simd, band, &absent));
 
-    let absent = ratios.absence(simd, &residues[..judged], FAINTLY);
+    let absent = ratios.absence(simd, &residues[..judged], FAINTLY, known.expected);
     y.par_iter_mut().zip(residues).for_each(|(y, residue)| apply(simd, &residue, &absent, known.ownership, y));
 }
 

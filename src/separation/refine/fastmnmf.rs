@@ -13,10 +13,6 @@ use crate::separation::iterative_projection::project;
 
 /// The first spread of a source into another's component.
 const LEAK: f32 = 0.01;
-/// The share of all the components' power at a point that the guide may give to a source, beside that of its own.
-const STRAYED: f32 = 0.3;
-/// A power this many times the noise's starts as half the source's own.
-const HALF_NOISE: f32 = 3.0;
 /// The floor of ŷ, whose mean is 1.
 const FLOOR: f32 = 1e-4;
 
@@ -96,24 +92,13 @@ fn noise_floor<S: Simd>(simd: S, powers: &[Real<S>]) -> Real<S> {
     floor.min(1.0)
 }
 
-/// The sources' components' powers, with what is near the noise's turned down, and drawn towards the guide.
+/// The sources' components' powers, drawn towards the guide.
 #[simd]
-fn first_powers<S: Simd>(simd: S, model: &FastMnmf<S>) -> Matrix<Real<S>> {
-    let sources = model.spread.columns() - 1;
-    let mut powers = model.observed.pick(0..sources);
-    for (row, spread) in powers.iter_mut().zip(model.spread.iter()) {
-        for power in row {
-            *power *= *power / spread[sources].mul_add(HALF_NOISE, *power + 1e-12);
-        }
-    }
-    for t in 0..powers.columns() {
-        let mut total = splat(simd, 0.0);
-        for row in powers.iter() {
-            total += row[t];
-        }
-        for ((row, shares), &confidence) in powers.iter_mut().zip(model.shares.iter()).zip(&model.confidences) {
-            let guided = shares[t].mul_add(total.mul_add(STRAYED, row[t]), row[t] * 1e-3);
-            row[t] += (guided - row[t]) * confidence;
+fn first_powers<S: Simd>(_: S, model: &FastMnmf<S>) -> Matrix<Real<S>> {
+    let mut powers = model.observed.pick(0..model.shares.height());
+    for ((row, shares), &confidence) in powers.iter_mut().zip(model.shares.iter()).zip(&model.confidences) {
+        for (power, &share) in row.iter_mut().zip(shares) {
+            *power *= (share - 0.999).mul_add(confidence, 1.0);
         }
     }
     powers
