@@ -45,16 +45,15 @@ async function ask(path, body) {
   const giveUp = new AbortController();
   const wait = () => setTimeout(() => giveUp.abort(), PATIENCE);
   let timer = wait();
-  const watched = new TransformStream({
-    transform(chunk, stream) {
-      clearTimeout(timer);
-      timer = wait();
-      stream.enqueue(chunk);
-    },
-  });
   const whole = async () => {
     const begun = await fetch(path, { ...post, signal: giveUp.signal });
-    return new Response(await new Response(begun.body?.pipeThrough(watched)).arrayBuffer(), { status: begun.status });
+    const reader = begun.body?.getReader();
+    const parts = [];
+    for (let part; (part = (await reader?.read())?.value); parts.push(part)) {
+      clearTimeout(timer);
+      timer = wait();
+    }
+    return new Response(new Blob(parts), { status: begun.status });
   };
   const response = await whole().catch(() => {
     throw new Error("The server cannot be reached. Keep this page open, and try again once it is back.");
