@@ -2,6 +2,8 @@
 
 import doctest
 import importlib.metadata
+import json
+import os
 import re
 import subprocess
 import sys
@@ -69,3 +71,19 @@ def test_dask_separates_a_corpus_on_two_workers(root, mix, rate, tmp_path):
         written = [unmix.read(path).samples[0] for path in sorted((tmp_path / "out" / name).iterdir())]
         assert_array_equal(written, unmix.separate(samples, rate).tracks)
     assert python(*arguments).stdout.count("done before") == 2
+
+
+def test_the_transcription_example_gives_each_clip_to_the_recogniser(root, program, tmp_path, monkeypatch):
+    # In Whisper's place, a recogniser that says how many samples it got.
+    fake = "def pipeline(task, model):\n    return lambda samples, generate_kwargs: {'text': f' {len(samples)}'}\n"
+    (tmp_path / "transformers.py").write_text(fake)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PATH", str(program.parent), prepend=os.pathsep)
+    arguments = [root / "samples/conversation.flac", "--names", "Anna,Ben", "--seglst", tmp_path / "words.json"]
+    run = python(root / "examples/transcribe.py", *arguments)
+    assert run.stdout.startswith("# conversation\n"), run.stderr
+    segments = json.loads((tmp_path / "words.json").read_text())
+    assert {segment["speaker"] for segment in segments} == {"Anna", "Ben"}
+    for segment, line in zip(segments, run.stdout.splitlines()[1:], strict=True):
+        assert int(segment["words"]) == round(16000 * (segment["end_time"] - segment["start_time"]))
+        assert line.endswith(f"] {segment['speaker']}: {segment['words']}")

@@ -9,7 +9,10 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
-use super::results::{MANIFEST, written_in};
+use super::{
+    ids::Id,
+    results::{MANIFEST, written_in},
+};
 use crate::audio;
 
 /// A recording, or a place that could not be searched.
@@ -24,6 +27,8 @@ pub struct Found {
     pub title: Option<OsString>,
     /// What the user is to be told of how its files were put together.
     pub note: Option<String>,
+    /// Its id among a batch's recordings, once all of them are known.
+    pub id: Option<Id>,
 }
 
 /// The folders at or under `root` that hold a finished result, by name.

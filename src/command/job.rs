@@ -8,34 +8,56 @@ use std::{
 use anyhow::{Context, Result, ensure};
 
 use super::{
+    annotation::{Annotation, Annotations},
     folders,
+    ids::Id,
     opened::{Opened, describe, describe_cleaned, explain},
     removal::{Removal, holds},
     report,
-    results::{Destination, Manifest, Replace, Sink, Writers, cleaned, tracks, turns},
+    results::{Destination, Manifest, Replace, Sink, Writers, cleaned, clips, segments::SEGMENTS, tracks, turns},
     settings::{Settings, Task},
+    speakers::Speakers,
 };
 use crate::{
     DebleedOptions, Layout, Summary,
     recording::{Recording, Separator},
 };
 
+/// What is known of a recording apart from its sound.
+pub struct Known {
+    pub id: Id,
+    pub annotation: Option<Annotation>,
+}
+
+impl Known {
+    pub fn new(id: Id, annotations: Option<&Annotations>) -> Result<Self> {
+        Ok(Self { annotation: annotations.map(|all| all.of(&id)).transpose()?, id })
+    }
+}
+
 /// A recording that is open, with the sole right to its result's folder.
 pub struct Job<'a> {
     pub opened: Opened,
     /// The folder that the recording is known by, if it is.
     pub title: Option<OsString>,
+    known: Known,
     settings: &'a Settings,
     destination: Destination,
 }
 
 impl<'a> Job<'a> {
     /// Claims `folder` and opens `paths` as one recording. Whatever can be refused at once is refused here.
-    pub fn claim(paths: &[PathBuf], settings: &'a Settings, folder: &Path, replace: Replace) -> Result<Self> {
-        let task = settings.task()?;
+    pub fn claim(
+        paths: &[PathBuf],
+        known: Known,
+        settings: &'a Settings,
+        folder: &Path,
+        replace: Replace,
+    ) -> Result<Self> {
+        let task = settings.task(known.annotation.as_ref())?;
         let files = &folders::expand(paths)?;
         let destination = Destination::claim(folder, files, replace)?;
-        destination.check(&certain_names(&task, files))?;
+        destination.check(&certain_names(&task, settings, files))?;
         let opened = match task {
             Task::Separate(_) => Opened::new(paths, &settings.microphones)?,
             Task::Debleed(..) => Opened::with_whole_files(paths, &settings.microphones)?,
@@ -47,21 +69,27 @@ impl<'a> Job<'a> {
             opened.names(),
             files.len()
         );
+        if let Some(given) = &known.annotation {
+            given.check(opened.recording.length() as f64 / f64::from(opened.recording.rate()), settings.sources)?;
+        }
         let title = matches!(paths, [folder] if folder.is_dir()).then(|| folders::name_of(&paths[0]));
-        Ok(Self { opened, title, settings, destination })
+        Ok(Self { opened, title, known, settings, destination })
     }
 
     /// Separates or cleans the recording, and puts the result in place.
     pub fn run(self, progress: &(dyn Fn(f32) + Sync)) -> Result<Manifest> {
-        let manifest = stage(self.opened, self.title, self.settings, &self.destination, progress)?;
+        let manifest = stage(self.opened, self.title, &self.known, self.settings, &self.destination, progress)?;
         self.destination.commit(manifest)
     }
 }
 
 /// The files that a result will have, whatever is found.
-fn certain_names(task: &Task, inputs: &[PathBuf]) -> Vec<String> {
+fn certain_names(task: &Task, settings: &Settings, inputs: &[PathBuf]) -> Vec<String> {
+    let asked = &settings.transcription;
     let mut names = match task {
-        Task::Separate(_) => vec![tracks::name(0)],
+        // Which track gets which name is not known yet.
+        _ if asked.turns.is_some() || !asked.names.is_empty() => Vec::new(),
+        Task::Separate(_) => tracks::names(&[None]),
         Task::Debleed(options, _) => {
             let cleaned = cleaned::names(inputs);
             let removed = cleaned.iter().filter(|_| options.removed).map(|name| cleaned::removed_name(name));
@@ -69,6 +97,7 @@ fn certain_names(task: &Task, inputs: &[PathBuf]) -> Vec<String> {
         }
     };
     names.extend([turns::RTTM, turns::LABELS].map(String::from));
+    names.extend(asked.clips.then(|| SEGMENTS.to_owned()));
     names
 }
 
@@ -76,6 +105,7 @@ fn certain_names(task: &Task, inputs: &[PathBuf]) -> Vec<String> {
 fn stage(
     mut opened: Opened,
     title: Option<OsString>,
+    Known { id, annotation }: &Known,
     settings: &Settings,
     destination: &Destination,
     progress: &(dyn Fn(f32) + Sync),
@@ -88,15 +118,16 @@ fn stage(
     let explain = |error| explain(error, &names, &microphones);
     let unwritten = |error| destination.explain(error);
     let plan = cleaned::plan(&opened.recording);
-    let name = folders::name_of(&opened.recording.placements()[0].path);
     let passengers = opened.passengers.take();
 
     let mut recording = opened.picked();
-    let (mut separator, mut sink): (_, Box<dyn Sink>) = match settings.task()? {
+    let speakers_in = |summary: &Summary| Speakers::new(summary, annotation.as_ref(), &settings.transcription.names);
+    let (mut separator, mut sink): (_, Box<dyn Sink>) = match settings.task(annotation.as_ref())? {
         Task::Separate(options) => {
             let separator = Separator::new(&mut recording, &options, progress).map_err(explain)?;
             let format = settings.format.unwrap_or_default();
-            let writers = Writers::new(&folder, rate, format, time_reference, separator.summary());
+            let named = speakers_in(separator.summary()).names_of_tracks();
+            let writers = Writers::new(&folder, rate, format, time_reference, separator.summary(), &named);
             (separator, Box::new(writers))
         }
         Task::Debleed(options, strengths) => {
@@ -105,7 +136,8 @@ fn stage(
             let separator = Separator::debleeding_with_strengths(&mut recording, &measured, &strengths, progress)
                 .map_err(explain)?;
             let storage = cleaned::Storage { folder: &folder, format: settings.format, with_removed: options.removed };
-            let files = cleaned::CleanedFiles::new(storage, plan, passengers, separator.summary());
+            let named = speakers_in(separator.summary()).names_of_tracks();
+            let files = cleaned::CleanedFiles::new(storage, plan, passengers, separator.summary(), &named);
             (separator, Box::new(files.map_err(unwritten)?))
         }
     };
@@ -127,11 +159,15 @@ fn stage(
     })?;
     let mut written = sink.finish(&microphones).map_err(unwritten)?;
     let summary = separator.summary().clone();
-    let mut turns = separator.turns();
+    let mut spoken = separator.turns();
     drop(separator);
     drop(recording);
 
-    for (index, track) in written.tracks.iter_mut().enumerate() {
+    let speakers = speakers_in(&summary);
+    spoken.sort_by(|a, b| a.start.total_cmp(&b.start));
+    let mut turns = speakers.turns_of_tracks(&spoken);
+    for ((index, track), speaker) in written.tracks.iter_mut().enumerate().zip(speakers.names_of_tracks()) {
+        track.speaker = speaker;
         track.holds = settings.debleed.as_ref().and_then(|_| holds(&summary.warnings, index));
         turns.retain(|turn| turn.track != index || track.may_hold_a_source());
         track.speaking_seconds = Some(turns::speaking_seconds(&turns, index));
@@ -141,11 +177,14 @@ fn stage(
     if let Some((removal, asked)) = removal.zip(settings.debleed.as_ref()) {
         written.warnings.extend(removal.judge(&mut written.tracks, &turns, asked));
     }
-    turns::write(&folder, &name.to_string_lossy(), &written.tracks, &turns)?;
+    let listed = if annotation.is_some() { &spoken } else { &turns };
+    turns::write(&folder, &id.own, &speakers.labels(&written.tracks), listed)?;
     let describe = if settings.debleed.is_some() { describe_cleaned } else { describe };
     let found: Vec<_> = summary.warnings.iter().map(|warning| describe(warning, &microphones)).collect();
     let manifest = Manifest {
+        id: Some(id.own.clone()),
         settings: settings.as_stored(),
+        given_turns: annotation.as_ref().map(Annotation::as_stored),
         inputs: opened.inputs.clone(),
         rate,
         length,
@@ -153,12 +192,16 @@ fn stage(
         counted: summary.counted,
         window_ms: summary.window_ms,
         decisions: Some(summary.decisions),
-        warnings: [opened.warnings.clone(), found, written.warnings].concat(),
+        warnings: [opened.warnings.clone(), found, speakers.warnings.clone(), written.warnings].concat(),
         tracks: written.tracks,
         residual: written.residual,
         microphones,
         ..Manifest::blank()
     };
+    if settings.transcription.clips {
+        let once: Vec<_> = turns.iter().filter(|turn| speakers.first_heard_in(turn.track).is_some()).copied().collect();
+        clips::write(&folder, &id.own, &manifest, &once).map_err(unwritten)?;
+    }
     if settings.report {
         report::write(&folder, title.as_deref(), &manifest, &turns, &mut opened.picked())
             .context("the report could not be written")?;

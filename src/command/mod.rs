@@ -6,11 +6,13 @@
 //! assert_eq!(unmix::command::run(["unmix", "inspect"]), 2);
 //! ```
 
+mod annotation;
 mod arguments;
 mod batch;
 mod decisions;
 mod evaluation;
 mod folders;
+mod ids;
 mod interrupt;
 mod job;
 mod listen;
@@ -22,6 +24,7 @@ mod removal;
 mod report;
 mod results;
 mod settings;
+mod speakers;
 mod subcommands;
 mod takes;
 mod terminal;

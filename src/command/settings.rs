@@ -1,18 +1,21 @@
 //! The options that decide a result: as the command line takes them and `unmix.json` keeps them.
 //! Microphones count from 1, through all the files' channels in order.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::{
+    annotation::{Annotation, Annotations},
     arguments::{Choice, WrongCall, one_of, within},
     microphones::{Channels, Microphones},
+    text::distinct,
 };
 use crate::{DebleedOptions, Layout, Method, Options, Score, audio::Format};
 
 /// The help's heading for the options that few recordings need.
 const TUNING: &str = "Tuning";
+const TRANSCRIPTION: &str = "Speakers and transcription";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
 pub struct Settings {
@@ -44,6 +47,9 @@ pub struct Settings {
     #[command(flatten)]
     #[serde(flatten)]
     pub microphones: Microphones,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub transcription: Transcription,
     /// How the tracks' samples are stored [default: f32]
     #[arg(long, value_parser = one_of::<Format>())]
     pub format: Option<Format>,
@@ -54,6 +60,46 @@ pub struct Settings {
     #[arg(skip)]
     #[serde(default)]
     pub debleed: Option<Debleeding>,
+}
+
+// The options for who speaks when. A doc comment here would become the command's help.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
+#[serde(default)]
+pub struct Transcription {
+    /// Who speaks when: an RTTM or Audacity labels, a folder of NAME.rttm, or with no PATH NAME.rttm beside the recording
+    #[arg(long, help_heading = TRANSCRIPTION, value_name = "PATH")]
+    #[serde(skip)]
+    pub turns: Option<Option<PathBuf>>,
+    /// Name the tracks in their order, such as Anna,Ben
+    #[arg(long, help_heading = TRANSCRIPTION, value_name = "LIST", value_delimiter = ',', value_parser = name)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub names: Vec<String>,
+    /// Also cut the speech into clips/ for a speech recogniser, and list them in segments.json
+    #[arg(long, help_heading = TRANSCRIPTION)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub clips: bool,
+}
+
+/// A name as a file of turns would give it back.
+fn name(text: &str) -> Result<String, std::convert::Infallible> {
+    Ok(text.split_whitespace().collect::<Vec<_>>().join(" "))
+}
+
+impl Transcription {
+    pub fn annotations(&self) -> anyhow::Result<Option<Annotations>> {
+        self.turns.as_ref().map(|path| Annotations::at(path.as_deref())).transpose()
+    }
+
+    fn check(&self, sources: Option<usize>) -> Result<(), WrongCall> {
+        let names: Vec<_> = self.names.iter().filter(|name| !name.is_empty()).cloned().collect();
+        if let Some((twice, _)) = names.iter().zip(distinct(names.clone())).find(|(name, apart)| *name != apart) {
+            return Err(WrongCall(format!("--names has {twice} twice")));
+        }
+        match sources.filter(|&sources| sources < self.names.len()) {
+            Some(sources) => Err(WrongCall(format!("--names has more names than -n {sources} gives tracks"))),
+            None => Ok(()),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -123,16 +169,23 @@ pub enum Task {
 }
 
 impl Settings {
-    pub fn task(&self) -> Result<Task, WrongCall> {
+    pub fn task(&self, annotation: Option<&Annotation>) -> Result<Task, WrongCall> {
+        self.transcription.check(self.sources)?;
+        let turns = annotation.map(|given| given.turns.clone());
         match &self.debleed {
-            Some(debleeding) => Ok(Task::Debleed(self.debleed_options(debleeding)?, self.strengths(debleeding)?)),
-            None => self.options().map(Task::Separate),
+            Some(debleeding) => Ok(Task::Debleed(
+                DebleedOptions { turns, ..self.debleed_options(debleeding)? },
+                self.strengths(debleeding)?,
+            )),
+            None => Ok(Task::Separate(Options { turns, ..self.options()? })),
         }
     }
 
-    /// As `unmix.json` has them, where a separation's format is spelt out whether it was given or not.
+    /// As `unmix.json` has them, where a separation's format is spelt out whether it was given or not. Given turns
+    /// are stored apart, since it is their content that counts.
     pub fn as_stored(&self) -> Self {
-        Self { format: self.format.or(self.debleed.is_none().then(Format::default)), ..self.clone() }
+        let transcription = Transcription { turns: None, ..self.transcription.clone() };
+        Self { format: self.format.or(self.debleed.is_none().then(Format::default)), transcription, ..self.clone() }
     }
 
     fn options(&self) -> Result<Options, WrongCall> {

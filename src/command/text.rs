@@ -1,6 +1,38 @@
 //! Names and numbers as text for people and spreadsheets.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, fs::File, io::Read, path::Path};
+
+use anyhow::{Result, ensure};
+
+/// The largest text file that is read. It holds some four million turns.
+const MOST_MEGABYTES: u64 = 256;
+/// File systems take 255 bytes, of which some are needed for what follows a name.
+const LONGEST_STEM: usize = 200;
+
+/// A text file that somebody may have edited.
+pub fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take((MOST_MEGABYTES << 20) + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MOST_MEGABYTES << 20, "it is larger than the limit of {MOST_MEGABYTES} MB for text");
+    // A byte order mark overrides UTF-8, as in what Notepad calls Unicode and what PowerShell's `>` writes.
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(!is_malformed && !text.contains('\0'), "this is not UTF-8 text; save it with the encoding UTF-8");
+    Ok(text.into_owned())
+}
+
+/// A name as the stem of a file that every system can hold, and that is neither hidden nor in another folder.
+pub fn file_stem(name: &str) -> String {
+    let name = name.replace(|c: char| c.is_control() || r#"/\:*?"<>|"#.contains(c), "_");
+    let fitting = name.char_indices().take_while(|&(at, _)| at < LONGEST_STEM);
+    let stem: String = fitting.map(|(_, c)| c).collect();
+    // Windows takes these for devices, whatever the extension.
+    let first = stem.split('.').next().unwrap_or_default().trim_end().to_ascii_uppercase();
+    let is_device = matches!(
+        first.as_bytes(),
+        b"CON" | b"PRN" | b"AUX" | b"NUL" | [b'C', b'O', b'M', b'0'..=b'9'] | [b'L', b'P', b'T', b'0'..=b'9']
+    );
+    if is_device || first.is_empty() { format!("_{stem}") } else { stem }
+}
 
 /// Text with its control characters spelt out, so that a file's name cannot break a line or steer the terminal.
 pub fn one_line(text: &str) -> String {

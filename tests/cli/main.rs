@@ -18,5 +18,6 @@ mod scenes;
 mod separate;
 mod shell;
 mod takes;
+mod transcription;
 mod turns;
 mod wav;

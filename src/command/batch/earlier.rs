@@ -5,8 +5,10 @@ use std::path::{self, Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use crate::command::{
+    ids::Id,
+    job::Known,
     report,
-    results::{Input, Listing, MANIFEST, Manifest, Stamp, sample_digest},
+    results::{Input, Listing, MANIFEST, Manifest, Stamp, clips, sample_digest},
     settings::Settings,
 };
 
@@ -55,15 +57,23 @@ impl Earlier {
     }
 
     /// Its manifest, if it is up to date. The inputs' folders do not count, so that a collection can be moved.
-    pub fn up_to_date(&self, files: &[PathBuf], settings: &Settings) -> Option<Manifest> {
+    pub fn up_to_date(&self, files: &[PathBuf], known: &Known, settings: &Settings) -> Option<Manifest> {
         let mut manifest = self.manifest().clone();
         let is_untouched = |(input, file): (&Input, &PathBuf)| Stamp::of(file).is_ok_and(|stamp| stamp == input.stamp);
-        // A report that is not asked for does no harm, whole or not.
-        let wanted = Settings { report: settings.report || manifest.settings.report, ..settings.as_stored() };
-        let is_needed = |name: &&String| settings.report || !report::is_part(name);
+        // A report or clips that are not asked for do no harm, whole or not.
+        let mut wanted = settings.as_stored();
+        wanted.report |= manifest.settings.report;
+        wanted.transcription.clips |= manifest.settings.transcription.clips;
+        let is_needed = |name: &&String| {
+            (settings.report || !report::is_part(name)) && (settings.transcription.clips || !clips::is_part(name))
+        };
+        let id = manifest.id.clone().unwrap_or_else(|| Id::of(files).own);
+        let turns = known.annotation.as_ref().map(|given| given.as_stored().sha256);
         let is_current = self.matches.iter().copied().eq((0..files.len()).map(Some))
             && manifest.inputs.iter().zip(files).all(is_untouched)
             && manifest.settings == wanted
+            && id == known.id.own
+            && manifest.given_turns.as_ref().map(|given| &given.sha256) == turns.as_ref()
             && manifest.program == Manifest::PROGRAM
             && !manifest.files.iter().filter(is_needed).any(|name| self.listing.lacks(name));
         for name in manifest.files.iter().filter(|name| self.listing.is_resized(name)) {

@@ -16,17 +16,16 @@ use crate::{
     command::{
         arguments::WrongCall,
         folders::{Found, has_extension, is_audio, is_hidden, name_of, natural_order},
-        results::written_in,
+        ids::GROUP,
+        results::{MANIFEST, clips, is_for_edited, written_in},
     },
 };
 
 /// The references of `take.wav` are the files in the folder `take.references`.
 pub const REFERENCES: &str = "references";
-/// The name of the recording that a folder's mono files make.
-const GROUP: &str = "combined";
 
 /// The recordings under `folders`, sorted by name. With several folders each name starts with its
-/// folder's. Hidden files, references, separated tracks and all under `out` are left out.
+/// folder's. Hidden files, references, what belongs to a result and all under `out` are left out.
 /// With `group_mono`, the mono files of a folder are one recording.
 pub fn find(folders: &[PathBuf], out: Option<&Path>, group_mono: bool) -> Result<Vec<Found>> {
     let out = out.and_then(|out| out.canonicalize().ok());
@@ -55,8 +54,12 @@ fn search(root: &Path, prefix: &Path, out: Option<&Path>) -> Vec<Found> {
     let name = |path: &Path| prefix.iter().chain(path.strip_prefix(root).unwrap_or(path)).collect();
     let is_skipped = |entry: &DirEntry| {
         let is_output = || out.is_some_and(|out| entry.path().canonicalize().is_ok_and(|real| real == out));
-        let holds_no_recordings =
-            entry.file_type().is_dir() && (has_extension(entry.path(), &[REFERENCES]) || is_output());
+        let is_of_a_result = || {
+            entry.file_name().to_str().is_some_and(|name| name == clips::FOLDER || is_for_edited(name))
+                && entry.path().with_file_name(MANIFEST).is_file()
+        };
+        let holds_no_recordings = entry.file_type().is_dir()
+            && (has_extension(entry.path(), &[REFERENCES]) || is_of_a_result() || is_output());
         entry.depth() > 0 && (is_hidden(entry.path()) || holds_no_recordings)
     };
     let (mut found, mut tracks) = (Vec::new(), HashSet::new());

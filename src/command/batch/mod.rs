@@ -8,6 +8,7 @@ mod find;
 mod groups;
 mod memory;
 mod parts;
+pub mod segments;
 mod shard;
 pub mod summary;
 
@@ -31,8 +32,10 @@ pub use shard::Shard;
 
 use self::{earlier::Earlier, memory::Memory};
 use crate::command::{
+    annotation::Annotations,
     folders::Found,
-    job::Job,
+    ids::Id,
+    job::{Job, Known},
     results::{Manifest, Replace, aside_of, clear_up},
     settings::Settings,
 };
@@ -48,6 +51,15 @@ pub enum Outcome {
     Failed(anyhow::Error),
 }
 
+impl Outcome {
+    pub fn manifest(&self) -> Option<&Manifest> {
+        match self {
+            Self::Done { manifest, .. } | Self::Unchanged(manifest) => Some(manifest),
+            Self::Failed(_) => None,
+        }
+    }
+}
+
 /// What a recording needs.
 enum Need {
     Nothing(Box<Manifest>),
@@ -57,6 +69,7 @@ enum Need {
 
 pub struct Batch<'a> {
     pub settings: &'a Settings,
+    pub annotations: Option<&'a Annotations>,
     pub out: &'a Path,
     /// Whether results that are up to date are done again, and whatever is in their way replaced.
     pub force: bool,
@@ -94,9 +107,10 @@ impl Batch<'_> {
 
     /// One recording's result, which is made now unless it is up to date.
     pub fn result_of(&self, found: &Found) -> Result<Manifest> {
-        match self.need(found)? {
+        let known = self.known(found)?;
+        match self.need(found, &known)? {
             Need::Nothing(earlier) => Ok(*earlier),
-            Need::Separating(replace, _) => self.claim(found, replace)?.run(&|_| ()),
+            Need::Separating(replace, _) => self.claim(found, known, replace)?.run(&|_| ()),
         }
     }
 
@@ -107,7 +121,9 @@ impl Batch<'_> {
         memory: &Memory,
         progress: &(dyn Fn(f32) + Sync),
     ) -> Result<Outcome> {
-        let (replace, note) = match self.need(found)? {
+        let known = self.known(found)?;
+        let speakers = known.annotation.as_ref().map(|given| given.speakers.len());
+        let (replace, note) = match self.need(found, &known)? {
             Need::Nothing(mut earlier) => {
                 earlier.warnings.extend(found.note.clone());
                 return Ok(Outcome::Unchanged(*earlier));
@@ -115,25 +131,29 @@ impl Batch<'_> {
             Need::Separating(replace, note) => (replace, note),
         };
         let started = Instant::now();
-        let job = pool.install(|| self.claim(found, replace))?;
+        let job = pool.install(|| self.claim(found, known, replace))?;
         let opening = started.elapsed();
-        let _share = memory.reserve(&job.opened.recording, self.settings.sources);
+        let _share = memory.reserve(&job.opened.recording, speakers.or(self.settings.sources));
         let started = Instant::now();
         let mut manifest = pool.install(|| job.run(progress))?;
         manifest.warnings.extend(found.note.clone().into_iter().chain(note));
         Ok(Outcome::Done { manifest, seconds: (opening + started.elapsed()).as_secs_f64() })
     }
 
-    fn claim(&self, found: &Found, replace: Replace) -> Result<Job<'_>> {
-        let mut job = Job::claim(&found.files, self.settings, &self.out.join(&found.name), replace)?;
+    fn claim(&self, found: &Found, known: Known, replace: Replace) -> Result<Job<'_>> {
+        let mut job = Job::claim(&found.files, known, self.settings, &self.out.join(&found.name), replace)?;
         job.title.clone_from(&found.title);
         Ok(job)
     }
 
-    fn need(&self, found: &Found) -> Result<Need> {
+    fn known(&self, found: &Found) -> Result<Known> {
         if let Some(problem) = &found.problem {
             bail!("{problem}");
         }
+        Known::new(found.id.clone().unwrap_or_else(|| Id::of(&found.files)), self.annotations)
+    }
+
+    fn need(&self, found: &Found, known: &Known) -> Result<Need> {
         if self.force {
             return Ok(Need::Separating(Replace::Anything, None));
         }
@@ -142,7 +162,7 @@ impl Batch<'_> {
         let Some(earlier) = Earlier::in_folder(&folder, &found.files)? else {
             return Ok(Need::Separating(Replace::Nothing, None));
         };
-        if let Some(manifest) = earlier.up_to_date(&found.files, self.settings) {
+        if let Some(manifest) = earlier.up_to_date(&found.files, known, self.settings) {
             Ok(Need::Nothing(Box::new(manifest)))
         } else if earlier.can_be_made_again() {
             Ok(Need::Separating(Replace::Earlier, None))

@@ -8,10 +8,10 @@ use crate::{
     recording::Recording,
 };
 use anyhow::{Context, Result, anyhow, ensure};
-use ndarray::{Array2, s};
+use ndarray::{Array2, Axis, concatenate, s};
 use rayon::prelude::*;
 
-use super::{Mixture, Sound};
+use super::{Mixture, Sound, delay::delay};
 
 /// Samples read at a time.
 const BLOCK: usize = 1 << 16;
@@ -32,6 +32,8 @@ pub struct Match {
     /// Where the two were compared, counting from 1.
     pub microphone: usize,
     pub scores: Scores,
+    /// The seconds by which the track was late, or with a minus early, if it was moved into step.
+    pub delay: Option<f64>,
     /// What that microphone scores as it is.
     pub unprocessed: Option<Scores>,
 }
@@ -41,7 +43,7 @@ pub struct Match {
 pub fn compare(
     references: &[Sound],
     tracks: &[Sound],
-    mixture: Option<Mixture>,
+    mut mixture: Option<Mixture>,
     default_microphone: usize,
 ) -> Result<Comparison> {
     let count = tracks.len();
@@ -67,8 +69,23 @@ pub fn compare(
     let microphones = Array2::from_shape_fn((references.len(), count), |(r, t)| microphone_of(r, t));
     let has_mixture = mixture.is_some();
     let distinct = microphones.iter().copied().collect();
-    let tables = score_at(&distinct, &mut reference_files, &mut track_files, mixture, length)?;
-    let table = Array2::from_shape_fn(microphones.dim(), |(r, t)| tables[&microphones[[r, t]]][[r, t]]);
+    let pairs = |tables: &BTreeMap<usize, Array2<Scores>>| {
+        Array2::from_shape_fn(microphones.dim(), |(r, t)| tables[&microphones[[r, t]]][[r, t]])
+    };
+    let mut tables = score_at(&distinct, &mut reference_files, &mut track_files, mixture.as_mut(), length)?;
+    let mut delays = vec![None; count];
+    for (t, scores) in pairs(&tables).columns().into_iter().enumerate() {
+        if !scores[0].is_silent() && scores.iter().all(|scores| scores.si_sdr < 0.0) {
+            delays[t] = delay_of(&tracks[t..=t], &mut reference_files, &microphones.column(t).to_vec(), rate, length)?;
+        }
+    }
+    if delays.iter().any(Option::is_some) {
+        reference_files.rewind(&[])?;
+        track_files.rewind(&delays)?;
+        mixture.as_mut().map(|mixture| mixture.recording.rewind()).transpose()?;
+        tables = score_at(&distinct, &mut reference_files, &mut track_files, mixture.as_mut(), length)?;
+    }
+    let table = pairs(&tables);
 
     let matching = metrics::best_matching(table.view());
     for (t, track) in tracks.iter().enumerate().filter(|&(t, _)| !matching.contains(&Some(t))) {
@@ -91,10 +108,30 @@ pub fn compare(
                 tracks[t].name()
             ));
         }
+        let delay = delays[t].map(|samples| samples as f64 / f64::from(rate));
+        if let Some((samples, seconds)) = delays[t].zip(delay) {
+            let (name, way) = (tracks[t].name(), if samples > 0 { "late" } else { "early" });
+            let by = format!("{:.1} ms ({} samples)", 1000.0 * seconds.abs(), samples.abs());
+            notes.push(format!("{name} is {by} {way}, and was moved into step before it was scored"));
+        }
         let unprocessed = has_mixture.then(|| tables[&microphone][[r, count]]);
-        matches.push(Some(Match { track: t, microphone, scores: table[[r, t]], unprocessed }));
+        matches.push(Some(Match { track: t, microphone, scores: table[[r, t]], delay, unprocessed }));
     }
     Ok(Comparison { matches, notes })
+}
+
+/// The samples by which the one `track` is late. It meets each reference at one of the `microphones`.
+fn delay_of(
+    track: &[Sound],
+    references: &mut Group,
+    microphones: &[usize],
+    rate: u32,
+    length: usize,
+) -> Result<Option<isize>> {
+    let mut own = Group::open(track, rate)?;
+    references.rewind(&[])?;
+    let of_track = |size| Ok(own.read_at(microphones, size)?.row(0).to_owned());
+    delay(of_track, |size| references.read_at(microphones, size), rate, length)
 }
 
 /// For each microphone, the (references, tracks) table there, with the mixture as a last track.
@@ -102,7 +139,7 @@ fn score_at(
     microphones: &BTreeSet<usize>,
     references: &mut Group,
     tracks: &mut Group,
-    mut mixture: Option<Mixture>,
+    mut mixture: Option<&mut Mixture>,
     length: usize,
 ) -> Result<BTreeMap<usize, Array2<Scores>>> {
     let mut scorers = Vec::new();
@@ -123,9 +160,9 @@ fn score_at(
                 let finite = heard.row(row).mapv(|sample| if sample.is_finite() { sample } else { 0.0 });
                 unprocessed.slice_mut(s![..finite.len()]).assign(&finite);
             }
-            let mut estimates = tracks.at(*microphone, &track_blocks, size)?;
+            let mut estimates = tracks.at(|_| *microphone, &track_blocks, size)?;
             estimates.push_row(unprocessed.view())?;
-            anyhow::Ok(scorer.push(references.at(*microphone, &reference_blocks, size)?.view(), estimates.view())?)
+            anyhow::Ok(scorer.push(references.at(|_| *microphone, &reference_blocks, size)?.view(), estimates.view())?)
         })?;
     }
     let finish = |(microphone, _, scorer): (usize, _, Scorer)| match scorer.finish() {
@@ -141,11 +178,30 @@ fn score_at(
 struct Group<'a> {
     sounds: &'a [Sound],
     readers: Vec<Reader>,
+    /// For each, the silence that is still to come before its first sample.
+    waits: Vec<usize>,
 }
 
 impl<'a> Group<'a> {
     fn open(sounds: &'a [Sound], rate: u32) -> Result<Self> {
-        Ok(Self { sounds, readers: sounds.iter().map(|sound| sound.open(rate)).collect::<Result<_>>()? })
+        let readers = sounds.iter().map(|sound| sound.open(rate)).collect::<Result<_>>()?;
+        Ok(Self { sounds, readers, waits: vec![0; sounds.len()] })
+    }
+
+    /// Goes back to the start, so that the files which have `delays` lose them.
+    fn rewind(&mut self, delays: &[Option<isize>]) -> Result<()> {
+        for (index, (reader, wait)) in self.readers.iter_mut().zip(&mut self.waits).enumerate() {
+            let delay = delays.get(index).copied().flatten().unwrap_or(0);
+            reader.seek(delay.max(0).unsigned_abs())?;
+            *wait = delay.min(0).unsigned_abs();
+        }
+        Ok(())
+    }
+
+    /// The next `size` samples of every file at its own one of `microphones`, as (sounds, `size`).
+    fn read_at(&mut self, microphones: &[usize], size: usize) -> Result<Array2<f32>> {
+        let blocks = self.read(size)?;
+        self.at(|index| microphones[index], &blocks, size)
     }
 
     /// A note for each file that does not have `length` samples.
@@ -155,20 +211,25 @@ impl<'a> Group<'a> {
 
     /// The next `size` samples of every file, or what is left of it.
     fn read(&mut self, size: usize) -> Result<Vec<Array2<f32>>> {
-        let read = |reader: &mut Reader| {
-            let block = reader.read(size)?;
+        let read = |(reader, wait): (&mut Reader, &mut usize)| {
+            let silence = size.min(*wait);
+            *wait -= silence;
+            let mut block = reader.read(size - silence)?;
+            if silence > 0 {
+                block = concatenate![Axis(1), Array2::zeros((block.nrows(), silence)), block];
+            }
             let finite = block.iter().all(|sample| sample.is_finite());
             ensure!(finite, "{}: a sample is not a finite number", reader.path().display());
             Ok(block)
         };
-        self.readers.iter_mut().map(read).collect()
+        self.readers.iter_mut().zip(&mut self.waits).map(read).collect()
     }
 
     /// One microphone of each of `blocks`, as (sounds, `size`).
-    fn at(&self, microphone: usize, blocks: &[Array2<f32>], size: usize) -> Result<Array2<f32>> {
+    fn at(&self, microphone: impl Fn(usize) -> usize, blocks: &[Array2<f32>], size: usize) -> Result<Array2<f32>> {
         let mut signals = Array2::zeros((blocks.len(), size));
         for (index, block) in blocks.iter().enumerate() {
-            let channel = self.sounds[index].channel(&self.readers[index], microphone)?;
+            let channel = self.sounds[index].channel(&self.readers[index], microphone(index))?;
             signals.slice_mut(s![index, ..block.ncols()]).assign(&block.row(channel));
         }
         Ok(signals)

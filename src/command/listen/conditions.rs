@@ -98,7 +98,7 @@ impl Conditions<'_> {
             let settings =
                 Settings { sources, method, images: true, microphones: microphones.clone(), ..Settings::default() };
             let out = out.join(&name);
-            let batch = Batch { settings: &settings, out: &out, force: false };
+            let batch = Batch { settings: &settings, annotations: None, out: &out, force: false };
             match batch.result_of(found) {
                 Ok(manifest) => {
                     sources = Some(manifest.sources);

@@ -8,13 +8,13 @@ use crate::{
     recording::Recording,
 };
 use anyhow::Result;
-use ndarray::{Array1, Array2, Axis, s};
+use ndarray::{Array1, Array2, Axis};
 use rayon::prelude::*;
 
 use super::drawing::{Audio, Drawing, Drawn};
 use crate::command::{
     present::tracks::{microphone_name, removal},
-    results::{Manifest, Track, cleaned::removed_name},
+    results::{Manifest, Track, TrackReader, cleaned::removed_name},
 };
 
 /// Samples read at a time.
@@ -105,7 +105,7 @@ pub fn cleaned(folder: &Path, manifest: &Manifest, recording: &mut dyn Recording
 /// The microphone that the tracks share, or the sum of their own microphones.
 fn mixture_row(folder: &Path, manifest: &Manifest, recording: &mut dyn Recording, levels: &[Level]) -> Result<Row> {
     let microphones: BTreeSet<usize> = manifest.tracks.iter().map(|track| track.microphone).collect();
-    let channels: Vec<usize> = microphones.iter().map(|&microphone| channel_of(manifest, microphone)).collect();
+    let channels: Vec<usize> = microphones.iter().map(|&microphone| manifest.channel_of(microphone)).collect();
     let mut for_each_block = |take: &mut dyn FnMut(Array1<f32>) -> Result<()>| {
         recording.rewind()?;
         (0..manifest.length.div_ceil(BLOCK)).try_for_each(|_| {
@@ -139,32 +139,28 @@ struct TrackRow<'a> {
     manifest: &'a Manifest,
     number: usize,
     track: &'a Track,
-    /// Its files, which follow each other, and its channel there.
-    parts: Vec<Reader>,
-    channel: usize,
+    reader: TrackReader,
     drawing: Drawing<'a>,
     before_and_removed: Option<[Drawing<'a>; 2]>,
 }
 
 impl<'a> TrackRow<'a> {
     fn new(folder: &'a Path, manifest: &'a Manifest, number: usize, track: &'a Track) -> Result<Self> {
-        let open = |file: &String| Reader::open(folder.join(file));
-        let parts = [&track.file].into_iter().chain(&track.continued_in).map(open).collect::<Result<Vec<_>, _>>()?;
-        let channel = match track.channel {
-            Some(number) => number - 1,
-            None if parts[0].channels() > 1 => channel_of(manifest, track.microphone),
-            None => 0,
-        };
+        let reader = TrackReader::open(folder, manifest, track)?;
         // Not the track's own name, which could be that of another row's file.
-        let drawing =
-            Drawing::new(folder, manifest, format!("track-{number}"), audio(manifest, &parts[0], &track.file))?;
-        Ok(Self { manifest, number, track, parts, channel, drawing, before_and_removed: None })
+        let drawing = Drawing::new(
+            folder,
+            manifest,
+            format!("track-{number}"),
+            audio(manifest, reader.first_file(), &track.file),
+        )?;
+        Ok(Self { manifest, number, track, reader, drawing, before_and_removed: None })
     }
 
     /// The same with the microphone as it was and what was taken out of it, if it was cleaned.
     fn with_versions(mut self, folder: &'a Path) -> Result<Self> {
         if self.track.holds.is_none() {
-            let (manifest, first) = (self.manifest, &self.parts[0]);
+            let (manifest, first) = (self.manifest, self.reader.first_file());
             // The cleaned file's format may be too narrow for the input.
             let format = if manifest.settings.format.is_some() { Format::F32 } else { first.format() };
             let removed = match &manifest.settings.debleed {
@@ -179,14 +175,7 @@ impl<'a> TrackRow<'a> {
 
     /// Draws the track's next samples, with silence after its last file, and returns them.
     fn push(&mut self, length: usize) -> Result<Array1<f32>> {
-        let mut samples = Array1::zeros(length);
-        let mut filled = 0;
-        for part in &mut self.parts {
-            let read = part.read(length - filled)?;
-            samples.slice_mut(s![filled..filled + read.ncols()]).assign(&read.row(self.channel));
-            filled += read.ncols();
-        }
-        samples.mapv_inplace(finite);
+        let samples = self.reader.read(length)?;
         self.drawing.push(&samples)?;
         Ok(samples)
     }
@@ -195,7 +184,7 @@ impl<'a> TrackRow<'a> {
     fn push_versions(&mut self, recorded: &Array2<f32>) -> Result<()> {
         let after = self.push(recorded.ncols())?;
         let Some([before, removed]) = &mut self.before_and_removed else { return Ok(()) };
-        let heard = recorded.row(channel_of(self.manifest, self.track.microphone)).mapv(finite);
+        let heard = recorded.row(self.manifest.channel_of(self.track.microphone)).mapv(finite);
         before.push(&heard)?;
         removed.push(&(heard - after))
     }
@@ -222,10 +211,6 @@ impl<'a> TrackRow<'a> {
 fn audio(manifest: &Manifest, shape: &Reader, file: &str) -> Audio {
     let is_playable = shape.channels() == 1 && shape.length() == manifest.length;
     if is_playable { Audio::File(file.into()) } else { Audio::Copy(shape.format(), 1.0) }
-}
-
-fn channel_of(manifest: &Manifest, microphone: usize) -> usize {
-    manifest.microphones.iter().position(|&other| other == microphone).unwrap_or(0)
 }
 
 fn finite(sample: f32) -> f32 {

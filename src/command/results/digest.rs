@@ -33,6 +33,11 @@ pub fn sample_digest(path: &Path) -> Result<String> {
     Ok(hash_blocks(path, SAMPLED_BLOCKS).with_context(|| path.display().to_string())?.sha256)
 }
 
+/// The SHA-256 of a text.
+pub fn text_digest(text: &str) -> String {
+    hexadecimal(&Sha256::digest(text))
+}
+
 /// A hash of a path that is the same in every process and version.
 pub fn fingerprint(path: &Path) -> u64 {
     let digest = Sha256::digest(path.as_os_str().as_encoded_bytes());
@@ -53,5 +58,9 @@ fn hash_blocks(path: &Path, most: u64) -> io::Result<Digest> {
         file.by_ref().take(BLOCK).read_to_end(&mut block)?;
         hash.update(&block);
     }
-    Ok(Digest { bytes, sha256: hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect() })
+    Ok(Digest { bytes, sha256: hexadecimal(&hash.finalize()) })
+}
+
+fn hexadecimal(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

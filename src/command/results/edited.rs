@@ -11,6 +11,13 @@ use super::{
     listing::{Listing, names_under, remove_emptied},
 };
 
+const MARK: &str = "edited-";
+
+/// Whether a folder in a result has the name of one for edited files.
+pub fn is_for_edited(name: &str) -> bool {
+    name.strip_prefix(MARK).is_some_and(|number| number.parse::<usize>().is_ok())
+}
+
 /// Empties `replaced`, which holds files that have left `folder`. Those that its `unmix.json` lists, unchanged, are
 /// deleted. The others move to a new folder `edited-N` in `folder`, where no command takes them for tracks or
 /// microphones. Returns a warning for each of these.
@@ -22,7 +29,7 @@ pub(super) fn keep_edited(replaced: &Path, folder: &Path) -> Result<Vec<String>>
         let [old, new] = [replaced, folder].map(|home| home.join(name));
         old.is_file() && new.is_file() && Digest::of(&old).is_ok_and(|old| Digest::of(&new).is_ok_and(|new| old == new))
     };
-    let mut numbered = (1..usize::MAX).map(|number| folder.join(format!("edited-{number}")));
+    let mut numbered = (1..usize::MAX).map(|number| folder.join(format!("{MARK}{number}")));
     let home = numbered.find(|home| home.symlink_metadata().is_err()).unwrap_or_default();
     let mut warnings = Vec::new();
     for name in names_under(replaced)?.iter().filter(|name| *name != MANIFEST) {

@@ -19,8 +19,13 @@ pub struct Manifest {
     pub format_version: u32,
     /// The name and version of the program that wrote it.
     pub program: String,
+    /// The recording's id in the turns and the segments. Without one, they have the first input's stem.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
     pub inputs: Vec<Input>,
     pub settings: Settings,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub given_turns: Option<GivenTurns>,
     /// The tracks' sample rate, and their length in samples.
     pub rate: u32,
     pub length: usize,
@@ -62,6 +67,14 @@ pub struct Input {
     pub drift_ppm: f64,
 }
 
+/// The turns that `--turns` gave.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GivenTurns {
+    /// Absolute.
+    pub path: String,
+    pub sha256: String,
+}
+
 /// What tells that a file has changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stamp {
@@ -82,6 +95,9 @@ pub struct Track {
     /// The name of its microphone, if that is the source's own.
     #[serde(default)]
     pub name: Option<String>,
+    /// Whose it is, where `--turns` or `--names` says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub speaker: Option<String>,
     /// The length of its turns together. The residual has none, and version 1 did not say.
     #[serde(default)]
     pub speaking_seconds: Option<f64>,
@@ -137,15 +153,21 @@ impl Manifest {
         fs::write(&path, serde_json::to_string_pretty(self)? + "\n").with_context(|| path.display().to_string())
     }
 
+    /// The channel from 0 that a microphone has in the recording, and in a track with `images`.
+    pub fn channel_of(&self, microphone: usize) -> usize {
+        self.microphones.iter().position(|&other| other == microphone).unwrap_or(0)
+    }
+
     pub fn seconds(&self) -> f64 {
         self.length as f64 / f64::from(self.rate)
     }
 }
 
 impl Track {
-    /// What the turns and the report call it: its file's stem, and its channel if it has one.
+    /// What the turns and the report call it: its speaker, or else its file's stem and its channel if it has one.
     pub fn label(&self) -> String {
-        format!("{}{}", Path::new(&self.file).file_stem().unwrap_or_default().display(), self.channel_suffix())
+        let stem = Path::new(&self.file).file_stem().unwrap_or_default().display();
+        self.speaker.clone().unwrap_or_else(|| format!("{stem}{}", self.channel_suffix()))
     }
 
     /// False for a channel that is no microphone at all.

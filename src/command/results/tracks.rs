@@ -13,14 +13,17 @@ use super::{
 use crate::{
     Summary,
     audio::{Format, Writer},
+    command::text::{distinct, file_stem},
     recording::Block,
 };
 
 const RESIDUAL: &str = "residual.wav";
 
-/// The name of a source's track, which counts from 0.
-pub fn name(source: usize) -> String {
-    format!("source-{}.wav", source + 1)
+/// The file of each track, after its speaker or else its number.
+pub fn names(speakers: &[Option<String>]) -> Vec<String> {
+    let stem = |(number, name): (usize, &Option<String>)| name.as_deref().map_or(format!("source-{number}"), file_stem);
+    let stems = [RESIDUAL.replace(".wav", "")].into_iter().chain((1..).zip(speakers).map(stem));
+    distinct(stems.collect()).into_iter().skip(1).map(|stem| stem + ".wav").collect()
 }
 
 pub struct Writers<'a> {
@@ -30,6 +33,7 @@ pub struct Writers<'a> {
     time_reference: Option<u64>,
     /// The microphone of each source, from 0.
     microphones: Vec<usize>,
+    names: Vec<String>,
     /// The sources and then the residual. The first block tells their shapes.
     files: Vec<TrackFile>,
 }
@@ -42,8 +46,23 @@ struct TrackFile {
 }
 
 impl<'a> Writers<'a> {
-    pub fn new(folder: &'a Path, rate: u32, format: Format, time_reference: Option<u64>, summary: &Summary) -> Self {
-        Self { folder, rate, format, time_reference, microphones: summary.microphones.clone(), files: Vec::new() }
+    pub fn new(
+        folder: &'a Path,
+        rate: u32,
+        format: Format,
+        time_reference: Option<u64>,
+        summary: &Summary,
+        speakers: &[Option<String>],
+    ) -> Self {
+        Self {
+            folder,
+            rate,
+            format,
+            time_reference,
+            microphones: summary.microphones.clone(),
+            names: names(speakers),
+            files: Vec::new(),
+        }
     }
 }
 
@@ -53,7 +72,7 @@ impl Sink for Writers<'_> {
         let stretches: Vec<_> = block.tracks.outer_iter().chain(residual).collect();
         for (index, stretch) in stretches.iter().enumerate().skip(self.files.len()) {
             let (name, microphone) = match self.microphones.get(index) {
-                Some(&microphone) => (name(index), microphone),
+                Some(&microphone) => (self.names[index].clone(), microphone),
                 None => (RESIDUAL.to_owned(), self.microphones.first().copied().unwrap_or(0)),
             };
             let path = self.folder.join(&name);

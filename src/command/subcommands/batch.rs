@@ -13,13 +13,15 @@ use rayon::ThreadPool;
 use crate::command::{
     arguments::WrongCall,
     batch::{
-        self, Batch, Outcome, Shard,
+        self, Batch, Outcome, Shard, segments,
         summary::{self, DONE, FAILED, Row, UNCHANGED, read_tables, table_path, write_table},
     },
     folders::Found,
+    ids::Id,
     report,
+    results::Manifest,
     settings::{Debleeding, DebleedingArgs, Settings},
-    terminal::{Progress, say},
+    terminal::{Progress, print, say},
     text::{counted, duration, one_line},
 };
 
@@ -28,6 +30,7 @@ Examples:
   unmix batch recordings -o tracks               every recording; run it again to go on or catch up
   unmix batch sessions --group-mono --report     each folder of mono files is one recording
   unmix batch episodes --group-mono --debleed    take the bleed out instead, into cleaned/
+  unmix batch meetings --turns rttm --clips      guided by rttm/NAME.rttm, with clips to transcribe
   unmix batch recordings -o tracks --shard 2/8   the second of eight parts, which may run at once";
 
 #[derive(clap::Args)]
@@ -57,6 +60,9 @@ pub struct Args {
     /// Print only the recordings that fail or have warnings
     #[arg(short, long)]
     quiet: bool,
+    /// Print a list of the results' unmix.json on standard output
+    #[arg(long)]
+    json: bool,
 }
 
 impl Args {
@@ -65,7 +71,7 @@ impl Args {
         let is_consistent = self.debleed || debleeding == Debleeding::default();
         ensure!(is_consistent, WrongCall("--strength, --together and --removed need --debleed".into()));
         let settings = Settings { debleed: self.debleed.then_some(debleeding), ..self.settings.clone() };
-        settings.task()?;
+        settings.task(None)?;
         Ok(settings)
     }
 }
@@ -73,14 +79,17 @@ impl Args {
 pub fn run(args: &Args, pool: &ThreadPool) -> Result<()> {
     let started = Instant::now();
     let settings = args.settings()?;
+    let annotations = settings.transcription.annotations()?;
     let out = args.output.as_deref().unwrap_or_else(|| super::default_output(&settings));
     let all = batch::join_parts(batch::find(&args.folders, Some(out), args.group_mono)?);
     let searched: Vec<_> = args.folders.iter().map(|folder| folder.to_string_lossy()).collect();
     ensure!(!all.is_empty(), "{}: there is no recording there", searched.join(", "));
     // The takes of a folder go to one shard, so that no other has to read them.
     let (own, others) = all.into_iter().partition(|found| args.shard.is_none_or(|shard| shard.takes(&found.name)));
-    let recordings = pool.install(|| batch::split_groups(own, &settings.microphones, out));
-    let all = [recordings.clone(), others].concat();
+    let own = pool.install(|| batch::split_groups(own, &settings.microphones, out));
+    let all = [&own[..], &others].concat();
+    let with_id = |(found, id)| Found { id: Some(id), ..found };
+    let recordings: Vec<_> = own.into_iter().zip(Id::of_batch(&all)).map(with_id).collect();
     fs::create_dir_all(out).with_context(|| out.display().to_string())?;
     let table = table_path(out, args.shard);
     let may_write = args.force || !summary::is_foreign(&table);
@@ -89,6 +98,14 @@ pub fn run(args: &Args, pool: &ThreadPool) -> Result<()> {
         "{}: this file is not a batch's summary, or was saved in another form; move it away",
         table.display()
     );
+    let list = segments::list_path(out, args.shard);
+    // Without --clips, a list that is there is kept true.
+    let has_list = segments::is_as_written(&list);
+    ensure!(
+        !settings.transcription.clips || has_list || !list.exists(),
+        "{}: this file is not as a batch wrote it; move it away",
+        list.display()
+    );
 
     let has_index = args.settings.report || report::has_index(out);
     if has_index && !args.settings.report {
@@ -96,10 +113,17 @@ pub fn run(args: &Args, pool: &ThreadPool) -> Result<()> {
         let unlisted: Vec<_> = all.iter().map(|_| None).collect();
         report::write_index(out, &args.folders, &all, &unlisted)?;
     }
-    let outcomes = separate_all(&Batch { settings: &settings, out, force: args.force }, args.quiet, &recordings, pool);
+    let batch = Batch { settings: &settings, annotations: annotations.as_ref(), out, force: args.force };
+    let outcomes = separate_all(&batch, args.quiet, &recordings, pool);
     write_table(&table, &recordings, &outcomes)?;
     if has_index {
         write_index(args, out, &all)?;
+    }
+    if settings.transcription.clips || has_list {
+        segments::write_list(&list, out, &recordings, &outcomes)?;
+    }
+    if args.json {
+        print(&json(out, &recordings, &outcomes)?)?;
     }
 
     let count = |status| outcomes.iter().filter(|outcome| Row::of(outcome).status == status).count();
@@ -114,6 +138,20 @@ pub fn run(args: &Args, pool: &ThreadPool) -> Result<()> {
     }
     ensure!(failed == 0, "{failed} of {} failed", counted(outcomes.len(), "recording"));
     Ok(())
+}
+
+/// The `unmix.json` of each recording that has not failed, with its folder.
+fn json(out: &Path, recordings: &[Found], outcomes: &[Outcome]) -> Result<String> {
+    #[derive(serde::Serialize)]
+    struct Placed<'a> {
+        folder: String,
+        #[serde(flatten)]
+        manifest: &'a Manifest,
+    }
+    let results = recordings.iter().zip(outcomes).filter_map(|(found, outcome)| {
+        Some(Placed { folder: out.join(&found.name).display().to_string(), manifest: outcome.manifest()? })
+    });
+    Ok(serde_json::to_string_pretty(&results.collect::<Vec<_>>())? + "\n")
 }
 
 /// The index is made from the summary on disk, or from those of all the parts, so it cannot differ from them.

@@ -8,7 +8,7 @@ use crate::{
     command::{
         arguments::one_of,
         microphones::Microphones,
-        settings::{DebleedingArgs, Settings},
+        settings::{DebleedingArgs, Settings, Transcription},
     },
 };
 
@@ -28,6 +28,8 @@ pub struct Args {
     debleeding: DebleedingArgs,
     #[command(flatten)]
     microphones: Microphones,
+    #[command(flatten)]
+    transcription: Transcription,
     /// How the samples are stored [default: as in each input]
     #[arg(long, value_parser = one_of::<Format>())]
     format: Option<Format>,
@@ -40,6 +42,7 @@ pub fn run(args: &Args) -> Result<()> {
     let settings = Settings {
         debleed: Some(args.debleeding.settings()?),
         microphones: args.microphones.clone(),
+        transcription: args.transcription.clone(),
         format: args.format,
         report: args.report,
         ..Settings::default()

@@ -1,4 +1,4 @@
-//! `unmix eval`: scores tracks against references.
+//! `unmix eval`: scores tracks against references, and turns against reference turns.
 
 mod sheet;
 
@@ -10,11 +10,14 @@ use rayon::prelude::*;
 
 use crate::command::terminal::print;
 use crate::command::{
+    annotation::Annotations,
+    arguments::within,
     batch,
-    evaluation::{Mixture, Sound, compare, references},
+    evaluation::{Mixture, Sound, compare, references, score_turns},
     folders,
+    ids::Id,
     microphones::Microphones,
-    results::{MANIFEST, Manifest, is_aside},
+    results::{MANIFEST, Manifest, is_aside, turns::RTTM},
 };
 use sheet::{Entry, Sheet};
 
@@ -24,10 +27,11 @@ Examples:
   unmix eval separated --json                             every result under a folder
   unmix eval a.wav b.wav -r anna.wav ben.wav -m take.wav  any tracks, against any references
   unmix eval other-tool --mixture samples                 other-tool/NAME/ for each recording NAME
+  unmix eval separated --turns corpus.rttm --collar 0.25  the diarization error of every result
 
-The references of DIR/take.wav are the files in DIR/take.references/.";
+The references of DIR/take.wav are the files in DIR/take.references/, and its turns are DIR/take.rttm.";
 
-/// Score tracks against references: SDR, SIR, SAR and SI-SDR, and the gain over the mixture
+/// Score tracks against references: SDR, SIR, SAR and SI-SDR, the gain over the mixture, and the diarization error
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -46,6 +50,12 @@ pub struct Args {
     /// Take each channel of a lone file of tracks, or of references, as a source rather than a microphone
     #[arg(long)]
     split: bool,
+    /// The true turns, as RTTM or Audacity labels, or a folder of NAME.rttm [default: NAME.rttm beside the recording]
+    #[arg(long, value_name = "PATH")]
+    turns: Option<PathBuf>,
+    /// Leave this many seconds to either side of each true turn's start and end out of the diarization error
+    #[arg(long, value_name = "S", default_value_t = 0.0, value_parser = within(0.0..=10.0, "seconds"))]
+    collar: f64,
     /// Print JSON instead of a table
     #[arg(long)]
     json: bool,
@@ -67,7 +77,8 @@ pub fn run(args: &Args) -> Result<()> {
         "--references is for one recording, and there are {}",
         jobs.len()
     );
-    let outcomes: Vec<_> = jobs.par_iter().map(|job| score(job, args)).collect();
+    let turns = Annotations::at(args.turns.as_deref())?;
+    let outcomes: Vec<_> = jobs.par_iter().map(|job| score(job, args, &turns, jobs.len() == 1)).collect();
     let mut sheet = Sheet::default();
     for (job, outcome) in jobs.iter().zip(outcomes) {
         match outcome {
@@ -79,7 +90,7 @@ pub fn run(args: &Args) -> Result<()> {
     }
     if sheet.without_references.len() == jobs.len() {
         bail!(
-            "{}: no references were found; put those of take.wav in take.references/ beside it, or give --references",
+            "{}: no references were found; put those of take.wav in take.references/ beside it, or give --references or --turns",
             args.tracks[0].display()
         );
     }
@@ -135,28 +146,54 @@ fn find_jobs(args: &Args) -> Result<Vec<Job>> {
     Ok(jobs)
 }
 
-/// `None` if the recording has no references.
-fn score(job: &Job, args: &Args) -> Result<Option<Entry>> {
+/// `None` if the recording has neither references nor true turns.
+fn score(job: &Job, args: &Args, turns: &Annotations, is_alone: bool) -> Result<Option<Entry>> {
+    let folder = &job.tracks[0];
+    let manifest = folder.join(MANIFEST).exists().then(|| Manifest::read(folder)).transpose()?.unwrap_or_default();
     let mut mixture = folders::expand(&job.mixture)?;
-    let mut picked = Microphones::default();
-    if job.tracks[0].join(MANIFEST).exists() {
-        let manifest = Manifest::read(&job.tracks[0])?;
-        if mixture.is_empty() {
-            mixture = manifest.inputs.iter().map(|input| PathBuf::from(&input.path)).collect();
-        }
-        // Files that have moved are still joined, or in step, as they were for the separation.
-        picked = manifest.settings.microphones;
-        if let Some(gone) = mixture.iter().find(|path| !path.exists()) {
-            bail!("{}: the recording is no longer there; say where it is with --mixture", gone.display());
-        }
+    if mixture.is_empty() {
+        mixture = manifest.inputs.iter().map(|input| PathBuf::from(&input.path)).collect();
     }
-    let mut references =
+    let references =
         if args.references.is_empty() { references_beside(&mixture)? } else { sounds_in(&args.references)? };
-    if references.is_empty() {
-        return Ok(None);
+    // Turns are scored without the recording.
+    let needs_recording = args.turns.is_none() || !references.is_empty();
+    if let Some(gone) = mixture.iter().find(|path| needs_recording && !path.exists()) {
+        bail!("{}: the recording is no longer there; say where it is with --mixture", gone.display());
     }
+    let mut id = Id::of(&mixture);
+    (id.own, id.is_alone) = (manifest.id.unwrap_or(id.own), is_alone);
+    let has_turns = folder.join(RTTM).is_file();
+    ensure!(has_turns || args.turns.is_none(), "{}: this is no folder with a {RTTM} to score", folder.display());
+    let has_true_turns = args.turns.is_some() || id.files_beside().iter().any(|file| file.is_file());
+
+    let mut entry = match references[..] {
+        [] if !(has_turns && has_true_turns) => return Ok(None),
+        [] => Entry::new(&job.name),
+        // Files that have moved are still joined, or in step, as they were for the separation.
+        _ => score_tracks(job, args, references, &mixture, &manifest.settings.microphones)?,
+    };
+    match (has_turns && has_true_turns).then(|| score_turns(folder, turns, &id, args.collar)).transpose() {
+        Ok(error) => entry.diarization = error.map(Into::into),
+        // Turns that were not asked for do not cost the tracks their scores.
+        Err(error) if args.turns.is_none() && entry.has_sources() => entry.notes.push(format!("{error:#}")),
+        Err(error) => return Err(error),
+    }
+    if let Some(given) = manifest.given_turns.filter(|_| entry.diarization.is_some()) {
+        entry.notes.push(format!("its turns were not found by unmix, but given in {}", given.path));
+    }
+    Ok(Some(entry))
+}
+
+fn score_tracks(
+    job: &Job,
+    args: &Args,
+    mut references: Vec<Sound>,
+    mixture: &[PathBuf],
+    picked: &Microphones,
+) -> Result<Entry> {
     let mut tracks = sounds_in(&job.tracks)?;
-    let recording = (!mixture.is_empty()).then(|| Mixture::open(&mixture, &picked, &references)).transpose()?;
+    let recording = (!mixture.is_empty()).then(|| Mixture::open(mixture, picked, &references)).transpose()?;
     if args.split {
         for sounds in [&mut references, &mut tracks] {
             if let [only] = &sounds[..] {
@@ -168,11 +205,11 @@ fn score(job: &Job, args: &Args) -> Result<Option<Entry>> {
     let microphones = || match &recording {
         _ if !args.references.is_empty() => None,
         Some(whole) if picked.channels.is_none() => Some(whole.recording.channels()),
-        _ => Some(Microphones { channels: None, ..picked.clone() }.open(&mixture).ok()?.channels()),
+        _ => Some(Microphones { channels: None, ..picked.clone() }.open(mixture).ok()?.channels()),
     };
     refuse_unclear_channels(&references, &tracks, microphones)?;
     let comparison = compare(&references, &tracks, recording, args.ref_mic.into())?;
-    Ok(Some(Entry::new(&job.name, &references, &tracks, comparison)))
+    Ok(Entry::of_tracks(&job.name, &references, &tracks, comparison))
 }
 
 /// Refuses a lone file of several channels opposite several sources, which is likelier to hold a source in each

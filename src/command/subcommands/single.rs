@@ -1,6 +1,7 @@
 //! What `separate` and `debleed` share: doing one recording, and telling of its result.
 
 use std::{
+    fs,
     path::{Path, PathBuf},
     time::Instant,
 };
@@ -9,12 +10,13 @@ use anyhow::Result;
 
 use crate::command::{
     decisions, folders,
-    job::Job,
+    ids::Id,
+    job::{Job, Known},
     present::tracks::{microphone_name, removal},
     report,
-    results::{Input, Manifest, Replace, Track},
+    results::{Input, MANIFEST, Manifest, Replace, Track, clips},
     settings::Settings,
-    terminal::{Progress, say},
+    terminal::{Progress, print, say},
     text::{counted, duration, one_line},
 };
 
@@ -33,6 +35,9 @@ pub struct Call {
     /// Print only warnings and errors
     #[arg(short, long)]
     quiet: bool,
+    /// Print the result's unmix.json on standard output
+    #[arg(long)]
+    json: bool,
 }
 
 pub fn run(call: &Call, settings: &Settings) -> Result<()> {
@@ -41,13 +46,17 @@ pub fn run(call: &Call, settings: &Settings) -> Result<()> {
     let folder = call.output.clone().unwrap_or_else(default);
     let progress = Progress::new(call.quiet);
     let replace = if call.force { Replace::Anything } else { Replace::Nothing };
-    let manifest = Job::claim(&call.files, settings, &folder, replace)?.run(&|share| progress.set(share))?;
+    let known = Known::new(Id::of(&folders::expand(&call.files)?), settings.transcription.annotations()?.as_ref())?;
+    let manifest = Job::claim(&call.files, known, settings, &folder, replace)?.run(&|share| progress.set(share))?;
     drop(progress);
 
     let mut lines = if call.quiet { Vec::new() } else { summary(&manifest, &folder, started.elapsed().as_secs_f64()) };
     lines.extend(manifest.warnings.iter().map(|warning| format!("warning: {warning}")));
     for line in lines {
         say!("{}", one_line(&line));
+    }
+    if call.json {
+        print(&fs::read_to_string(folder.join(MANIFEST))?)?;
     }
     Ok(())
 }
@@ -67,8 +76,13 @@ fn summary(manifest: &Manifest, folder: &Path, seconds: f64) -> Vec<String> {
     let place = |track: &Track| format!("{}{}", folder.join(&track.file).display(), track.channel_suffix());
     let width = tracks().map(|track| place(track).chars().count()).max().unwrap_or(0);
     lines.extend(tracks().map(|track| format!("  {:width$}  {}", place(track), measures(manifest, track))));
-    let is_other = |name: &&String| !report::is_part(name) && tracks().all(|track| track.file != **name);
+    let is_clip = |name: &&String| Path::new(name).starts_with(clips::FOLDER);
+    let is_other =
+        |name: &&String| !report::is_part(name) && !is_clip(name) && tracks().all(|track| track.file != **name);
     lines.extend(manifest.files.iter().filter(is_other).map(|name| format!("  {}", folder.join(name).display())));
+    if let count @ 1.. = manifest.files.iter().filter(is_clip).count() {
+        lines.push(format!("  {}  {}", folder.join(clips::FOLDER).display(), counted(count, "clip")));
+    }
     lines.extend(decisions::in_words(manifest));
     if manifest.settings.debleed.is_some() {
         lines
@@ -85,6 +99,8 @@ fn summary(manifest: &Manifest, folder: &Path, seconds: f64) -> Vec<String> {
 fn measures(manifest: &Manifest, track: &Track) -> String {
     let name = microphone_name(manifest, track).map(|name| format!(" ({name})")).unwrap_or_default();
     let mut parts = vec![format!("level {:5.1} dB at microphone {}{name}", track.level_db, track.microphone)];
+    // A channel's name is not in that of its file.
+    parts.extend(track.channel.and(track.speaker.clone()));
     match track.speaking_seconds {
         None => parts.push("what went to no track".into()),
         Some(seconds) if track.holds.is_none() => parts.push(format!("heard for {}", duration(seconds))),

@@ -158,3 +158,49 @@ fn each_channel_of_a_cleaned_file_is_a_track() {
     assert_eq!(tracks, ["podcast.wav:2", "podcast.wav:1", "podcast.wav:3"]);
     assert!(sources.iter().all(|source| source["sir_improvement"].as_f64().unwrap() > 15.0), "{sheet}");
 }
+
+#[test]
+fn a_track_that_is_only_late_or_early_is_said_to_be_and_scored_in_step() {
+    let shell = Shell::with_take(RATE, 10);
+    let (ben, anna) = (shell.samples("good/take/1.wav"), shell.samples("good/take/2.wav"));
+    shell.put_audio("moved/1.wav", ben.slice(s![.., 40..]), RATE);
+    shell.put_audio("moved/2.wav", ndarray::concatenate![Axis(1), Array2::zeros((1, 19_200)), anna].view(), RATE);
+    let entry = &eval(&shell, "moved -m takes/take.wav", 0)["recordings"][0];
+    for (source, delay) in [1.2, -0.0025].into_iter().enumerate() {
+        assert_eq!(entry["sources"][source]["delay"], delay);
+        assert_near(&entry["sources"][source]["si_sdr_improvement"], 19.9);
+    }
+    let notes = entry["notes"].to_string();
+    assert!(notes.contains("2.wav is 1200.0 ms (19200 samples) late") && notes.contains("2.5 ms (40 samples) early"));
+
+    // A track that is bad for another reason stays where it is.
+    shell.put_audio("moved/1.wav", unmix::room::white_noise(1, 160_000, 9).view(), RATE);
+    let ben = &eval(&shell, "moved -m takes/take.wav", 0)["recordings"][0]["sources"][1];
+    assert!(ben["delay"].is_null() && ben["sdr"].as_f64().unwrap() < -15.0, "{ben}");
+}
+
+#[test]
+fn turns_are_scored_against_true_ones_with_or_without_references() {
+    let shell = Shell::with_take(RATE, 10);
+    let rttm = |turns: &[(&str, u32, u32)]| -> String {
+        let record = |(who, start, length): &(_, _, _)| format!("SPEAKER take 1 {start} {length} <NA> <NA> {who}\n");
+        turns.iter().map(record).collect()
+    };
+    shell.put("good/take/turns.rttm", rttm(&[("2", 0, 7), ("1", 7, 2)]));
+    shell.put("takes/take.rttm", rttm(&[("anna", 0, 6), ("ben", 6, 4)]));
+    let sheet = eval(&shell, "good/take -m takes/take.wav", 0);
+    let expected =
+        serde_json::json!({"error_rate": 0.2, "speech": 10.0, "missed": 1.0, "false_alarm": 0.0, "confusion": 1.0});
+    assert_eq!((&sheet["recordings"][0]["diarization"], &sheet["diarization"]), (&expected, &expected));
+    assert_near(&sheet["mean"]["sdr"], 20.0);
+
+    shell.put("takes/take.rttm", "SPEAKER other 1 0 6 <NA> <NA> anna");
+    assert!(shell.run("eval good/take -m takes/take.wav", 0).out.contains("line 1 has the id other"));
+    shell.run("eval good/take -m takes/take.wav --turns takes", 1).says("line 1 has the id other");
+
+    fs::remove_dir_all(shell.path("takes/take.references")).unwrap();
+    shell.put("labels.txt", "0\t6\tanna\n6\t10\tben\n");
+    let table = shell.run("eval good/take --turns labels.txt --collar 0.5", 0).out;
+    assert!(table.contains(" 12.50% ") && !table.contains("SDR"), "{table}");
+    shell.run("eval poor/take --turns labels.txt", 1).says("no folder with a turns.rttm");
+}

@@ -62,10 +62,15 @@ enum Origin {
 }
 
 impl CleanedFiles {
-    pub fn new(storage: Storage, plan: Vec<Planned>, passengers: Option<Files>, summary: &Summary) -> Result<Self> {
-        let inputs: Vec<_> = plan.iter().map(|planned| planned.input.path.clone()).collect();
+    pub fn new(
+        storage: Storage,
+        plan: Vec<Planned>,
+        passengers: Option<Files>,
+        summary: &Summary,
+        speakers: &[Option<String>],
+    ) -> Result<Self> {
         let create = |(name, planned)| CleanedFile::create(storage, name, planned, summary);
-        let files = names(&inputs).into_iter().zip(plan).map(create).collect::<Result<_>>()?;
+        let files = plan::names_after(speakers, &plan).into_iter().zip(plan).map(create).collect::<Result<_>>()?;
         Ok(Self { files, passengers, meters: vec![Meter::default(); summary.microphones.len()], position: 0 })
     }
 

@@ -4,7 +4,7 @@ use std::{iter::successors, ops::Range, path::PathBuf};
 
 use crate::{
     audio::Metadata,
-    command::text::distinct,
+    command::text::{distinct, file_stem},
     recording::{
         Recording,
         files::{Files, Placement},
@@ -18,6 +18,19 @@ const REMOVED: &str = "removed";
 pub fn names(inputs: &[PathBuf]) -> Vec<String> {
     let stems = inputs.iter().map(|input| input.file_stem().unwrap_or_default().to_string_lossy().into_owned());
     distinct(stems.collect()).into_iter().map(|stem| stem + ".wav").collect()
+}
+
+/// The same, but a file that is one whole track is named after its speaker. `speakers` has an entry for each track.
+pub fn names_after(speakers: &[Option<String>], plan: &[Planned]) -> Vec<String> {
+    let name = |planned: &Planned| {
+        let is_whole = plan.iter().filter(|other| other.rows == planned.rows).count() == 1;
+        let speaker = match planned.rows[..] {
+            [Some(row)] if is_whole => speakers.get(row).and_then(Option::as_deref),
+            _ => None,
+        };
+        speaker.map_or_else(|| planned.input.path.clone(), |name| format!("{}.wav", file_stem(name)).into())
+    };
+    names(&plan.iter().map(name).collect::<Vec<_>>())
 }
 
 /// The name of the file with what was taken out of the cleaned file `name`.

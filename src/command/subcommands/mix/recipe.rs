@@ -2,11 +2,10 @@
 
 use std::{
     collections::HashSet,
-    fs,
     path::{Path, PathBuf},
 };
 
-use crate::{Options, room::Position};
+use crate::{Options, command::text::read_text, room::Position};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 
@@ -96,10 +95,7 @@ fn positions<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<Position>,
 impl Recipe {
     /// Reads and checks a recipe, and makes its paths relative to the working directory.
     pub fn read(path: &Path) -> Result<Self> {
-        let bytes = fs::read(path)?;
-        // A byte order mark overrides UTF-8, as in what Notepad calls Unicode and what PowerShell's `>` writes.
-        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-        ensure!(!is_malformed && !text.contains('\0'), "this is not UTF-8 text; save it with the encoding UTF-8");
+        let text = read_text(path)?;
         let mut recipe: Self = toml::from_str(&text).map_err(|error| {
             let before = text.bytes().take(error.span().map_or(0, |span| span.start));
             let line = before.filter(|&byte| byte == b'\n').count();
