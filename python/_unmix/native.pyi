@@ -25,6 +25,7 @@ _Fields: TypeAlias = dict[str, Any]
 _Signals: TypeAlias = NDArray[np.float32]
 _Complex: TypeAlias = NDArray[np.complex64]
 _Path: TypeAlias = str | PathLike[str]
+_Turns: TypeAlias = Sequence[tuple[int, float, float]]
 _Progress: TypeAlias = Callable[[float], object]
 
 VERSION: str
@@ -42,6 +43,7 @@ def separate(
     images: bool,
     window_ms: float | None,
     layout: str | None,
+    turns: _Turns | None,
     threads: int | None,
     progress: _Progress | None,
 ) -> _Fields: ...
@@ -51,6 +53,7 @@ def debleed(
     strength_db: float | None,
     together: Sequence[Sequence[int]],
     removed: bool,
+    turns: _Turns | None,
     threads: int | None,
     progress: _Progress | None,
 ) -> _Fields: ...

@@ -9,6 +9,9 @@ use unmix::{DebleedOptions, Dry, Layout, Method, Options, Score, Turn, Warning};
 use crate::call;
 use crate::convert::{Named, Whole, as_json, fields, refusal};
 
+/// The speaker, the start and the end of each turn.
+type Turns = Vec<(Whole<usize>, f64, f64)>;
+
 #[pyfunction]
 #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
 pub fn separate<'py>(
@@ -22,13 +25,13 @@ pub fn separate<'py>(
     images: bool,
     window_ms: Option<f32>,
     layout: Option<Named<Layout>>,
+    turns: Option<Turns>,
     threads: Option<Whole<usize>>,
     progress: Option<Bound<'py, PyAny>>,
 ) -> PyResult<Bound<'py, PyDict>> {
     let py = mix.py();
     let samples = mix.as_array();
     let options = Options {
-        turns: None,
         sources: sources.map(|sources| sources.0),
         method: method.0,
         score: score.0,
@@ -37,6 +40,7 @@ pub fn separate<'py>(
         images,
         window_ms,
         layout: layout.map(|layout| layout.0),
+        turns: turns.map(from_tuples),
     };
     let separation = call::run(py, threads, progress, |caller| {
         Separator::new(&mut caller.recording(samples, rate.0), &options, &|share| caller.tell(share))
@@ -56,19 +60,21 @@ pub fn separate<'py>(
 }
 
 #[pyfunction]
+#[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
 pub fn debleed<'py>(
     mix: PyReadonlyArray2<'py, f32>,
     rate: Whole<u32>,
     strength_db: Option<f32>,
     together: Vec<Vec<Whole<usize>>>,
     removed: bool,
+    turns: Option<Turns>,
     threads: Option<Whole<usize>>,
     progress: Option<Bound<'py, PyAny>>,
 ) -> PyResult<Bound<'py, PyDict>> {
     let py = mix.py();
     let samples = mix.as_array();
     let together = together.iter().map(|group| group.iter().map(|microphone| microphone.0).collect()).collect();
-    let options = DebleedOptions { strength_db, together, removed, turns: None };
+    let options = DebleedOptions { strength_db, together, removed, turns: turns.map(from_tuples) };
     let debled = call::run(py, threads, progress, |caller| {
         Separator::debleeding(&mut caller.recording(samples, rate.0), &options, &|share| caller.tell(share))
             .and_then(Separator::into_debled)
@@ -78,6 +84,7 @@ pub fn debleed<'py>(
         tracks: debled.tracks.into_pyarray(py),
         removed: debled.removed.map(|removed| removed.into_pyarray(py)),
         turns: tuples(&debled.turns),
+        speakers: debled.summary.speakers,
         warnings: messages(&debled.summary.warnings),
     })
 }
@@ -108,6 +115,10 @@ pub fn inspect<'py>(
         unmix::inspect(&mut caller.recording(samples, rate.0)).map_err(refusal)
     })?;
     as_json(mix.py(), &inspection)
+}
+
+fn from_tuples(turns: Turns) -> Vec<Turn> {
+    turns.into_iter().map(|(speaker, start, end)| Turn::new(speaker.0, start, end)).collect()
 }
 
 fn tuples(turns: &[Turn]) -> Vec<(usize, f64, f64)> {

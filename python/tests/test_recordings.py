@@ -86,3 +86,33 @@ def test_a_flaw_is_a_warning_at_the_callers_line(call, fitting, rate):
 def test_results_can_be_pickled(call, fitting, rate):
     result = call(fitting, rate)
     assert_equal(vars(pickle.loads(pickle.dumps(result))), vars(result))
+
+
+def test_named_turns_order_the_tracks_and_come_back(root):
+    mix, rate = unmix.read(root / "samples/conversation.flac")
+    blind = unmix.separate(mix, rate)
+    turns = sorted((["Zoe", "Anna"][track], start, end) for track, start, end in blind.turns)
+    guided = unmix.separate(mix, rate, turns=iter(turns))
+    assert (blind.names, guided.names) == ([], ["Anna", "Zoe"])
+    assert sorted((guided.names[track], start, end) for track, start, end in guided.turns) == turns
+    assert np.corrcoef(guided.tracks[0], blind.tracks[1])[0, 1] > 0.9
+
+
+def test_cleaned_microphones_say_whose_they_are(root):
+    mix, rate = unmix.read(root / "samples/podcast.flac")
+    turns = [(2 - track, start, end) for track, start, end in unmix.debleed(mix, rate).turns]
+    assert unmix.debleed(mix, rate, turns=turns).speakers == [2, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"turns": [(0, 0, 1), (1, 50, 51)]}, "turn 2, from 50"),
+        ({"turns": [(0, 0, 1), ("Ben", 1, 2)]}, "all names or all numbers"),
+        ({"turns": [(-1, 0, 1)]}, "a whole number"),
+        ({"turns": [(0, 0, 1), (1, 1, 2)], "sources": 3}, "2 speakers"),
+    ],
+)
+def test_turns_that_do_not_fit_are_refused(mix, rate, options, message):
+    with pytest.raises(ValueError, match=message):
+        unmix.separate(mix, rate, **options)

@@ -1,6 +1,6 @@
 """From a recording to tracks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -13,6 +13,7 @@ from ._flaws import warn_of
 from ._spectra import Score
 
 Progress: TypeAlias = Callable[[float], object]
+GivenTurns: TypeAlias = Iterable[tuple[int | str, float, float]]
 
 
 class Turn(NamedTuple):
@@ -35,6 +36,8 @@ class Separation:
     """(sources, channels, samples), with `images=True`."""
     turns: list[Turn]
     """Who speaks when, by the start of each turn."""
+    names: list[str]
+    """Each track's speaker, if the given turns have names."""
     microphones: list[int]
     """For each track, the microphone at which it is given."""
     window_ms: float
@@ -54,7 +57,11 @@ class Debled:
     removed: Signals | None
     """What was taken out of each, with `removed=True`."""
     turns: list[Turn]
-    """When each microphone's own source sounds."""
+    """When each microphone's own source sounds. In turns that were given, `track` is the speaker's number instead."""
+    names: list[str]
+    """Each speaker's name, if the given turns have names."""
+    speakers: list[int | None]
+    """With given turns: for each microphone, the number of the speaker whose it is, if it is anyone's."""
     warnings: list[str]
     """The flaws that were worked around."""
 
@@ -81,6 +88,7 @@ def separate(
     images: bool = False,
     window_ms: float | None = None,
     layout: Literal["array", "close"] | None = None,
+    turns: GivenTurns | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Separation:
@@ -98,6 +106,8 @@ def separate(
         images: Also give every source at all the microphones.
         window_ms: The analysis window. By default it is chosen from the recording.
         layout: "close" if each source has a microphone of its own. By default it is told from the recording.
+        turns: Who speaks when, as (speaker, start, end) in seconds. Speakers are numbers from 0, or names, which are
+            numbered as they first appear. Track k is then speaker k. Speech outside the turns is kept.
         threads: The number of threads. By default there is one a core.
         progress: Hears the share of the work that is done, from 0 to 1.
 
@@ -108,6 +118,7 @@ def separate(
     >>> separation.microphones
     [0, 0]
     """
+    numbered, names = _numbered(turns)
     fields = native.separate(
         recording(mix),
         rate,
@@ -119,11 +130,12 @@ def separate(
         images,
         window_ms,
         layout,
+        numbered,
         threads,
         progress,
     )
     warn_of(fields["warnings"])
-    return Separation(**_with_turns(fields))
+    return Separation(**_with_turns(fields), names=names)
 
 
 def debleed(
@@ -133,6 +145,7 @@ def debleed(
     strength_db: float | None = None,
     together: Sequence[Sequence[int]] = (),
     removed: bool = False,
+    turns: GivenTurns | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Debled:
@@ -144,6 +157,7 @@ def debleed(
         strength_db: Take bleed down by at most this much, from 0 to 120. By default it goes as far as possible.
         together: Groups of microphones that are on one performer, and so do not clean each other.
         removed: Also give what was taken out.
+        turns: Who speaks when, as for `separate`. The tracks stay the microphones, and `speakers` says whose each is.
         threads: The number of threads. By default there is one a core.
         progress: Hears the share of the work that is done, from 0 to 1.
 
@@ -151,9 +165,10 @@ def debleed(
     >>> unmix.debleed(mix, rate, strength_db=12).tracks.shape == mix.shape
     True
     """
-    fields = native.debleed(recording(mix), rate, strength_db, together, removed, threads, progress)
+    numbered, names = _numbered(turns)
+    fields = native.debleed(recording(mix), rate, strength_db, together, removed, numbered, threads, progress)
     warn_of(fields["warnings"])
-    return Debled(**_with_turns(fields))
+    return Debled(**_with_turns(fields), names=names)
 
 
 def dereverberate(mix: ArrayLike, rate: float, *, threads: int | None = None, progress: Progress | None = None) -> Dry:
@@ -172,6 +187,17 @@ def dereverberate(mix: ArrayLike, rate: float, *, threads: int | None = None, pr
     dry = Dry(**native.dereverberate(recording(mix), rate, threads, progress))
     warn_of(dry.warnings)
     return dry
+
+
+def _numbered(turns: GivenTurns | None) -> tuple[list[tuple[int, float, float]] | None, list[str]]:
+    """The turns with a number for each speaker, and the names that these stand for."""
+    if turns is None:
+        return None, []
+    given = list(turns)
+    names = list(dict.fromkeys(who for who, _, _ in given if isinstance(who, str)))
+    if names and not all(isinstance(who, str) for who, _, _ in given):
+        raise ValueError("the turns' speakers must be all names or all numbers")
+    return [(names.index(who) if isinstance(who, str) else who, start, end) for who, start, end in given], names
 
 
 def _with_turns(fields: dict[str, Any]) -> dict[str, Any]:
