@@ -79,7 +79,7 @@ pub enum Flaw {
     Corrupt(usize),
     /// The same signal as this earlier channel, but for a gain.
     CopyOf(usize),
-    /// A mix of earlier channels.
+    /// A mix of other channels.
     MixDown,
     /// Opposite in polarity to the earlier channels.
     Inverted,
@@ -97,6 +97,8 @@ pub enum Flaw {
     Silence(f32),
     /// The evidence for the count is weak, and also allows this many sources.
     UncertainCount(usize),
+    /// No sound stands out of the noise and comes from one place.
+    NoSource,
 }
 
 impl Warning {
@@ -130,6 +132,9 @@ impl Warning {
             Flaw::Missing(seconds) => format!("is missing for {seconds:.2} s, where the other channels carried on"),
             Flaw::Silence(seconds) => {
                 format!("has {seconds:.1} s of digital silence, which stays silent in the tracks")
+            }
+            Flaw::NoSource => {
+                "has no clear source: nobody may speak in it, or its microphones may not hear the same sound".to_owned()
             }
             Flaw::UncertainCount(other) => {
                 format!(

@@ -10,7 +10,7 @@ use crate::{Decisions, Layout, Method};
 const SITTING: f32 = 1.0;
 const ROAMING: f32 = 3.0;
 /// Under this [`Decisions::contrast_db`], microphones are hardly close ones.
-const CLOSE_DB: f32 = 8.0;
+const CLOSE_DB: f32 = 1.0;
 
 /// A sentence for each decision that the user can act on; none for a result that was stored without them.
 pub fn in_words(manifest: &Manifest) -> Vec<String> {

@@ -38,7 +38,7 @@ const STRAY_SHARE: f32 = 0.01;
 const IN_COMPANY: f32 = 0.6;
 const COMPANY_SECONDS: f32 = 0.27;
 /// How many times likelier another talker's path has to make an observation for it to change hands.
-const FOLLOW: f32 = 3.0;
+const FOLLOW: f32 = 2.0;
 /// A cluster is a given speaker's if it holds this share of what was observed in their turns.
 const AGREEING: f64 = 0.2;
 /// The prior of an observation outside a speaker's given turns, against one within them.
@@ -292,7 +292,8 @@ impl<'a> Clustering<'a> {
                 let ratio = clusters[talker]
                     .trajectory
                     .likelihood_ratio(&filters[talker].predicted(observation.seconds), observation);
-                if talker == own { FOLLOW * ratio.max(1.0) } else { ratio }
+                let recent = (-(observation.seconds - filters[talker].seconds) / RECENT_SECONDS).exp();
+                (recent + ANY_TIME) * if talker == own { FOLLOW * ratio.max(1.0) } else { ratio }
             };
             let talker = (0..clusters.len()).max_by(|&a, &b| merit(a).total_cmp(&merit(b))).unwrap_or(own);
             filters[talker].update(observation);

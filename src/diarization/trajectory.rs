@@ -99,7 +99,8 @@ impl Trajectory {
 /// Follows a talker in one direction of time.
 pub struct Filter<'a> {
     model: &'a Trajectory,
-    seconds: f32,
+    /// The time of the latest observation.
+    pub seconds: f32,
     state: Estimate,
 }
 

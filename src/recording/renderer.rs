@@ -133,18 +133,22 @@ impl<S: Simd> Renderer<S> {
     pub fn warnings(&self, survey: &Survey) -> Vec<Warning> {
         let is_ambient = |track: &&Track| {
             let Some(row) = survey.row(track.microphone) else { return false };
-            let is_left = if self.routing.subtraction > 0.0 {
+            // With one talker nothing is separated either.
+            let by_levels =
+                self.debleeding.is_some() && (track.subtraction == 1.0 || self.findings.diarization.talkers() == 1);
+            if by_levels || (track.talker.is_none() && track.subtraction > 0.0) {
                 self.ownership.ambient.contains(&row)
             } else {
                 self.performers(track).is_empty()
-            };
-            is_left && (track.talker.is_none() || self.debleeding.is_some() && self.routing.subtraction == 1.0)
+            }
         };
         let ambient = self.routing.tracks.iter().filter(is_ambient);
         let ambient = ambient.map(|track| Warning { channel: Some(track.microphone), flaw: Flaw::Ambient });
-        let counts = self.debleeding.is_none() && !self.subtracts();
-        let doubt = self.findings.diarization.count.alternative.filter(|_| counts);
-        ambient.chain(doubt.map(|other| Warning { channel: None, flaw: Flaw::UncertainCount(other) })).collect()
+        let counts = self.debleeding.is_none() && self.options.count().is_none() && !self.subtracts();
+        let count = &self.findings.diarization.count;
+        let doubt =
+            if count.located.is_empty() { Some(Flaw::NoSource) } else { count.alternative.map(Flaw::UncertainCount) };
+        ambient.chain(doubt.filter(|_| counts).map(|flaw| Warning { channel: None, flaw })).collect()
     }
 
     /// Under given turns, the speaker of each track.

@@ -17,6 +17,8 @@ use crate::{Layout, Method, Options};
 /// Talkers have microphones of their own from this contrast on, in dB: where those are far apart, and on one array.
 const OWN_DB: f32 = 0.5;
 const OWN_ON_ARRAY_DB: f32 = 3.5;
+/// From this contrast on, level differences are the microphones' distances and not their electronics.
+const LEADING_DB: f32 = 6.0;
 /// A lone talker has nothing to cancel the gains against, and needs a lead over the first microphone that gains seldom explain.
 const LONE_LEAD: f64 = 4.0;
 /// The contrasts over which subtraction takes over in a separation. `debleed` keeps the noise, which separating would take out
@@ -67,12 +69,16 @@ impl Routing {
             || options.dereverb
             || options.images
             || options.reference_microphone.is_some();
-        let is_close = routing.subtraction > 0.0 || options.layout == Some(Layout::Close);
+        let is_close = options.layout.map_or(routing.has_leads(findings), |layout| layout == Layout::Close);
         if is_close && !needs_sources {
-            let trusts_levels = (routing.subtraction > 0.5 || options.layout.is_some()) && options.turns.is_none();
+            let trusts_levels = options.turns.is_none();
             let mut tracks = close_tracks(survey, &levels, &placement, ownership, routing.subtraction, trusts_levels);
             // Clusters that account for little are blends of the microphones' own sources.
-            tracks.retain(|track| track.subtraction > 0.0 || !trusts_levels || diarization.coverage() > COVERED.start);
+            tracks.retain(|track| {
+                track.talker.is_none_or(|talker| placement.own[talker].is_some())
+                    || !trusts_levels
+                    || diarization.coverage() > COVERED.start
+            });
             if tracks.len() > 1 && options.count().is_none_or(|sources| sources == tracks.len()) {
                 return Self { tracks, layout: Layout::Close, ..routing };
             }
@@ -108,7 +114,9 @@ impl Routing {
         let track = |microphone: usize| {
             let is_own =
                 |own: &Option<usize>| own.is_some_and(|row| survey.usable[row] == survey.original(microphone).0);
-            Track { talker: placement.own.iter().position(is_own), microphone, subtraction: routing.subtraction }
+            let talker = placement.own.iter().position(is_own);
+            let subtraction = if talker.is_none() && routing.has_leads(findings) { 1.0 } else { routing.subtraction };
+            Track { talker, microphone, subtraction }
         };
         Self { tracks: (0..survey.rms.len()).map(track).collect(), layout: Layout::Close, ..routing }
     }
@@ -120,7 +128,8 @@ impl Routing {
         let by_extremes = findings.leads.usual_contrast() - EXTREMES_DB;
         let by_talkers = match placement.contrast_db {
             Some(db) => db * (1.0 + OVERLAPPED * diarization.overlap()),
-            None if diarization.count.unlocated > 0 => by_extremes,
+            // Beside a lone talker, only extremes that no noise reducer makes show another source.
+            None if diarization.count.unlocated > 0 || by_extremes > SUBTRACTING_DB + EXTREMES_DB => by_extremes,
             None => 0.0,
         };
         let contrast_db = (by_extremes + ramp(diarization.coverage(), COVERED) * (by_talkers - by_extremes)).max(0.0);
@@ -131,6 +140,15 @@ impl Routing {
             _ => ramp(contrast_db + sooner_db, SUBTRACTING_DB..SUBTRACTED_DB),
         };
         Self { tracks: Vec::new(), layout: Layout::Array, contrast_db, subtraction }
+    }
+
+    /// Whether a microphone that leads the others at times can be taken to have a source of its own, such as a guest of a few
+    /// soft words who is never the loudest in the room.
+    fn has_leads(&self, findings: &Findings) -> bool {
+        self.subtraction > 0.0
+            || (self.contrast_db > LEADING_DB
+                && findings.diarization.coverage() > COVERED.start
+                && !findings.diarization.is_compact())
     }
 
     /// The microphone at which all the tracks are given, if there is one.

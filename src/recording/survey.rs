@@ -15,6 +15,8 @@ use crate::{Error, Flaw, Warning};
 /// A channel of which the earlier ones explain all but this share is made from them. Real
 /// microphones differ by more, if only in their own noise.
 const DEPENDENT: f64 = 1e-5;
+/// A channel is part of a mix from this gain on, with both at unit power.
+const LEAST_PART: f64 = 0.01;
 /// A steady channel holds only noise if a lively one is this much louder.
 const FAR_LOUDER_DB: f64 = 20.0;
 /// A steady channel whose RMS is this share of its peak switches between two levels. No sound does, even a pure tone.
@@ -84,11 +86,16 @@ impl Survey {
             bursts: tally.channels.iter().map(|channel| channel.bursts.clone()).collect(),
             warnings: Vec::new(),
         };
+        // A recorder's mix may come before its parts, and has to be judged after them.
+        let mixes = survey.mixes(tally);
         let mut independent = Independent::default();
-        for channel in channels {
+        for channel in channels.filter(|channel| !mixes.contains(channel)).chain(mixes.iter().copied()) {
             let flaws = survey.admit(tally, channel, &mut independent);
             survey.warnings.extend(flaws.into_iter().map(|flaw| Warning { channel: Some(channel), flaw }));
         }
+        survey.live.sort_unstable();
+        survey.usable.sort_unstable();
+        survey.warnings.sort_by_key(|warning| warning.channel);
         let silent = survey.seconds(total(&survey.silences));
         if silent >= NOTABLE_SILENCE_SECONDS {
             survey.warnings.push(Warning { channel: None, flaw: Flaw::Silence(silent) });
@@ -182,15 +189,43 @@ impl Survey {
         (seconds * self.rate as f32) as usize
     }
 
+    fn correlations(&self, tally: &Tally, channel: usize, others: &[usize]) -> Vec<f64> {
+        let correlation = |&other: &usize| {
+            covariance(tally, channel.max(other), channel.min(other), self.length)
+                / (self.rms[channel] * self.rms[other])
+        };
+        others.iter().map(correlation).collect()
+    }
+
+    /// The channels that are a sum of others with positive gains, of which some come later. A part of such a sum shows
+    /// as that sum less the other parts.
+    fn mixes(&self, tally: &Tally) -> Vec<usize> {
+        let (mut independent, mut earlier, mut mixes) = (Independent::default(), Vec::new(), Vec::new());
+        for channel in (0..self.rms.len()).filter(|&channel| self.rms[channel] > 0.0) {
+            let correlations = self.correlations(tally, channel, &earlier);
+            if independent.admit(&correlations) {
+                earlier.push(channel);
+                continue;
+            }
+            let parts =
+                earlier.iter().zip(independent.gains(&correlations)).filter(|(_, gain)| gain.abs() > LEAST_PART);
+            let (added, subtracted): (Vec<_>, Vec<_>) = parts.partition(|(_, gain)| *gain > 0.0);
+            if let ([(mix, _)], [_, ..]) = (&added[..], &subtracted[..])
+                && !mixes.contains(*mix)
+            {
+                mixes.push(**mix);
+            }
+        }
+        mixes
+    }
+
     /// Lists the channel as live and usable if it is, and returns its flaws.
     fn admit(&mut self, tally: &Tally, channel: usize, independent: &mut Independent) -> Vec<Flaw> {
         if let Some(flaw) = self.no_microphone(tally, channel) {
             return vec![flaw];
         }
         self.live.push(channel);
-        let correlation =
-            |&other: &usize| covariance(tally, channel, other, self.length) / (self.rms[channel] * self.rms[other]);
-        let correlations: Vec<f64> = self.usable.iter().map(correlation).collect();
+        let correlations = self.correlations(tally, channel, &self.usable);
         if !independent.admit(&correlations) {
             let twin = correlations.iter().position(|correlation| 1.0 - correlation * correlation < DEPENDENT);
             self.copies.extend(twin.map(|twin| (channel, (self.usable[twin], correlations[twin].signum()))));
@@ -284,16 +319,32 @@ struct Independent(Vec<Vec<f64>>);
 impl Independent {
     /// Takes in a channel with these correlations to the earlier ones, unless they explain it.
     fn admit(&mut self, correlations: &[f64]) -> bool {
-        let mut row: Vec<f64> = Vec::new();
-        for (earlier, correlation) in self.0.iter().zip(correlations) {
-            let known: f64 = earlier.iter().zip(&row).map(|(a, b)| a * b).sum();
-            row.push((correlation - known) / earlier[row.len()]);
-        }
+        let row = self.projection(correlations);
         let own = 1.0 - row.iter().map(|part| part * part).sum::<f64>();
         if own >= DEPENDENT {
             self.0.push([row, vec![own.sqrt()]].concat());
         }
         own >= DEPENDENT
+    }
+
+    /// L⁻¹ correlations
+    fn projection(&self, correlations: &[f64]) -> Vec<f64> {
+        let mut row: Vec<f64> = Vec::new();
+        for (earlier, correlation) in self.0.iter().zip(correlations) {
+            let known: f64 = earlier.iter().zip(&row).map(|(a, b)| a * b).sum();
+            row.push((correlation - known) / earlier[row.len()]);
+        }
+        row
+    }
+
+    /// The gains with which the channels best make one that has these correlations to them: L⁻ᵀ L⁻¹ correlations.
+    fn gains(&self, correlations: &[f64]) -> Vec<f64> {
+        let mut gains = self.projection(correlations);
+        for (k, row) in self.0.iter().enumerate().rev() {
+            gains[k] /= row[k];
+            (0..k).for_each(|j| gains[j] -= row[j] * gains[k]);
+        }
+        gains
     }
 }
 

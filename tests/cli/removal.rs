@@ -42,8 +42,13 @@ fn the_drop_is_that_of_the_files_while_only_the_others_are_heard() {
 #[test]
 fn a_run_that_leaves_the_bleed_in_warns() {
     let shell = Shell::new();
-    // Both talkers are as loud in one microphone as in the other.
-    save(shell.path("take.wav"), Scene::new(1, 12.0).mixture(2, 12.0).view());
+    // Two talkers on an array are told apart by separating them. A lone one is close to neither microphone.
+    let scene = Scene::new(1, 12.0);
+    save(shell.path("two.wav"), scene.mixture(2, 12.0).view());
+    assert!(!shell.run("debleed two.wav -o two --quiet", 0).messages.contains("warning"));
+    let heard = |(microphone, n): (usize, usize)| scene.image(0, microphone, n as f64 / SECOND as f64);
+    let hiss = unmix::room::white_noise(2, 12 * SECOND, 1) * 1e-4;
+    save(shell.path("take.wav"), (ndarray::Array2::from_shape_fn(hiss.dim(), heard) + hiss).view());
     shell.run("debleed take.wav -o out --quiet --report", 0).says("use unmix separate");
     assert!(shell.text("out/report.html").contains("use unmix separate"));
 }

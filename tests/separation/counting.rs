@@ -48,3 +48,11 @@ fn a_click_on_one_microphone_gets_none() {
     scene.mix[[2, 30_000]] += 30.0 * scene.mix.std(0.0);
     assert_eq!(scene.separate(&Options::default()).tracks.nrows(), 2);
 }
+
+#[test]
+fn room_tone_alone_says_so_and_has_no_turns() {
+    let tone = unmix::room::diffuse_noise(&ring(4), 10 * RATE as usize, RATE, 1).unwrap();
+    let separation = unmix::separate(tone.view(), RATE, &Options::default()).unwrap();
+    assert_eq!(separation.turns, []);
+    assert!(separation.summary.warnings.iter().any(|warning| warning.flaw == unmix::Flaw::NoSource));
+}

@@ -32,6 +32,7 @@ fn flawed_channels_are_named_and_cost_little() {
         ),
         ("channel 2 is a copy of channel 1", 0.1, wired(&scene, array![[1.0, 0.0], [-0.5, 0.0], [0.0, 1.0]])),
         ("channel 3 is a mix of other channels", 0.1, wired(&scene, array![[1.0, 0.0], [0.0, 1.0], [0.5, 0.5]])),
+        ("channel 1 is a mix of other channels", 0.1, wired(&scene, array![[0.7, 0.4], [1.0, 0.0], [0.0, 1.0]])),
         ("channel 1 is 40 dB quieter", 0.1, wired(&scene, array![[0.01, 0.0], [0.0, 1.0]])),
         ("channel 2 seems to be inverted", 0.1, wired(&scene, array![[1.0, 0.0], [0.0, -1.0]])),
         ("channel 1 has a DC offset", 0.2, spoilt(&scene, |mix| mix.row_mut(0).mapv_inplace(|sample| sample + peak))),

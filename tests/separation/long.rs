@@ -68,7 +68,8 @@ fn where_a_microphone_is_missing_the_others_carry_on() {
     for gap in [0..6 * SECOND, 20 * SECOND..26 * SECOND, 44 * SECOND..50 * SECOND] {
         let mut scene = whole.clone();
         scene.mix.slice_mut(s![1, gap.clone()]).fill(0.0);
-        assert_eq!(scene.separate(&Options::default()).summary.microphones, [0, 1]);
+        // Among close microphones the spare one keeps its track, as it is the nearest during the gap.
+        assert_eq!(scene.separate(&Options::default()).summary.microphones, [0, 1, 2]);
         let separation = scene.separate(&Options { images: true, ..Options::default() });
         assert_eq!(separation.summary.microphones, [0, 1]);
         for (k, floor) in [(0, 12.0), (1, 5.0)] {
