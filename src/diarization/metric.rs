@@ -15,7 +15,7 @@ const COARSEST: f32 = 100e-6;
 /// distant microphones.
 const GAIN_UNIT: f32 = 0.2;
 const DISTANT_SECONDS: f32 = 0.001;
-/// The squared distance from a source that is heard only by microphones that the other lacks.
+/// The squared distance from a source that is heard only by microphones that the other lacks, where no delay can be compared.
 const DISJOINT: f32 = 64.0;
 /// The variance of an observation: what it always has, and the factor of (width / significance)².
 const LEAST_VARIANCE: f32 = 0.15;
@@ -51,11 +51,12 @@ impl Metric {
 
     /// The squared distance.
     pub fn distance(&self, p: &Steering, q: &Steering) -> f32 {
-        let delays = spread(from_fn(|m| p.delays[m] - q.delays[m]), from_fn(|m| p.timed[m] * q.timed[m])).1;
+        let timed: [f32; SLOTS] = from_fn(|m| p.timed[m] * q.timed[m]);
+        let delays = spread(from_fn(|m| p.delays[m] - q.delays[m]), timed).1;
         let shared = |p: &Steering, q: &Steering| sum(|m| if q.gains[m] == 0.0 { 0.0 } else { p.gains[m].powi(2) });
         let powers = [shared(p, q), shared(q, p)];
         let cosine = sum(|m| p.gains[m] * q.gains[m]).abs() / (powers[0] * powers[1] + 1e-30).sqrt();
-        let unshared = 1.0 - powers[0].min(powers[1]);
+        let unshared = if sum(|m| timed[m]) < 2.0 { 1.0 - powers[0].min(powers[1]) } else { 0.0 };
         delays / self.delay.powi(2) + (2.0 - 2.0 * cosine).max(0.0) / self.gain.powi(2) + DISJOINT * unshared.powi(4)
     }
 
