@@ -213,7 +213,7 @@ fn stage(
 fn own_microphone(summary: &Summary, settings: &Settings, track: usize) -> Option<usize> {
     let all = &summary.microphones;
     let is_first_there = |track: usize| !all[..track].contains(&all[track]);
-    let is_own = if summary.decisions.debled {
+    let is_own = if summary.decisions.debled || summary.decisions.subtraction > 0.0 {
         // Sources that have no microphone come after those that have one.
         is_first_there(track)
     } else {

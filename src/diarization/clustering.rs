@@ -32,8 +32,8 @@ const RECENT_SECONDS: f32 = 0.5;
 const ANY_TIME: f32 = 0.3;
 /// The evidence that makes a talker, in clear observations. The others' observations take this share of their weight off it,
 /// since they bring stray peaks.
-const EVIDENCE: f32 = 3.0;
-const STRAY_SHARE: f32 = 0.01;
+const EVIDENCE: f32 = 2.5;
+const STRAY_SHARE: f32 = 0.018;
 /// The share of its evidence that an observation keeps while another talker is heard within this time.
 const IN_COMPANY: f32 = 0.6;
 const COMPANY_SECONDS: f32 = 0.27;

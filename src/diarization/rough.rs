@@ -18,7 +18,7 @@ use crate::separation::noise::onset_shares;
 use crate::stft::Stft;
 
 /// A talker who was not observed in a block is still present if they get this mixture weight in this many frames running.
-const PRESENT: f32 = 0.25;
+const PRESENT: f32 = 0.1;
 const PRESENT_FRAMES: usize = 3;
 /// The cACGMM stops here. Higher up, most arrays hear several directions alike, and the bins go by the steering alone.
 const MODELLED_HERTZ: f32 = 4500.0;
