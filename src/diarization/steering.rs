@@ -18,7 +18,7 @@ pub const FRAMES_A_STEERING: usize = 8;
 /// The share of a talker's sound that is expected to come from elsewhere than its direct sound.
 const SCATTER: f32 = 0.15;
 
-/// A microphone by which talkers are located: its slot in a [`Steering`], and its row in a block.
+/// A microphone by which talkers are located: its slot in a steering, and its row in a block.
 #[derive(Clone, Copy, Debug)]
 pub struct Slot {
     pub slot: usize,

@@ -74,12 +74,11 @@ impl Routing {
             let trusts_levels = options.turns.is_none();
             let mut tracks = close_tracks(survey, &levels, &placement, ownership, routing.subtraction, trusts_levels);
             // Clusters that account for little are blends of the microphones' own sources.
-            tracks.retain(|track| {
-                track.talker.is_none_or(|talker| placement.own[talker].is_some())
-                    || !trusts_levels
-                    || diarization.coverage() > COVERED.start
-            });
-            if tracks.len() > 1 && options.count().is_none_or(|sources| sources == tracks.len()) {
+            let are_blends = trusts_levels && diarization.coverage() <= COVERED.start;
+            tracks.retain(|track| !are_blends || track.talker.is_none_or(|talker| placement.own[talker].is_some()));
+            // A source that is separated from the others needs a track, or its sound would be lost.
+            let holds_all = are_blends || routing.subtraction == 1.0 || tracks.len() >= diarization.talkers();
+            if holds_all && tracks.len() > 1 && options.count().is_none_or(|sources| sources == tracks.len()) {
                 return Self { tracks, layout: Layout::Close, ..routing };
             }
         }
