@@ -9,8 +9,9 @@ use std::ops::Range;
 use super::clustering::{Cluster, Clustering};
 use crate::Options;
 
-/// The weight of observations from which a separation may be expected to show a talker.
+/// The weight of observations from which a separation may be expected to show a talker, and from which it cannot miss one.
 const COUNTABLE: f32 = 1.5;
+const PLAIN: f32 = 5.0;
 /// The novelty of an echo, and that of a source. Whatever moves is partly novel to itself, so more is asked for each unit of
 /// the talkers' motion.
 const ECHO: f32 = 0.08;
@@ -29,6 +30,18 @@ pub struct Excerpt {
     pub seconds: Range<f32>,
     /// Of each component, falling.
     pub novelties: Vec<f32>,
+    /// Whether there is reverberation.
+    pub room: bool,
+}
+
+impl Excerpt {
+    /// How many of the talkers who are plainly heard in it are blends of others. Without a room the separation is exact, so
+    /// there are no more sources than it has components before the first that is only noise.
+    fn blends(&self, clustering: Clustering, talkers: &[Cluster]) -> usize {
+        let heard = talkers.iter().filter(|cluster| clustering.weight_during(cluster, &self.seconds) > PLAIN).count();
+        let sources = self.novelties.iter().position(|&novelty| novelty < ECHO && !self.room);
+        sources.map_or(0, |sources| heard.saturating_sub(sources.max(1)))
+    }
 }
 
 pub struct Count {
@@ -44,6 +57,10 @@ pub struct Count {
 /// As many sources as are `told`, or else as many as there is evidence for, and at least one.
 pub fn count(clustering: Clustering, excerpts: &[Excerpt], told: Option<usize>) -> Count {
     let mut located = clustering.talkers(1.0);
+    let blends = excerpts.iter().map(|excerpt| excerpt.blends(clustering, &located)).min().unwrap_or(0);
+    if blends > 0 && told.is_none() {
+        return count(clustering, excerpts, Some(located.len() - blends));
+    }
     // The novelty of a component that is so many places `beyond` those of the located talkers.
     let novelty = |excerpt: &Excerpt, beyond: usize| {
         let is_heard = |cluster: &&Cluster| clustering.weight_during(cluster, &excerpt.seconds) > COUNTABLE;

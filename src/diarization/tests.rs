@@ -104,8 +104,11 @@ fn a_reflection_is_no_talker_and_two_seconds_in_an_hour_are_one() {
 #[test]
 fn novelty_makes_a_talker_of_a_weak_cluster_and_a_source_of_none() {
     let counted = |observations: &[Observation], novelties: &[f32], told: Option<usize>| {
-        let count =
-            count(clustering(observations), &[Excerpt { seconds: 0.0..9.0, novelties: novelties.to_vec() }], told);
+        let count = count(
+            clustering(observations),
+            &[Excerpt { seconds: 0.0..9.0, novelties: novelties.to_vec(), room: true }],
+            told,
+        );
         (count.located.len(), count.unlocated, count.alternative)
     };
     let weak = observed(0..80, |tenth| Some(if (40..44).contains(&tenth) { -300.0 } else { 300.0 }));
@@ -115,6 +118,16 @@ fn novelty_makes_a_talker_of_a_weak_cluster_and_a_source_of_none() {
     assert_eq!(counted(&alone, &[1.5, 0.3, 0.05], None), (1, 0, None));
     assert_eq!(counted(&alone, &[1.5, 0.7, 0.05], None), (1, 1, None));
     assert_eq!(counted(&alone, &[], Some(3)), (1, 2, None));
+}
+
+#[test]
+fn without_a_room_a_cluster_that_the_separation_does_not_show_is_a_blend() {
+    let observations = observed(0..90, |tenth| Some([-300.0, 300.0, -300.0, 300.0, 0.0][usize::from(tenth % 5)]));
+    let counted = |room: bool| {
+        let excerpt = Excerpt { seconds: 0.0..9.0, novelties: vec![2.5, 1.5, 0.05], room };
+        count(clustering(&observations), &[excerpt], None).located.len()
+    };
+    assert_eq!([true, false].map(counted), [3, 2]);
 }
 
 #[test]

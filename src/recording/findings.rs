@@ -57,8 +57,9 @@ pub fn find<S: Simd>(
     }
     let excerpts = excerpts.finish();
     let room = 2 * excerpts.iter().filter(|excerpt| excerpt.room).count() >= excerpts.len();
-    let counts =
-        excerpts.into_iter().filter_map(|found| Some(Excerpt { seconds: found.seconds, novelties: found.curve? }));
+    let counts = excerpts
+        .into_iter()
+        .filter_map(|found| Some(Excerpt { seconds: found.seconds, novelties: found.curve?, room: found.room }));
     let diarization = observer.finish(seconds, &counts.collect::<Vec<_>>(), options.count(), given.as_ref());
     // The ICA alone stays linear, so it takes every bin.
     let top_hertz = bandwidth.top_hertz(TREBLE).filter(|_| pipeline::is_full(options, room));
