@@ -12,7 +12,7 @@ use crate::lanes::{covariance, dispatch, total_power};
 use crate::recording::Recording;
 use crate::recording::conditioned::Conditioned;
 use crate::separation::framing::Framing;
-use crate::separation::restricted_pca::Subspace;
+use crate::separation::ica::restricted_pca::Subspace;
 use crate::stft::{Stft, frame_size};
 use crate::{Error, Warning};
 

@@ -6,8 +6,8 @@ use num_complex::Complex32;
 use crate::lanes::prelude::*;
 use crate::lanes::{dispatch, matmul};
 use crate::separation::ica::ica;
-use crate::separation::relative_gradient::normalise;
-use crate::separation::restricted_pca::Subspace;
+use crate::separation::ica::relative_gradient::normalise;
+use crate::separation::ica::restricted_pca::Subspace;
 use crate::{Error, Options, Score};
 
 /// Far more than a bin of audio needs: sub-Gaussian sources have only gradient steps to get there.

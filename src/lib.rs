@@ -42,8 +42,11 @@ pub mod recording;
 pub mod room;
 mod spectra;
 mod summary;
+mod sync;
 
 // Open to the project's own tests and benchmarks only; these change without notice.
+#[doc(hidden)]
+pub mod conditioning;
 #[doc(hidden)]
 pub mod diarization;
 #[doc(hidden)]

@@ -6,8 +6,8 @@ use rayon::prelude::*;
 
 use crate::lanes::prelude::*;
 use crate::lanes::{MAX_WIDTH, dispatch};
-use crate::separation::components::{Grid, Search, aligned_ica_on};
 use crate::separation::estimate::project_back;
+use crate::separation::ica::components::{Grid, Search, aligned_ica_on};
 use crate::{Error, Method, Options, Score};
 
 /// How to separate an STFT.

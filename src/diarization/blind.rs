@@ -5,8 +5,8 @@ use rayon::prelude::*;
 
 use crate::assignment::best_assignment;
 use crate::lanes::prelude::*;
-use crate::separation::align;
 use crate::separation::cacgmm::Mixture;
+use crate::separation::ica::align;
 use crate::separation::noise::sound_shares;
 use crate::separation::power::into_shares;
 use crate::stft::Stft;

@@ -9,8 +9,8 @@ use rayon::prelude::*;
 
 use super::Recording;
 use super::plan::Span;
-use super::survey::{Survey, intersection};
-use super::tally::{Tally, fill_in};
+use crate::conditioning::survey::{Survey, intersection};
+use crate::conditioning::tally::{Tally, fill_in};
 use crate::lanes::prelude::*;
 use crate::{Error, Options};
 

@@ -7,7 +7,7 @@ use std::ops::Range;
 use ndarray::{Array2, Axis, s};
 
 use super::plan::Span;
-use super::survey::Survey;
+use crate::conditioning::survey::Survey;
 use crate::diarization::{Observer, novelty};
 use crate::lanes::prelude::*;
 use crate::separation::ambience::reverberant;

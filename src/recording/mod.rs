@@ -2,21 +2,20 @@
 
 pub(crate) mod array;
 mod blocks;
-mod bursts;
 pub(crate) mod conditioned;
 pub(crate) mod dry;
 mod excerpts;
-pub mod files;
 mod findings;
 mod join;
 mod plan;
-mod processed;
 mod renderer;
 mod routing;
 mod separated;
-mod survey;
-mod swing;
-mod tally;
+
+/// One or more files as the microphones of one recording.
+pub mod files {
+    pub use crate::sync::{Arrangement, Error, Files, Microphone, Placement};
+}
 
 use std::{collections::BTreeMap, io};
 

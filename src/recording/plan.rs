@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::survey::Survey;
+use crate::conditioning::survey::Survey;
 use crate::separation::framing::{Situation, stride};
 
 /// The longest block. A longer one would learn a little more, but follow movement less.

@@ -11,7 +11,7 @@ use super::findings::Findings;
 use super::plan::{Span, plain_plan, plan};
 use super::routing::{Routing, Track};
 use super::separated::{Separated, finite};
-use super::survey::Survey;
+use crate::conditioning::survey::Survey;
 use crate::diarization::activity::Evidence;
 use crate::diarization::memory::Memory;
 use crate::lanes::prelude::*;

@@ -9,7 +9,7 @@ use std::ops::Range;
 use ndarray::{Array2, ArrayView1};
 
 use super::findings::Findings;
-use super::survey::Survey;
+use crate::conditioning::survey::Survey;
 use crate::separation::bleed::Ownership;
 use crate::separation::placement::Placement;
 use crate::{Layout, Method, Options};

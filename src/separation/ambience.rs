@@ -7,7 +7,7 @@ use ndarray::{Array2, s};
 use rayon::prelude::*;
 
 use super::framing::Framing;
-use super::restricted_pca::Subspace;
+use super::ica::restricted_pca::Subspace;
 use crate::lanes::prelude::*;
 use crate::lanes::{matmul, mean, total_power};
 

@@ -3,8 +3,8 @@
 //!
 //! In each bin the directions z = x / |x| are fitted by EM with p(z | n) ∝ (zᴴ Bₙ⁻¹ z)^(−M) / det Bₙ.
 
+use super::ica::restricted_pca::Subspace;
 use super::power::{into_shares, inverse_power};
-use super::restricted_pca::Subspace;
 use crate::lanes::prelude::*;
 use crate::lanes::{Cholesky, cross_sums, hermitian, matmul, matmul_real_each, mean, product, scale_each};
 

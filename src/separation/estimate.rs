@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::demixer::Demixer;
+use super::ica::demixer::Demixer;
 use crate::lanes::prelude::*;
 use crate::lanes::{matmul, product, scale_each};
 

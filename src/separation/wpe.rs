@@ -8,8 +8,8 @@ use ndarray::Array2;
 use rayon::prelude::*;
 
 use super::framing::Framing;
+use super::ica::restricted_pca::Subspace;
 use super::power::inverse_power;
-use super::restricted_pca::Subspace;
 use crate::lanes::prelude::*;
 use crate::lanes::{Lagged, matmul, subtract_from};
 

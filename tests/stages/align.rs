@@ -1,6 +1,6 @@
 use fastrand::Rng;
 use unmix::lanes::prelude::*;
-use unmix::separation::align::{align, reorder, standardise};
+use unmix::separation::ica::align::{align, reorder, standardise};
 
 use crate::random::{bursty, gaussian};
 

@@ -1,4 +1,4 @@
-use unmix::separation::declip::declip;
+use unmix::conditioning::declip::declip;
 
 #[test]
 fn clipped_peaks_of_a_chord_come_back() {

@@ -4,8 +4,8 @@ use unmix::Score;
 use unmix::instantaneous::complex_ica;
 use unmix::lanes::prelude::*;
 use unmix::lanes::{matmul, powers};
-use unmix::separation::relative_gradient::normalise;
-use unmix::separation::score::{self, Noncircular};
+use unmix::separation::ica::relative_gradient::normalise;
+use unmix::separation::ica::score::{self, Noncircular};
 
 use crate::random::{Exact, adjoint, assert_close, bursty, double, gaussian, gaussians, lane, single, tile};
 

@@ -1,9 +1,9 @@
 use fastrand::Rng;
 use ndarray::Array2;
 use unmix::lanes::prelude::*;
-use unmix::separation::demixer::Demixer;
 use unmix::separation::estimate::Estimate;
 use unmix::separation::guide::{Guide, Resampled};
+use unmix::separation::ica::demixer::Demixer;
 use unmix::separation::refine::{refine, refine_guide};
 use unmix::stft::Stft;
 

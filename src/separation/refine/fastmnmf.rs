@@ -7,9 +7,9 @@
 use super::{Spatial, Variances};
 use crate::lanes::prelude::*;
 use crate::lanes::{matmul, matmul_real, mean, powers, real_sums, scale_each};
-use crate::separation::demixer::Demixer;
 use crate::separation::estimate::Estimate;
-use crate::separation::iterative_projection::project;
+use crate::separation::ica::demixer::Demixer;
+use crate::separation::ica::iterative_projection::project;
 
 /// The first spread of a source into another's component.
 const LEAK: f32 = 0.01;

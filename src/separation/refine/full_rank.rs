@@ -8,7 +8,7 @@ use super::{Spatial, Variances};
 use crate::lanes::prelude::*;
 use crate::lanes::{hermitian, matmul, matmul_real_each, mean, product, total_power, weighted_covariances};
 use crate::separation::estimate::Estimate;
-use crate::separation::restricted_pca::Subspace;
+use crate::separation::ica::restricted_pca::Subspace;
 
 /// The noise's first level, and the floor of every covariance, on whitened channels.
 const NOISE: f32 = 1e-3;

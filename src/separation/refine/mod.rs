@@ -18,9 +18,9 @@ use self::fastmnmf::FastMnmf;
 use self::full_rank::FullRank;
 use self::nmf::Nmf;
 use super::cacgmm;
-use super::demixer::Demixer;
 use super::estimate::Estimate;
 use super::guide::{self, Resampled};
+use super::ica::demixer::Demixer;
 use crate::lanes::prelude::*;
 use crate::stft::Stft;
 

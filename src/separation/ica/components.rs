@@ -4,14 +4,14 @@ use rayon::prelude::*;
 
 use super::align::{self, Hint, Orders, Profiles};
 use super::demixer::Demixer;
-use super::guide::Resampled;
-use super::ica::ica;
+use super::ica;
 use super::iterative_projection::project;
-use super::power::into_shares;
 use super::restricted_pca::{self, Subspace};
 use crate::Score;
 use crate::lanes::prelude::*;
 use crate::lanes::{matmul, mean};
+use crate::separation::guide::Resampled;
+use crate::separation::power::into_shares;
 use crate::stft::Stft;
 
 /// The ICA's sweeps grow with the sources, up to a limit past which the refinement gains more. After steering, one for each will do.

@@ -7,7 +7,7 @@ use realfft::RealFftPlanner;
 
 use super::input::Input;
 use crate::audio;
-use crate::recording::swing::Swing;
+use crate::conditioning::swing::Swing;
 
 pub const FRAMES_A_SECOND: usize = 100;
 /// Files are matched by their first hour, which bounds the time that it takes.

@@ -1,9 +1,16 @@
 //! Maximum-likelihood complex ICA (Cardoso and Adalı, 2006): in each bin, the B
 //! for which y = B z solves H = E[ψ(y) yᴴ] − I = 0.
 
-use super::demixer::Demixer;
-use super::iterative_projection::improve;
-use super::{relative_gradient, score};
+pub mod align;
+pub mod components;
+pub mod demixer;
+pub mod iterative_projection;
+pub mod relative_gradient;
+pub mod restricted_pca;
+pub mod score;
+
+use self::demixer::Demixer;
+use self::iterative_projection::improve;
 use crate::Score;
 use crate::lanes::prelude::*;
 use crate::lanes::{hermitian, matmul};

@@ -3,7 +3,7 @@
 //! `split` joins the parts of a `take`. Takes from separate recorders differ in rate, start and clock.
 //! `envelope` proposes offsets from how the level rises and falls, `coherence` tests them and measures the
 //! drift, which `snippets` refines, `link` follows the drift through a `pair` of whole files and has their
-//! `dropouts` found, `sync` puts every file on the first one's `clock`, and `resample` reads it on that clock.
+//! `dropouts` found, `timing` puts every file on the first one's `clock`, and `resample` reads it on that clock.
 //! Files that are in step already are read as they are.
 
 mod clock;
@@ -18,8 +18,8 @@ mod placement;
 mod resample;
 mod snippets;
 mod split;
-mod sync;
 mod take;
+mod timing;
 
 use std::{io, ops::Range, path::Path};
 
@@ -30,9 +30,9 @@ pub use self::{
     error::Error,
     placement::{Microphone, Placement},
 };
-use self::{input::Input, resample::Resampled, sync::Timing, take::Take};
-use super::Recording;
+use self::{input::Input, resample::Resampled, take::Take, timing::Timing};
 use crate::audio::Reader;
+use crate::recording::Recording;
 
 const SECONDS_A_DAY: i64 = 24 * 3600;
 
@@ -139,7 +139,7 @@ impl Files {
         let mut inputs = input::pick(takes, channels)?;
         let rate = inputs.first().ok_or(Error::NoChannel)?.take.rate();
         let microphones = input::microphones(&inputs);
-        let timings = if in_step { vec![Some(Timing::in_step()); inputs.len()] } else { sync::timings(&mut inputs)? };
+        let timings = if in_step { vec![Some(Timing::in_step()); inputs.len()] } else { timing::timings(&mut inputs)? };
 
         let placed: Vec<_> =
             inputs.into_iter().zip(timings).filter_map(|(input, timing)| Some((input, timing?))).collect();

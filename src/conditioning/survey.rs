@@ -6,10 +6,10 @@ use std::ops::Range;
 use ndarray::Array2;
 use rayon::prelude::*;
 
+use super::declip::declip;
 use super::processed::is_processed;
 use super::tally::{ChannelTally, Tally};
 use crate::lanes::hermitian::MOST_INVERTED;
-use crate::separation::declip::declip;
 use crate::{Error, Flaw, Warning};
 
 /// A channel of which the earlier ones explain all but this share is made from them. Real

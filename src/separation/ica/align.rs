@@ -9,10 +9,10 @@ use std::ops::Range;
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use super::power::into_shares;
 use crate::assignment::best_assignment;
 use crate::lanes::prelude::*;
 use crate::lanes::{dot, mean, real_sums};
+use crate::separation::power::into_shares;
 
 /// The bins that say most about who sounds when, and how many of them the centroids are found from.
 const TRUSTED_HERTZ: Range<f32> = 150.0..5000.0;

@@ -1,0 +1,8 @@
+//! What is wrong with a channel, and its repair.
+
+mod bursts;
+pub mod declip;
+mod processed;
+pub mod survey;
+pub mod swing;
+pub mod tally;
