@@ -96,6 +96,9 @@ pub enum Error {
     /// An instantaneous mixture holds a NaN or an infinity.
     #[error("a sample is not a finite number")]
     NotFinite,
+    /// A [`Separator`](crate::recording::Separator) was asked for a result that it does not have.
+    #[error("{0}")]
+    Misuse(&'static str),
     /// The overlap is outside [`StftOptions::OVERLAPS`].
     #[error("an overlap of {0} frames is outside the limits of {min} to {max}", min = StftOptions::OVERLAPS.start(), max = StftOptions::OVERLAPS.end())]
     Overlap(f32),

@@ -44,15 +44,30 @@ mod spectra;
 mod summary;
 mod sync;
 
-// Open to the project's own tests and benchmarks only; these change without notice.
+// These are public only to the crate's own tests and benchmarks.
+#[cfg(not(feature = "internals"))]
+mod conditioning;
+#[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod conditioning;
+#[cfg(not(feature = "internals"))]
+mod diarization;
+#[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod diarization;
+#[cfg(not(feature = "internals"))]
+mod lanes;
+#[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod lanes;
+#[cfg(not(feature = "internals"))]
+mod separation;
+#[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod separation;
+#[cfg(not(feature = "internals"))]
+mod stft;
+#[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod stft;
 

@@ -11,6 +11,8 @@ mod ffmpeg;
 mod kind;
 mod metadata;
 mod reader;
+pub(crate) mod recording;
+pub(crate) mod spool;
 pub(crate) mod timeline;
 mod wav;
 

@@ -30,7 +30,8 @@ type Stamp = (u64, Option<SystemTime>);
 
 impl Reader {
     /// Opens a file, whatever its name. Of a WAV file only the header is read, unless it has 24 bits in 32. The other
-    /// formats are decoded once, since their headers do not give a length that can be trusted.
+    /// formats are decoded once, since their headers do not give a length that can be trusted. Their samples are kept in
+    /// an unnamed temporary file while there is room, up to 4 GiB for the whole process.
     ///
     /// The channels of a file with several sound tracks are those of all its tracks, in order.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
@@ -89,8 +90,8 @@ impl Reader {
         self.facts.recovery
     }
 
-    /// Goes to a sample, or to the end if there are fewer. This is free in a WAV file; the other
-    /// formats are decoded up to there, from the start when going back.
+    /// Goes to a sample, or to the end if there are fewer. This is free, unless a compressed file's samples could not be
+    /// kept. Then it is decoded up to there, from the start when going back.
     pub fn seek(&mut self, position: usize) -> Result<(), Error> {
         self.position = position.min(self.length);
         Ok(())

@@ -65,7 +65,7 @@ pub fn splat<S: Simd>(simd: S, value: f32) -> Real<S> {
 /// For quick builds while developing, `UNMIX_ONLY_AVX2=1` at compile time leaves one copy.
 #[cfg(target_arch = "x86_64")]
 #[doc(hidden)]
-#[macro_export]
+#[cfg_attr(feature = "internals", macro_export)]
 macro_rules! dispatch {
     ($simd:ident => $body:expr) => {{
         let level = fearless_simd::Level::new();
@@ -86,10 +86,10 @@ macro_rules! dispatch {
 
 #[cfg(not(target_arch = "x86_64"))]
 #[doc(hidden)]
-#[macro_export]
+#[cfg_attr(feature = "internals", macro_export)]
 macro_rules! dispatch {
     ($simd:ident => $body:expr) => {
         fearless_simd::dispatch!(fearless_simd::Level::new(), $simd => $body)
     };
 }
-pub use dispatch;
+pub(crate) use dispatch;

@@ -74,8 +74,12 @@ pub fn separate(mix: ArrayView2<f32>, rate: u32, options: &Options) -> Result<Se
 }
 
 impl Separator<'_> {
-    /// Takes all the blocks of [`Separator::new`], and joins them in memory.
+    /// Takes all the blocks of [`Separator::new`], and joins them in memory. It is an error if a block has been taken
+    /// already, or if this is [`Separator::debleeding`].
     pub fn into_separation(mut self) -> Result<Separation, Error> {
+        if self.is_debleeding {
+            return Err(Error::Misuse("this separator takes out bleed, so its result is `into_debled`"));
+        }
         let Block { tracks: all, residual } = self.joined()?;
         let has_images = all.dim().1 > 1;
         let at =
@@ -91,8 +95,12 @@ impl Separator<'_> {
         })
     }
 
-    /// Takes all the blocks of [`Separator::debleeding`], and joins them in memory.
+    /// Takes all the blocks of [`Separator::debleeding`], and joins them in memory. It is an error if a block has been
+    /// taken already, or if this is [`Separator::new`].
     pub fn into_debled(mut self) -> Result<Debled, Error> {
+        if !self.is_debleeding {
+            return Err(Error::Misuse("this separator separates, so its result is `into_separation`"));
+        }
         let all = self.joined()?.tracks;
         let mut parts = all.axis_iter(Axis(1)).map(|part| part.to_owned());
         Ok(Debled {
@@ -104,6 +112,9 @@ impl Separator<'_> {
     }
 
     fn joined(&mut self) -> Result<Block, Error> {
+        if self.has_begun {
+            return Err(Error::Misuse("a block has been taken from this separator, so the whole result is gone"));
+        }
         let length = self.length;
         let mut whole: Option<Block> = None;
         let mut end = 0;

@@ -17,30 +17,16 @@ pub mod files {
     pub use crate::sync::{Arrangement, Error, Files, Microphone, Placement};
 }
 
-use std::{collections::BTreeMap, io};
+use std::collections::BTreeMap;
 
-use ndarray::{Array1, Array2, Array3};
+use ndarray::{Array1, Array3};
 
 pub use self::array::InMemory;
 use self::blocks::{Blocks, Tracks};
+pub use crate::audio::recording::Recording;
 use crate::lanes::dispatch;
 use crate::lanes::prelude::Simd;
 use crate::{DebleedOptions, Error, Options, Summary, Turn};
-
-/// The microphones of one recording on one clock, read from start to end, more than once.
-pub trait Recording: Send {
-    /// The sample rate in hertz.
-    fn rate(&self) -> u32;
-    /// The number of microphones.
-    fn channels(&self) -> usize;
-    /// The exact length in samples of one channel.
-    fn length(&self) -> usize;
-    /// Goes back to the start.
-    fn rewind(&mut self) -> io::Result<()>;
-    /// The next `length` samples as (channels, samples); fewer only at the end. A microphone reads
-    /// exactly zero before its recorder starts and after it stops.
-    fn read(&mut self, length: usize) -> io::Result<Array2<f32>>;
-}
 
 /// The next stretch of every track. Blocks follow each other with no overlap and no gap.
 #[derive(Clone, Debug)]
@@ -58,6 +44,9 @@ pub struct Separator<'a> {
     summary: Summary,
     blocks: Box<dyn Tracks + 'a>,
     length: usize,
+    is_debleeding: bool,
+    /// Whether a block has been asked for.
+    has_begun: bool,
 }
 
 impl<'a> Separator<'a> {
@@ -69,7 +58,7 @@ impl<'a> Separator<'a> {
         progress: &'a (dyn Fn(f32) + Sync),
     ) -> Result<Self, Error> {
         let length = recording.length();
-        dispatch!(simd => Ok(Self::of(Blocks::separating(simd, recording, options, progress)?, length)))
+        dispatch!(simd => Ok(Self::of(Blocks::separating(simd, recording, options, progress)?, length, false)))
     }
 
     /// Takes the bleed out of close microphones instead: a track for every channel.
@@ -90,11 +79,11 @@ impl<'a> Separator<'a> {
         progress: &'a (dyn Fn(f32) + Sync),
     ) -> Result<Self, Error> {
         let length = recording.length();
-        dispatch!(simd => Ok(Self::of(Blocks::debleeding(simd, recording, options, strengths_db, progress)?, length)))
+        dispatch!(simd => Ok(Self::of(Blocks::debleeding(simd, recording, options, strengths_db, progress)?, length, true)))
     }
 
-    fn of<S: Simd>(blocks: Blocks<'a, S>, length: usize) -> Self {
-        Self { summary: blocks.summary.clone(), blocks: Box::new(blocks), length }
+    fn of<S: Simd>(blocks: Blocks<'a, S>, length: usize, is_debleeding: bool) -> Self {
+        Self { summary: blocks.summary.clone(), blocks: Box::new(blocks), length, is_debleeding, has_begun: false }
     }
 
     /// What was found.
@@ -112,6 +101,7 @@ impl Iterator for Separator<'_> {
     type Item = Result<Block, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
+        self.has_begun = true;
         self.blocks.next()
     }
 }

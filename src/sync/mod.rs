@@ -31,8 +31,7 @@ pub use self::{
     placement::{Microphone, Placement},
 };
 use self::{input::Input, resample::Resampled, take::Take, timing::Timing};
-use crate::audio::Reader;
-use crate::recording::Recording;
+use crate::audio::{Reader, recording::Recording, spool::Spool};
 
 const SECONDS_A_DAY: i64 = 24 * 3600;
 
@@ -65,7 +64,7 @@ struct Recorder {
     /// In samples from the first file's start.
     span: Range<i64>,
     /// `None` where the samples can be taken as they are.
-    resampled: Option<Resampled>,
+    resampled: Option<(Resampled, Spool)>,
 }
 
 impl Files {
@@ -169,7 +168,7 @@ impl Files {
                 (if earlier < 0 { earlier.rem_euclid(SECONDS_A_DAY * i64::from(rate)) } else { earlier }) as u64
             }));
             let resampled = (clock.drifts() || input.take.rate() != rate).then(|| Resampled::new(&input, clock, rate));
-            recorders.push(Recorder { input, span, resampled });
+            recorders.push(Recorder { input, span, resampled: resampled.map(|resampled| (resampled, Spool::new())) });
         }
         let end = recorders.iter().map(|recorder| recorder.span.end).max().unwrap_or(0);
         Ok(Self { recorders, placements, rate, microphones, span: start..end, position: start, time_reference })
@@ -179,7 +178,7 @@ impl Files {
 impl Recorder {
     /// This file's microphones over a stretch of the recording, and zeros where it was not running.
     fn read(&mut self, from: i64, length: usize) -> io::Result<Array2<f32>> {
-        let Some(resampled) = &mut self.resampled else {
+        let Some((resampled, spool)) = &mut self.resampled else {
             return Ok(self.input.read(from - self.span.start, length)?);
         };
         let mut block = Array2::zeros((self.input.channels.len(), length));
@@ -187,7 +186,9 @@ impl Recorder {
         let end = (from + length as i64).min(self.span.end);
         if first < end {
             let present = block.slice_mut(s![.., (first - from) as usize..(end - from) as usize]);
-            resampled.fill(&mut self.input, first, present)?;
+            spool.fill((first - self.span.start) as usize, present, |start, rest| {
+                resampled.fill(&mut self.input, self.span.start + start as i64, rest)
+            })?;
         }
         Ok(block)
     }

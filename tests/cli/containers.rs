@@ -286,6 +286,21 @@ fn every_media_file_of_a_card_gets_a_row_whatever_its_name() {
     shell.run("batch card -o out -n 2", 1).says("2 done, 0 unchanged and 1 failed").says("list.mts: not an audio file");
 }
 
+#[cfg(unix)]
+#[test]
+fn a_compressed_file_reads_the_same_with_no_room_for_its_samples_and_leaves_no_file() {
+    let Some((shell, _)) = with_ffmpeg() else { return };
+    fs::create_dir(shell.path("spool")).unwrap();
+    for name in ["two.flac", "two.mp3", "two.mka"] {
+        make(&shell, &format!("-i two.wav {name}"));
+        let call = format!("inspect {name} --json");
+        let [kept, without] = ["spool", "missing"].map(|folder| Ran::of(shell.command(&call).env("TMPDIR", folder)));
+        assert_eq!((kept.status, &kept.out), (0, &without.out));
+        assert_eq!(kept.out, shell.run_on_a_full_disk(&call).out);
+    }
+    assert_eq!(shell.names("spool"), [""; 0]);
+}
+
 #[test]
 fn without_ffmpeg_a_file_that_needs_it_says_so_and_the_others_are_read() {
     let shell = Shell::new();

@@ -1,8 +1,8 @@
 use std::sync::Mutex;
 
 use ndarray::{Axis, s, stack};
-use unmix::Options;
 use unmix::recording::{InMemory, Separator};
+use unmix::{DebleedOptions, Error, Options};
 
 use crate::scene::{RATE, Scene, at_least, close_to, error_db, only_during, ring, talker, talkers};
 
@@ -91,4 +91,16 @@ fn progress_rises_to_one_and_blocks_stay_bounded() {
     assert!(lengths.iter().all(|&length| length <= 41 * SECOND) && lengths.iter().sum::<usize>() == 100 * SECOND);
     let heard = heard.into_inner().unwrap();
     assert!(heard.is_sorted() && heard.last() == Some(&1.0));
+}
+
+#[test]
+fn a_separator_gives_only_its_own_kind_of_result_and_only_whole() {
+    let scene = Scene::plain(2, 2, 3.0);
+    let (mut recording, options) = (InMemory::new(scene.mix.view(), RATE), scene.options());
+    let mut begun = Separator::new(&mut recording, &options, &|_| ()).unwrap();
+    assert!(begun.next().is_some());
+    assert!(matches!(begun.into_separation(), Err(Error::Misuse(_))));
+    assert!(matches!(Separator::new(&mut recording, &options, &|_| ()).unwrap().into_debled(), Err(Error::Misuse(_))));
+    let debleeding = Separator::debleeding(&mut recording, &DebleedOptions::default(), &|_| ()).unwrap();
+    assert!(matches!(debleeding.into_separation(), Err(Error::Misuse(_))));
 }

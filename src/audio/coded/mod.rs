@@ -9,6 +9,7 @@ mod mp4;
 mod stream;
 
 use std::{
+    io::{self, BufWriter, Read, Write},
     ops::Range,
     path::{Path, PathBuf},
 };
@@ -21,28 +22,38 @@ use super::{
     Cause, Metadata, Recovery, check_limits,
     facts::{Decoder, Facts, Track},
     kind::Kind,
+    spool::{self, SAMPLE_BYTES, Spool},
     timeline::{self, Timeline},
 };
 
 /// A file may be this many seconds shorter than its header says without being called cut off.
 const LENGTH_SLACK_SECONDS: f64 = 0.1;
 
+/// Decodes again for each pass, where the samples could not be spooled.
 struct Coded {
     path: PathBuf,
     stream: Stream,
 }
 
-/// Decodes the file once, to learn its true length and its flaws.
+/// Decodes the file once, to learn its true length and its flaws, and spools the samples.
 pub(super) fn open(path: &Path, kind: Kind) -> Result<Facts, Cause> {
     let mut stream = Stream::open(path, kind)?;
     let mut length = 0;
     let mut gaps = Vec::new();
+    let mut spool = Spool::new();
+    let mut samples = BufWriter::with_capacity(1 << 18, &mut spool);
     while stream.advance()? {
         let is_late_start = length == 0 && stream.late_start > 0;
         gaps.extend((stream.silence > 0 && !is_late_start).then_some(length..length + stream.silence));
         length += stream.silence + stream.packet_length();
         check_limits(stream.channels(), stream.rate, length as u64)?;
+        let silent_bytes = stream.silence as u64 * (stream.channels() * SAMPLE_BYTES) as u64;
+        if silent_bytes > 0 {
+            io::copy(&mut io::repeat(0).take(silent_bytes), &mut samples)?;
+        }
+        samples.write_all(&spool::interleaved(stream.planes.iter().map(ArrayView1::from)))?;
     }
+    drop(samples);
     let is_whole = stream.claimed == Some(length as u64) && gaps.is_empty() && !stream.broke_off;
     if stream.is_flac && !is_whole {
         flac::check_is_one_stream(path)?;
@@ -58,7 +69,10 @@ pub(super) fn open(path: &Path, kind: Kind) -> Result<Facts, Cause> {
         0 => (stream.broke_off || is_short).then_some(Recovery::CutOff),
         gaps => Some(Recovery::Gaps(gaps)),
     };
-    let decoder = Box::new(Coded { path: path.to_owned(), stream: Stream::open(path, kind)? });
+    let decoder = match spool.into_decoder(stream.channels(), length) {
+        Some(spooled) => spooled,
+        None => Box::new(Coded { path: path.to_owned(), stream: Stream::open(path, kind)? }),
+    };
     let tracks = vec![Track::new(decoder, stream.channels(), timeline)];
     Ok(Facts { rate: stream.rate, format: stream.sample_format, metadata: Metadata::default(), recovery, tracks })
 }

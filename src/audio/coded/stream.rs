@@ -59,7 +59,7 @@ pub struct Stream {
     pub late_start: usize,
     /// What is still to be taken: `silence` zeros, then the planes of one packet from `taken` on.
     pub silence: usize,
-    planes: Vec<Vec<f32>>,
+    pub planes: Vec<Vec<f32>>,
     taken: usize,
     /// The time stamp at which the last good packet ended.
     expected: Option<f64>,
@@ -196,7 +196,7 @@ impl Stream {
             let start = packet.pts.get() as f64;
             let is_first = self.expected.is_none();
             let expected = *self.expected.get_or_insert(start);
-            // A frame leans on the bytes of those before it, and must not on those before a hole.
+            // An MP3 frame uses bytes of earlier frames (the bit reservoir), which a hole makes invalid.
             if self.is_bare() && start > expected && !lost {
                 self.codec.reset();
             }

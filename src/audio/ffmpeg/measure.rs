@@ -1,4 +1,4 @@
-//! One pass through a track, which shows its frames and what ffmpeg finds wrong with it.
+//! One pass through a track, which gives its frames, its samples and what ffmpeg finds wrong with it.
 
 use std::{
     io::{self, BufRead, BufReader, Read},
@@ -6,12 +6,11 @@ use std::{
     thread,
 };
 
-use super::{
-    gaps::Frame,
-    pipe::{Decoding, SAMPLE_BYTES},
-    program,
+use super::{gaps::Frame, pipe::Decoding, program};
+use crate::audio::{
+    Cause, check_limits,
+    spool::{SAMPLE_BYTES, Spool},
 };
-use crate::audio::{Cause, check_limits};
 
 /// What is kept of ffmpeg's complaints.
 const COMPLAINT_BYTES: u64 = 1 << 16;
@@ -24,11 +23,26 @@ pub struct Measured {
     pub length: usize,
     pub frames: Vec<Frame>,
     pub is_damaged: bool,
+    pub spool: Spool,
 }
 
 /// Decodes the whole track. `other_codecs` are those of the file's pictures, whose errors do not count.
 pub fn measure(decoding: &Decoding, other_codecs: &[&str]) -> Result<Measured, Cause> {
-    let mut running = decoding.spawn("framecrc", Stdio::piped())?;
+    // A launcher that stands in for ffmpeg, as on Windows, need not pass on a standard input that is written to.
+    run(decoding, other_codecs, true).or_else(|cause| match cause {
+        Cause::Ffmpeg(_) => run(decoding, other_codecs, false),
+        other => Err(other),
+    })
+}
+
+fn run(decoding: &Decoding, other_codecs: &[&str], spools: bool) -> Result<Measured, Cause> {
+    let (samples, copy) = io::pipe()?;
+    let mut running = decoding.spawn("framecrc", Stdio::piped(), spools.then_some(copy))?;
+    let spooler = thread::spawn(move || {
+        let mut spool = Spool::new();
+        let _ = io::copy(&mut BufReader::with_capacity(1 << 16, samples), &mut spool);
+        spool
+    });
     let mut complaints = running.child.stderr.take().expect("asked for");
     // A pipe that nobody empties would stop ffmpeg.
     let listener = thread::spawn(move || {
@@ -50,7 +64,8 @@ pub fn measure(decoding: &Decoding, other_codecs: &[&str]) -> Result<Measured, C
     if !status.success() {
         return Err(program::failure(&said));
     }
-    Ok(Measured { is_damaged: tells_of_damage(&String::from_utf8_lossy(&said), other_codecs), ..measured })
+    let is_damaged = tells_of_damage(&String::from_utf8_lossy(&said), other_codecs);
+    Ok(Measured { is_damaged, spool: spooler.join().unwrap_or_default(), ..measured })
 }
 
 /// A frame and its channels, from a line of `stream, decoding time, time stamp, samples, bytes, checksum`.

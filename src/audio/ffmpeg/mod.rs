@@ -27,7 +27,7 @@ const MAX_TRACKS: usize = 64;
 /// A track may be this many seconds shorter than its header says without being called cut off.
 const LENGTH_SLACK_SECONDS: f64 = 0.25;
 
-/// Decodes the file once, to learn its true length and its flaws, unless one is `known`.
+/// Decodes the file once, to learn its true length and its flaws, unless one is `known`, and spools the samples.
 pub(super) fn open(path: &Path, known: Option<Recovery>) -> Result<Facts, Cause> {
     let probe = Probe::of(path)?;
     check_pcm(path, &probe)?;
@@ -59,7 +59,9 @@ pub(super) fn open(path: &Path, known: Option<Recovery>) -> Result<Facts, Cause>
             |stamped: &Timeline| claimed.is_some_and(|claimed| (stamped.length() as f64 - claimed).abs() <= slack);
         let stamped = stamped.filter(|stamped| !probe.is_flac() || fits(stamped));
         let timeline = stamped.unwrap_or_else(|| Timeline::whole(measured.length)).delayed(start, rate)?;
-        tracks.push(Track::new(Box::new(Pipe::new(decoding, measured.channels)), measured.channels, timeline));
+        let Measured { spool, channels, length, .. } = measured;
+        let decoder = spool.into_decoder(channels, length).unwrap_or_else(|| Box::new(Pipe::new(decoding, channels)));
+        tracks.push(Track::new(decoder, channels, timeline));
     }
     let format = streams.iter().map(|(stream, _)| stream.format()).max_by_key(|format| format.bytes());
     Ok(Facts { rate, format: format.unwrap_or(Format::F32), metadata: Metadata::default(), recovery, tracks })

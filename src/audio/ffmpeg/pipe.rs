@@ -1,19 +1,19 @@
 //! One track's samples, as ffmpeg decodes them into a pipe.
 
 use std::{
-    io::{self, Read},
+    io::{self, PipeWriter, Read},
     path::PathBuf,
     process::{Child, ChildStdout, Stdio},
 };
 
-use ndarray::{ArrayView2, ArrayViewMut2, Axis};
+use ndarray::ArrayViewMut2;
 
 use super::program;
-use crate::audio::{Cause, facts::Decoder};
-
-pub const SAMPLE_BYTES: usize = 4;
-/// Samples are taken from the pipe in runs of this many.
-const RUN: usize = 4096;
+use crate::audio::{
+    Cause,
+    facts::Decoder,
+    spool::{SAMPLE_BYTES, read_interleaved},
+};
 
 /// How to decode a track: every sample that it holds, whatever the time stamps say.
 pub struct Decoding {
@@ -22,7 +22,7 @@ pub struct Decoding {
     pub rate: u32,
 }
 
-/// A track's samples. It is decoded again for each pass, so that it takes neither memory nor disk.
+/// A track's samples. It is decoded again for each pass, where the samples could not be spooled.
 pub struct Pipe {
     decoding: Decoding,
     channels: usize,
@@ -36,22 +36,22 @@ pub struct Running {
 }
 
 impl Decoding {
-    /// Starts an ffmpeg that writes 32-bit floats in one of its output formats.
-    pub fn spawn(&self, format: &str, complaints: Stdio) -> Result<Running, Cause> {
+    /// Starts an ffmpeg that writes 32-bit floats in one of its output formats, and a `copy` of the bare samples.
+    pub fn spawn(&self, format: &str, complaints: Stdio, copy: Option<PipeWriter>) -> Result<Running, Cause> {
         let mut command = program::reading("ffmpeg", &self.path)?;
-        command.args(["-nostdin", "-map", &format!("0:{}", self.stream), "-map_metadata", "-1"]);
-        // Asking for a number of channels would mix them for loudspeakers.
-        command.args([
-            "-ar",
-            &self.rate.to_string(),
-            "-c:a",
-            "pcm_f32be",
-            "-f",
-            format,
-            "-flush_packets",
-            "0",
-            "pipe:1",
-        ]);
+        command.arg("-nostdin");
+        let mut add_output = |format: &str, place: &str| {
+            command.args(["-map", &format!("0:{}", self.stream), "-map_metadata", "-1"]);
+            // Asking for a number of channels would mix them for loudspeakers.
+            command.args(["-ar", &self.rate.to_string(), "-c:a", "pcm_f32le"]);
+            command.args(["-f", format, "-flush_packets", "0", place]);
+        };
+        add_output(format, "pipe:1");
+        if let Some(copy) = copy {
+            // A child can be given only three descriptors, and this is the one that is free.
+            add_output("f32le", "pipe:0");
+            command.stdin(copy);
+        }
         let mut child = command.stderr(complaints).spawn().map_err(program::not_started)?;
         Ok(Running { output: child.stdout.take().expect("asked for"), child })
     }
@@ -64,7 +64,7 @@ impl Pipe {
 
     fn samples(&mut self) -> Result<&mut ChildStdout, Cause> {
         if self.running.is_none() {
-            self.running = Some(self.decoding.spawn("f32be", Stdio::null())?);
+            self.running = Some(self.decoding.spawn("f32le", Stdio::null(), None)?);
         }
         Ok(&mut self.running.as_mut().expect("just started").output)
     }
@@ -81,16 +81,8 @@ impl Decoder for Pipe {
         Ok(())
     }
 
-    fn fill(&mut self, mut block: ArrayViewMut2<f32>) -> Result<(), Cause> {
-        let samples = self.samples()?;
-        let mut stored = vec![[0; SAMPLE_BYTES]; RUN.min(block.ncols()) * block.nrows()];
-        for mut run in block.axis_chunks_iter_mut(Axis(1), RUN) {
-            let stored = &mut stored[..run.len()];
-            samples.read_exact(stored.as_flattened_mut()).map_err(ended_early)?;
-            let frames = ArrayView2::from_shape((run.ncols(), run.nrows()), stored).expect("sized for the run");
-            run.zip_mut_with(&frames.t(), |sample, &bytes| *sample = f32::from_be_bytes(bytes));
-        }
-        Ok(())
+    fn fill(&mut self, block: ArrayViewMut2<f32>) -> Result<(), Cause> {
+        read_interleaved(self.samples()?, block).map_err(ended_early)
     }
 }
 
