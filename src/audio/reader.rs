@@ -130,6 +130,9 @@ fn by_kind<T>(
     let built_in = match kind {
         Kind::Wav => wav(path, start),
         Kind::Foreign(name) => Err(Cause::Unsupported(name.into())),
+        Kind::Movie | Kind::Bare if coded::may_be_he_aac(path, kind) && ffmpeg::is_he_aac(path) => {
+            Err(Cause::Unsupported("HE-AAC".into()))
+        }
         Kind::Movie | Kind::Container | Kind::Bare => coded(path, kind),
     };
     let Err(refusal) = built_in else { return built_in };

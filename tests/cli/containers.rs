@@ -286,6 +286,20 @@ fn every_media_file_of_a_card_gets_a_row_whatever_its_name() {
     shell.run("batch card -o out -n 2", 1).says("2 done, 0 unchanged and 1 failed").says("list.mts: not an audio file");
 }
 
+#[test]
+fn he_aac_whose_header_states_only_its_core_is_read_at_its_full_rate() {
+    let Some((shell, _)) = with_ffmpeg() else { return };
+    // ADTS for mono AAC-LC at 22,050 Hz, a silent channel, and a fill element of this type: 13 is spectral band
+    // replication, and 0 is padding. (ISO/IEC 14496-3, 4.4.2)
+    for (extension, rate) in [(13u64, 44_100), (0, 22_050)] {
+        let bits = 100 << 49 | 0b110_0010 << 28 | extension << 24 | 0b111 << 9;
+        let frame = [&[0xFF, 0xF1, 0x5C, 0x40, 0x01, 0xDF, 0xFC], &bits.to_be_bytes()[..7]].concat();
+        shell.put("radio.aac", frame.repeat(50));
+        let reader = Reader::open(shell.path("radio.aac")).unwrap();
+        assert_eq!((reader.rate(), reader.length()), (rate, 50 * 1024 * rate as usize / 22_050));
+    }
+}
+
 #[cfg(unix)]
 #[test]
 fn a_compressed_file_reads_the_same_with_no_room_for_its_samples_and_leaves_no_file() {
@@ -293,10 +307,15 @@ fn a_compressed_file_reads_the_same_with_no_room_for_its_samples_and_leaves_no_f
     fs::create_dir(shell.path("spool")).unwrap();
     for name in ["two.flac", "two.mp3", "two.mka"] {
         make(&shell, &format!("-i two.wav {name}"));
+        // The report reads the recording a second time.
+        let [kept, without] = ["spool", "missing"].map(|folder| {
+            let call = format!("separate {name} -n 2 --method ica --report -o {folder}-{name}");
+            assert_eq!(Ran::of(shell.command(&call).env("TMPDIR", folder)).status, 0);
+            shell.contents(&format!("{folder}-{name}/report"))
+        });
+        assert!(!kept.is_empty() && kept == without, "{name}");
         let call = format!("inspect {name} --json");
-        let [kept, without] = ["spool", "missing"].map(|folder| Ran::of(shell.command(&call).env("TMPDIR", folder)));
-        assert_eq!((kept.status, &kept.out), (0, &without.out));
-        assert_eq!(kept.out, shell.run_on_a_full_disk(&call).out);
+        assert_eq!(shell.run(&call, 0).out, shell.run_on_a_full_disk(&call).out);
     }
     assert_eq!(shell.names("spool"), [""; 0]);
 }

@@ -82,6 +82,13 @@ pub(super) fn channels(path: &Path, kind: Kind) -> Result<usize, Cause> {
     if stream.advance()? { Ok(stream.channels()) } else { Err(Cause::NoAudio) }
 }
 
+/// Whether a file may be HE-AAC. Its header can state only the AAC-LC core, at half the true rate, and Symphonia then
+/// drops the upper octave without an error.
+pub(super) fn may_be_he_aac(path: &Path, kind: Kind) -> bool {
+    const MAX_CORE_RATE: u32 = 24_000;
+    Stream::open(path, kind).is_ok_and(|stream| stream.is_aac() && stream.rate <= MAX_CORE_RATE)
+}
+
 /// What is to be heard of the `length` samples of a bare stream, by its encoder's tag.
 fn without_delay(stream: &Stream, length: usize, gaps: &[Range<usize>]) -> Timeline {
     let mut whole = Timeline::whole(length);

@@ -124,6 +124,10 @@ impl Stream {
         matches!(self.packets, Packets::Bare(_))
     }
 
+    pub fn is_aac(&self) -> bool {
+        self.codec.codec_params().codec == codecs::CODEC_ID_AAC
+    }
+
     /// 0 until a packet has been decoded.
     pub fn channels(&self) -> usize {
         self.planes.len()

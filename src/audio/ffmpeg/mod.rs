@@ -98,6 +98,11 @@ fn check_pcm(path: &Path, probe: &Probe) -> Result<(), Cause> {
     Ok(())
 }
 
+/// False without ffmpeg too, as only decoding tells.
+pub(super) fn is_he_aac(path: &Path) -> bool {
+    Probe::of(path).is_ok_and(|probe| probe.sound().any(|stream| stream.profile.starts_with("HE-AAC")))
+}
+
 pub(super) fn channels(path: &Path) -> Result<usize, Cause> {
     let channels = starts(path, &Probe::of(path)?)?.iter().map(|(stream, _)| stream.channels).sum();
     if channels == 0 { Err(Cause::NoAudio) } else { Ok(channels) }
