@@ -83,7 +83,7 @@ impl<'a> Job<'a> {
     }
 }
 
-/// The files that a result will have, whatever is found.
+/// The result's file names that are known before separating.
 fn certain_names(task: &Task, settings: &Settings, inputs: &[PathBuf]) -> Vec<String> {
     let asked = &settings.transcription;
     let mut names = match task {
@@ -118,7 +118,7 @@ fn stage(
     let explain = |error| explain(error, &names, &microphones);
     let unwritten = |error| destination.explain(error);
     let plan = cleaned::plan(&opened.recording);
-    let passengers = opened.passengers.take();
+    let unpicked = opened.unpicked.take();
 
     let mut recording = opened.picked();
     let speakers_in = |summary: &Summary| Speakers::new(summary, annotation.as_ref(), &settings.transcription.names);
@@ -137,7 +137,7 @@ fn stage(
                 .map_err(explain)?;
             let storage = cleaned::Storage { folder: &folder, format: settings.format, with_removed: options.removed };
             let named = speakers_in(separator.summary()).names_of_tracks();
-            let files = cleaned::CleanedFiles::new(storage, plan, passengers, separator.summary(), &named);
+            let files = cleaned::CleanedFiles::new(storage, plan, unpicked, separator.summary(), &named);
             (separator, Box::new(files.map_err(unwritten)?))
         }
     };

@@ -25,8 +25,8 @@ pub struct Opened {
     pub microphones: Vec<usize>,
     /// What had to be recovered or assumed.
     pub warnings: Vec<String>,
-    /// A second reader of the recording, if it has channels after the microphones.
-    pub passengers: Option<Files>,
+    /// A second reader of the recording, for channels that were not picked but must be aligned with their files.
+    pub unpicked: Option<Files>,
 }
 
 impl Opened {
@@ -78,7 +78,7 @@ impl Opened {
             });
         }
         let microphones = picked.numbers_in(&recording);
-        Ok(Self { recording, inputs, microphones, warnings, passengers: None })
+        Ok(Self { recording, inputs, microphones, warnings, unpicked: None })
     }
 
     /// The same, for a result that has every channel of its files. Where a file has to be moved in time, its
@@ -97,7 +97,7 @@ impl Opened {
         others.sort_unstable();
         others.dedup();
         let (whole, files) = (picked.followed_by(&others), &folders::expand(files)?);
-        Ok(Self { microphones: opened.microphones, passengers: Some(whole.open(files)?), ..Self::new(files, &whole)? })
+        Ok(Self { microphones: opened.microphones, unpicked: Some(whole.open(files)?), ..Self::new(files, &whole)? })
     }
 
     /// The microphones alone.
@@ -143,7 +143,7 @@ impl Recording for FirstChannels<'_> {
 /// A refusal, with the files' names and in the user's numbers for the microphones.
 pub fn explain(error: crate::Error, names: &str, microphones: &[usize]) -> anyhow::Error {
     let error = match error {
-        // It names its own file.
+        // This error's message has the file's name already.
         crate::Error::Read(_) => return error.into(),
         crate::Error::SilentReference(index) => crate::Error::SilentReference(microphones[index] - 1),
         other => other,

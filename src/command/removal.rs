@@ -13,17 +13,17 @@ const FRAMES_A_SECOND: usize = 20;
 /// A turn is widened by this for its own microphone, which has the breath before it and the echo after it.
 const MARGIN_SECONDS: f64 = 0.2;
 /// A drop is measured over half a second or more.
-const FEWEST_FRAMES: usize = FRAMES_A_SECOND / 2;
-/// A microphone's noise is the level that this share of its frames lies under. Bleed is found from so many times that.
-const NOISE_SHARE: f64 = 0.02;
-const FOUND: f64 = 10.0;
-/// Bleed that went down by less than this stays.
-const STAYS_DB: f32 = 3.0;
+const MIN_FRAMES: usize = FRAMES_A_SECOND / 2;
+/// The noise floor is this quantile of a microphone's frame powers. Bleed counts from this ratio to it.
+const NOISE_QUANTILE: f64 = 0.02;
+const MIN_BLEED_TO_NOISE: f64 = 10.0;
+/// A smaller drop gives the warning that the bleed stays.
+const MIN_DROP_DB: f32 = 3.0;
 /// Two tracks hold the same sound if one has this share of its turns in common with the other, for 2 s or more, and
 /// their levels in dB then have such a correlation. Above that range one is a copy of the other.
 const SHARED_TURNS: f64 = 0.8;
-const FEWEST_SHARED_FRAMES: usize = 2 * FRAMES_A_SECOND;
-const ALIKE: std::ops::Range<f64> = 0.75..0.9999;
+const MIN_SHARED_FRAMES: usize = 2 * FRAMES_A_SECOND;
+const LEVEL_CORRELATIONS: std::ops::Range<f64> = 0.75..0.9999;
 
 /// Each microphone's power over time, before and after: 160 bytes a second each.
 pub struct Removal {
@@ -35,7 +35,7 @@ pub struct Removal {
 struct Meter {
     before: Vec<f32>,
     after: Vec<f32>,
-    /// Of the frame that has begun: its samples, and the sum and the sum of squares before and after.
+    /// The current frame's number of samples, and their Σx and Σx² before and after cleaning.
     begun: usize,
     sums: [(f64, f64); 2],
 }
@@ -85,7 +85,7 @@ impl Removal {
             let (meter, strength) = (&self.meters[track], asked.strength_db_of(number));
             tracks[track].removed_db = meter.drop_db(&alone);
 
-            let least = strength.map_or(STAYS_DB, |db| STAYS_DB.min(db / 2.0));
+            let least = strength.map_or(MIN_DROP_DB, |db| MIN_DROP_DB.min(db / 2.0));
             let is_alike = |other: &&usize| strength.is_none() && self.are_alike(turns, track, **other);
             let finding = match tracks[track].removed_db {
                 Some(db) if db < least && least > 0.0 && meter.has_bleed(&alone) => {
@@ -114,12 +114,13 @@ impl Removal {
         heard
     }
 
-    /// Bleed that stays can pass for turns of the microphone's own, which leaves no time to measure it in.
+    /// Whether two tracks hold the same sound. Remaining bleed can be taken for a microphone's own turns, and then there are
+    /// no frames in which to measure its drop.
     fn are_alike(&self, turns: &[Turn], track: usize, other: usize) -> bool {
         let [own, its] = [track, other].map(|track| self.heard(turns, &[track], 0.0));
         let shared: Vec<_> = (0..own.len()).filter(|&t| own[t] && its[t]).collect();
         let its_frames = its.iter().filter(|&&heard| heard).count();
-        if shared.len() < FEWEST_SHARED_FRAMES.max((SHARED_TURNS * its_frames as f64) as usize) {
+        if shared.len() < MIN_SHARED_FRAMES.max((SHARED_TURNS * its_frames as f64) as usize) {
             return false;
         }
         let [a, b] = [track, other].map(|track| {
@@ -127,7 +128,7 @@ impl Removal {
                 shared.iter().map(|&t| f64::from(self.meters[track].after[t] + f32::MIN_POSITIVE).ln()).collect();
             &levels - levels.mean().unwrap_or(0.0)
         });
-        ALIKE.contains(&(a.dot(&b) / (a.dot(&a) * b.dot(&b)).sqrt()))
+        LEVEL_CORRELATIONS.contains(&(a.dot(&b) / (a.dot(&a) * b.dot(&b)).sqrt()))
     }
 }
 
@@ -154,14 +155,14 @@ impl Meter {
 
     fn drop_db(&self, frames: &[usize]) -> Option<f32> {
         let db = 10.0 * (mean(&self.before, frames) / mean(&self.after, frames)).log10();
-        (frames.len() >= FEWEST_FRAMES && db.is_finite()).then_some((db * 10.0).round() as f32 / 10.0)
+        (frames.len() >= MIN_FRAMES && db.is_finite()).then_some((db * 10.0).round() as f32 / 10.0)
     }
 
     fn has_bleed(&self, frames: &[usize]) -> bool {
         let mut rising: Vec<f32> = self.before.iter().copied().filter(|&power| power > 0.0).collect();
         rising.sort_by(f32::total_cmp);
-        let noise = rising.get((NOISE_SHARE * rising.len() as f64) as usize);
-        noise.is_some_and(|&noise| mean(&self.before, frames) > FOUND * f64::from(noise))
+        let noise = rising.get((NOISE_QUANTILE * rising.len() as f64) as usize);
+        noise.is_some_and(|&noise| mean(&self.before, frames) > MIN_BLEED_TO_NOISE * f64::from(noise))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Whose each track is, by `--turns` and `--names`.
+//! Which speaker is in each track, by `--turns` and `--names`.
 
 use super::{
     annotation::Annotation,

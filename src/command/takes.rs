@@ -10,7 +10,7 @@ use crate::{audio::Reader, recording::files::Files};
 /// A file that is this many times as long as a take, or as short, is not tried as another recorder of it.
 const UNLIKE_LENGTHS: f64 = 10.0;
 /// A message names no more files than these.
-const MOST_NAMED: usize = 12;
+const MAX_NAMED: usize = 12;
 
 /// Files that belong together, in the order of their names.
 pub struct Take {
@@ -37,8 +37,9 @@ impl Takes {
     pub fn among(files: &[PathBuf]) -> Option<Self> {
         let mut sets: Vec<Set> = Vec::new();
         for file in files.par_iter().map(|file| Set::of(file)).collect::<Option<Vec<_>>>()? {
-            let is_twin = |set: &&mut Set| (set.rate, set.length) == (file.rate, file.length) && set.may_overlap(&file);
-            match sets.iter_mut().find(is_twin) {
+            let is_same_recorder =
+                |set: &&mut Set| (set.rate, set.length) == (file.rate, file.length) && set.may_overlap(&file);
+            match sets.iter_mut().find(is_same_recorder) {
                 Some(set) => {
                     set.files.extend(file.files);
                     set.channels += file.channels;
@@ -68,7 +69,7 @@ impl Iterator for Takes {
             take.push(self.0.remove(part));
         }
         let (parts, seconds) = (take.len(), take.iter().map(Set::seconds).sum::<f64>());
-        // Only the sound tells another recorder from another take.
+        // A file of another length is a second recorder if it aligns with the take, and otherwise another take.
         for set in std::mem::take(&mut self.0) {
             let belongs = (1.0 / UNLIKE_LENGTHS..UNLIKE_LENGTHS).contains(&(set.seconds() / seconds))
                 && take.iter().any(|own| own.may_overlap(&set))
@@ -123,7 +124,7 @@ pub fn follows_on(earlier: &Path, later: &Path) -> bool {
 /// The files' names without their folder.
 pub fn names<'a>(files: impl IntoIterator<Item = &'a PathBuf>) -> String {
     let names: Vec<_> = files.into_iter().map(|file| file.file_name().unwrap_or_default().to_string_lossy()).collect();
-    match names.split_at_checked(MOST_NAMED) {
+    match names.split_at_checked(MAX_NAMED) {
         Some((named, rest @ [_, ..])) => format!("{} and {} more", named.join(", "), rest.len()),
         _ => names.join(", "),
     }

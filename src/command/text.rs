@@ -5,15 +5,15 @@ use std::{collections::HashSet, fs::File, io::Read, path::Path};
 use anyhow::{Result, ensure};
 
 /// The largest text file that is read. It holds some four million turns.
-const MOST_MEGABYTES: u64 = 256;
+const MAX_MEGABYTES: u64 = 256;
 /// File systems take 255 bytes, of which some are needed for what follows a name.
 const LONGEST_STEM: usize = 200;
 
 /// A text file that somebody may have edited.
 pub fn read_text(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
-    File::open(path)?.take((MOST_MEGABYTES << 20) + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= MOST_MEGABYTES << 20, "it is larger than the limit of {MOST_MEGABYTES} MB for text");
+    File::open(path)?.take((MAX_MEGABYTES << 20) + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_MEGABYTES << 20, "it is larger than the limit of {MAX_MEGABYTES} MB for text");
     // A byte order mark overrides UTF-8, as in what Notepad calls Unicode and what PowerShell's `>` writes.
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!is_malformed && !text.contains('\0'), "this is not UTF-8 text; save it with the encoding UTF-8");

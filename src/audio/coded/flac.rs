@@ -1,4 +1,4 @@
-//! Whether a FLAC stream changes its format or starts again midway. Symphonia passes over frames there without a word.
+//! Whether a FLAC stream changes its format or starts again midway. Symphonia skips such frames silently.
 //! (RFC 9639, 9.1)
 
 use std::{
@@ -41,8 +41,8 @@ pub fn check_is_one_stream(path: &Path) -> Result<(), Cause> {
         let read = file.by_ref().take(HEADER_BYTES as u64 - 1).read_to_end(&mut head)?;
         file.seek_relative(-(read as i64))?;
         let Some(header) = parse(&head) else { continue };
-        let is_borne_out = |last: &Header| last.format == header.format && last.checksum != header.checksum;
-        let Some(Header { format, is_first, .. }) = previous.replace(header).filter(is_borne_out) else { continue };
+        let is_confirmed = |last: &Header| last.format == header.format && last.checksum != header.checksum;
+        let Some(Header { format, is_first, .. }) = previous.replace(header).filter(is_confirmed) else { continue };
         // ffmpeg, too, loses sound in both of these.
         if is_first && first.is_some() {
             return Err(Cause::Parts("it is several FLAC files that were joined byte by byte"));

@@ -1,6 +1,6 @@
 //! The frames of a bare MP3 or AAC (ADTS) stream, with a count of those that are lost between them.
 //!
-//! Such a stream has no time stamps. Symphonia passes over a hole in it without a word, and stops where the
+//! Such a stream has no time stamps. Symphonia skips a hole in it silently, and stops where the
 //! first of several joined files ends, so the frames are found here and only decoded there.
 //! (ISO/IEC 11172-3, 2.4.1.3 and 13818-7, 6.2)
 
@@ -18,8 +18,8 @@ const AAC_SAMPLES: u64 = 1024;
 /// Enough for the header of a frame or a tag.
 const HEAD_BYTES: usize = 16;
 /// After other bytes, a header counts if this many follow it, each where the last frame ends.
-const WITNESSES: usize = 3;
-/// Fewer stray bytes than this are an encoder's slip, and no lost frame.
+const CONFIRMING_HEADERS: usize = 3;
+/// Fewer stray bytes than this are junk between frames, and no lost frame.
 const MIN_HOLE_BYTES: u64 = 16;
 const ID3V1_BYTES: u64 = 128;
 /// Layer 3's bit rates in kbit/s, for MPEG-1 and for MPEG-2 and 2.5.
@@ -94,7 +94,7 @@ impl Frames {
             }
             let header = match Header::parse(&head) {
                 Some(header) if stray == 0 && Some(header.format) == self.format => header,
-                Some(header) if self.is_borne_out(header)? => header,
+                Some(header) if self.is_confirmed(header)? => header,
                 _ => {
                     self.position += 1;
                     stray += 1;
@@ -133,13 +133,13 @@ impl Frames {
     }
 
     /// Whether what looks like a header at the position is followed by more of its format, or by the audio's end.
-    fn is_borne_out(&mut self, header: Header) -> io::Result<bool> {
+    fn is_confirmed(&mut self, header: Header) -> io::Result<bool> {
         let mut next = self.position + header.bytes;
-        for witnesses in 0..WITNESSES {
+        for confirmed in 0..CONFIRMING_HEADERS {
             let head = self.head(next)?;
-            match Header::parse(&head).filter(|witness| witness.format == header.format) {
-                Some(witness) => next += witness.bytes,
-                None => return Ok(witnesses > 0 && (next >= self.end || tag_bytes(&head).is_some())),
+            match Header::parse(&head).filter(|following| following.format == header.format) {
+                Some(following) => next += following.bytes,
+                None => return Ok(confirmed > 0 && (next >= self.end || tag_bytes(&head).is_some())),
             }
         }
         Ok(true)

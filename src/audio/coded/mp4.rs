@@ -11,7 +11,7 @@ use std::{
 use super::boxes::{children, descend, number, unfinished};
 use crate::audio::Cause;
 
-/// The most edits that are followed, since one that goes back has the track decoded again.
+/// The most edits that are followed, since one that goes back may have the track decoded again.
 const MAX_EDITS: u64 = 1024;
 /// QuickTime's PCM of over 16 bits, which is big-endian unless an `enda` box says otherwise.
 const WIDE_PCM: [&[u8]; 4] = [b"in24", b"in32", b"fl32", b"fl64"];
@@ -46,7 +46,7 @@ pub fn sound_track(file: &mut (impl Read + Seek)) -> Result<SoundTrack, Cause> {
     let is_cut_off = match unfinished(file, whole.clone())?.as_ref() {
         // Symphonia drops all of a fragment that lacks its end, and says nothing.
         Some(b"mdat") => return Err(Cause::CutOff),
-        // No sample is lost with a table, and ffmpeg would refuse the whole file.
+        // A cut in a fragment's table loses no samples, and ffmpeg would refuse the whole file.
         Some(b"moof") => true,
         // A maker's trailer can look like any box.
         _ => false,

@@ -67,7 +67,7 @@ impl Annotations {
 }
 
 impl Annotation {
-    /// Only in a file that `is_its_own` may a recording go by no id, or by one that would fit another too.
+    /// A missing or ambiguous id matches only if the file `is_its_own`: it was given for this recording alone.
     pub fn in_file(file: &TurnsFile, id: &Id, is_its_own: bool) -> Result<Self> {
         let shown = file.path.display();
         let (other, first) = file.recordings.first_key_value().with_context(|| format!("{shown}: it has no turns"))?;

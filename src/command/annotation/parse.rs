@@ -79,7 +79,7 @@ fn turn<'a>(fields: &[&'a str]) -> Result<Option<(&'a str, String, f64, f64)>> {
         }
         [kind, ..] if OTHER_TYPES.iter().any(|other| kind.eq_ignore_ascii_case(other)) => Ok(None),
         [kind, ref rest @ ..] if kind.eq_ignore_ascii_case("SPEAKER") => match *rest {
-            // A number for the spelling shows that a space in the id or in a time has moved the fields.
+            // A number in the orthography field means that a space in the id or in a time has shifted the fields.
             [id, _channel, start, length, spelling, _kind, ref name @ ..] if number(spelling).is_none() => {
                 let start = seconds(start, "start")?;
                 Ok(Some((id, speaker(name)?, start, start + seconds(length, "length")?)))

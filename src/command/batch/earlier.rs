@@ -1,4 +1,4 @@
-//! Whose an earlier result is, and whether it can stay.
+//! Whether an earlier result is of the same recording, and up to date.
 
 use std::path::{self, Path, PathBuf};
 
@@ -31,7 +31,7 @@ impl Earlier {
         let inputs = &listing.manifest.inputs;
         let find = |(place, input): (usize, &Input)| {
             let holds_it = |&file: &usize| is_same(input, known[file].0, &known[file].1);
-            // Its own place first, as two silent tracks are alike.
+            // The file at the same index is tried first, as two silent tracks have the same fingerprint.
             (place..files.len()).take(1).chain(0..files.len()).find(holds_it)
         };
         let matches: Vec<_> = inputs.iter().enumerate().map(find).collect();
@@ -87,7 +87,7 @@ impl Earlier {
 fn is_same(input: &Input, stamp: Stamp, fingerprint: &str) -> bool {
     match &input.fingerprint {
         Some(own) => own == fingerprint && input.stamp.bytes == stamp.bytes,
-        // Version 1 has none, so the input itself is asked if it is still there, and else its size and time.
+        // Version 1 has no fingerprint. The old input is hashed if it is still there; otherwise size and time decide.
         None => match Path::new(&input.path) {
             path if Stamp::of(path).is_ok_and(|found| found == input.stamp) => {
                 sample_digest(path).is_ok_and(|own| own == fingerprint)

@@ -73,7 +73,7 @@ fn search(root: &Path, prefix: &Path, out: Option<&Path>) -> Vec<Found> {
             }
             Ok(_) => {}
             Err(error) => {
-                // A link back to a folder above, or a broken one to something else than audio, hides nothing.
+                // A link loop, or a broken link that is not named like audio, is no missing recording.
                 let path = error.path().unwrap_or(root);
                 if let Some(cause) = error.io_error()
                     && !is_hidden(path)

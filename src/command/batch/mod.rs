@@ -96,7 +96,7 @@ impl Batch<'_> {
                 finished(index, outcomes[index].get_or_init(|| outcome.unwrap_or_else(Outcome::Failed)));
             }
         };
-        // Threads of their own, as one of rayon's must not wait for memory in the middle of another's work.
+        // Not rayon's threads: one that blocked on the memory budget in a stolen job could deadlock.
         thread::scope(|scope| {
             for _ in 0..pool.current_num_threads().min(recordings.len()) {
                 scope.spawn(work);

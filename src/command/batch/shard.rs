@@ -5,7 +5,7 @@ use std::{path::Path, str::FromStr};
 use crate::command::results::fingerprint;
 
 /// The index of a batch looks for the summary of every part.
-const MOST_PARTS: u64 = 100_000;
+const MAX_PARTS: u64 = 100_000;
 
 /// Part `index` of `count`, counting from 1.
 #[derive(Clone, Copy, Debug)]
@@ -27,7 +27,7 @@ impl FromStr for Shard {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         match text.split_once('/').map(|(index, count)| (index.parse(), count.parse())) {
-            Some((_, Ok(count))) if count > MOST_PARTS => Err(format!("the limit is {MOST_PARTS} parts")),
+            Some((_, Ok(count))) if count > MAX_PARTS => Err(format!("the limit is {MAX_PARTS} parts")),
             Some((Ok(index), Ok(count))) if (1..=count).contains(&index) => Ok(Self { index, count }),
             _ => Err("give K/N with K from 1 to N, such as 2/8".into()),
         }

@@ -16,7 +16,7 @@ use super::{Mixture, Sound, delay::delay};
 /// Samples read at a time.
 const BLOCK: usize = 1 << 16;
 /// More files than this are not the tracks of one recording.
-const MOST_TRACKS: usize = 64;
+const MAX_TRACKS: usize = 64;
 
 pub struct Comparison {
     /// One for each reference.
@@ -47,7 +47,7 @@ pub fn compare(
     default_microphone: usize,
 ) -> Result<Comparison> {
     let count = tracks.len();
-    ensure!((1..=MOST_TRACKS).contains(&count), "there are {count} tracks, and the limits are 1 to {MOST_TRACKS}");
+    ensure!((1..=MAX_TRACKS).contains(&count), "there are {count} tracks, and the limits are 1 to {MAX_TRACKS}");
     let first = references.first().context("there are no references")?;
     let rate = match &mixture {
         Some(mixture) => mixture.recording.rate(),
@@ -120,7 +120,7 @@ pub fn compare(
     Ok(Comparison { matches, notes })
 }
 
-/// The samples by which the one `track` is late. It meets each reference at one of the `microphones`.
+/// The samples by which the one `track` is late. It is compared with each reference at one of the `microphones`.
 fn delay_of(
     track: &[Sound],
     references: &mut Group,
@@ -188,7 +188,7 @@ impl<'a> Group<'a> {
         Ok(Self { sounds, readers, waits: vec![0; sounds.len()] })
     }
 
-    /// Goes back to the start, so that the files which have `delays` lose them.
+    /// Rewinds, and shifts each file so as to cancel its entry in `delays`.
     fn rewind(&mut self, delays: &[Option<isize>]) -> Result<()> {
         for (index, (reader, wait)) in self.readers.iter_mut().zip(&mut self.waits).enumerate() {
             let delay = delays.get(index).copied().flatten().unwrap_or(0);

@@ -7,7 +7,7 @@ use realfft::RealFftPlanner;
 
 /// The longest delay that is looked for, either way.
 const REACH_SECONDS: usize = 2;
-/// A shorter one is as between the microphones of an array, and is part of what is scored.
+/// A shorter delay may be the travel time across an array, and is not corrected.
 const SHORTEST_SECONDS: f64 = 1e-3;
 /// The share of a track's energy that a delayed reference must explain. It is an SI-SDR of 0 dB.
 const EXPLAINED: f64 = 0.5;
@@ -34,7 +34,7 @@ pub fn delay(
     };
     let energy = |signal: ArrayView1<f32>| signal.fold(0.0, |sum, &sample| sum + f64::from(sample).powi(2));
 
-    // c[τ] = Σₜ reference(t) · track(t + τ − reach). Each block meets the track from `reach` before it to `reach` after.
+    // c[τ] = Σₜ reference(t) · track(t + τ − reach). Each block is correlated with the track from `reach` before it to `reach` after.
     let mut around = concatenate![Axis(0), Array1::zeros(reach), track(reach)?];
     let mut track_energy = energy(around.view());
     let mut sums: Vec<(Array1<Complex64>, f64)> = Vec::new();

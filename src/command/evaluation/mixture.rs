@@ -15,7 +15,7 @@ pub struct Mixture {
 
 impl Mixture {
     /// Opens the files as they were `picked` for the separation, since a recorder that was left out must not move the start.
-    /// Any other microphone at which a reference is given comes along.
+    /// Any other microphone at which a reference is given is opened too.
     pub fn open(files: &[PathBuf], picked: &Microphones, references: &[Sound]) -> Result<Self> {
         let is_left_out = |number: &usize| *number > 0 && picked.numbers().is_some_and(|all| !all.contains(number));
         let more: BTreeSet<_> = references.iter().filter_map(|sound| sound.microphone).filter(is_left_out).collect();

@@ -1,5 +1,5 @@
-//! Bringing another tool's tracks into step with the recording. A track that is late gives itself
-//! away at every switch, and is matched with the wrong reference.
+//! Bringing another tool's tracks into step with the recording. A late track is recognisable
+//! whenever the listener switches to it, and may be matched with the wrong reference.
 
 use std::path::Path;
 
@@ -17,11 +17,11 @@ use crate::{
 /// How much of a track is compared, where it sounds most.
 const COMPARED_SECONDS: usize = 8;
 const LONGEST_DELAY_SECONDS: f32 = 1.0;
-/// Up to this, a delay may be the way from one microphone to another, and cannot be heard.
+/// A delay up to this may be the travel time between two microphones, and is inaudible.
 const SHORTEST_DELAY_SECONDS: f32 = 0.002;
 /// A peak of the correlation counts from this many times its root mean square.
 const CLEAR_PEAK: f32 = 10.0;
-/// Whitening lifts no frequency that is under this share of the mean.
+/// The floor of the phase transform's divisor, as a share of the cross-spectrum's mean.
 const WHITENING_FLOOR: f32 = 1e-3;
 /// Samples copied at a time.
 const BLOCK: usize = 1 << 16;
@@ -52,7 +52,7 @@ fn correlation_peak(late: Array1<f32>, early: Array1<f32>, rate: u32) -> Result<
     let mut planner = RealFftPlanner::new();
     let forward = planner.plan_fft_forward(size);
     let spectrum = |mut signal: Array1<f32>| -> Result<Vec<Complex32>> {
-        // Cuts at the same instants would pass for a match.
+        // Without a fade, the excerpts' edges would correlate at lag 0.
         fade(&mut signal, rate);
         let mut padded = signal.to_vec();
         padded.resize(size, 0.0);

@@ -19,7 +19,7 @@ use crate::command::{
 };
 
 /// With the hidden reference and the three anchors, that makes the 12 items that BS.1534 allows.
-const MOST_SYSTEMS: usize = 8;
+const MAX_SYSTEMS: usize = 8;
 
 /// Another tool's results: a folder of tracks for each recording.
 #[derive(Clone)]
@@ -59,8 +59,8 @@ impl Conditions<'_> {
     pub fn check(&self) -> Result<()> {
         let count = self.methods.len() + self.tools.len();
         ensure!(
-            count <= MOST_SYSTEMS,
-            WrongCall(format!("{count} conditions are more than the limit of {MOST_SYSTEMS}"))
+            count <= MAX_SYSTEMS,
+            WrongCall(format!("{count} conditions are more than the limit of {MAX_SYSTEMS}"))
         );
         let mut names = HashSet::new();
         let methods = self.methods.iter().map(|method| method.spelled());
@@ -114,7 +114,7 @@ impl Conditions<'_> {
     }
 
     /// The other tools' tracks. Those of an only recording may lie in a tool's folder itself.
-    pub fn brought(
+    pub fn of_other_tools(
         &self,
         Subject { found, results, .. }: &Subject,
         is_only: bool,

@@ -1,4 +1,4 @@
-//! Connections: each carries one request, and none can hold the server up or use up its files.
+//! Connections: each carries one request, and none can block the server or exhaust its file descriptors.
 
 use std::{io, net::TcpListener, sync::Arc, time::Duration};
 
@@ -13,12 +13,12 @@ use tokio::{net::TcpStream, runtime, sync::Semaphore, task, time};
 
 /// More connections wait their turn. With the files that are being read and written, this stays
 /// under the 256 that macOS lets a process open.
-const MOST_CONNECTIONS: usize = 192;
-const MOST_REQUESTS_AT_WORK: usize = 16;
+const MAX_CONNECTIONS: usize = 192;
+const MAX_CONCURRENT_REQUESTS: usize = 16;
 /// A connection that has asked for nothing by then is closed.
-const PATIENCE: Duration = Duration::from_secs(10);
+const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
 /// Enough for the longest stimulus over a slow line.
-const LONGEST_CONNECTION: Duration = Duration::from_secs(600);
+const CONNECTION_TIMEOUT: Duration = Duration::from_secs(600);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
 /// In bytes: room for the longest comment with every character escaped.
 const LARGEST_BODY: usize = 32 * 1024;
@@ -32,12 +32,12 @@ type Responder = Arc<dyn Fn(&Request) -> Response + Send + Sync>;
 pub fn serve(socket: TcpListener, respond: Responder) -> io::Result<()> {
     socket.set_nonblocking(true)?;
     let runtime =
-        runtime::Builder::new_current_thread().enable_all().max_blocking_threads(MOST_REQUESTS_AT_WORK).build()?;
+        runtime::Builder::new_current_thread().enable_all().max_blocking_threads(MAX_CONCURRENT_REQUESTS).build()?;
     runtime.block_on(async {
         let socket = tokio::net::TcpListener::from_std(socket)?;
-        let places = Arc::new(Semaphore::new(MOST_CONNECTIONS));
-        while let Ok(place) = Arc::clone(&places).acquire_owned().await {
-            // This fails when the other side has given up, or until a file is free again.
+        let permits = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+        while let Ok(place) = Arc::clone(&permits).acquire_owned().await {
+            // This fails if the client has gone, or while no file descriptor is free.
             let Ok((stream, _)) = socket.accept().await else {
                 time::sleep(PAUSE_AFTER_FAILURE).await;
                 continue;
@@ -45,7 +45,7 @@ pub fn serve(socket: TcpListener, respond: Responder) -> io::Result<()> {
             let respond = Arc::clone(&respond);
             task::spawn(async move {
                 // A listener who has closed the tab needs no response.
-                let _ = time::timeout(LONGEST_CONNECTION, converse(stream, respond)).await;
+                let _ = time::timeout(CONNECTION_TIMEOUT, serve_connection(stream, respond)).await;
                 drop(place);
             });
         }
@@ -53,7 +53,7 @@ pub fn serve(socket: TcpListener, respond: Responder) -> io::Result<()> {
     })
 }
 
-async fn converse(stream: TcpStream, respond: Responder) -> hyper::Result<()> {
+async fn serve_connection(stream: TcpStream, respond: Responder) -> hyper::Result<()> {
     let service = service_fn(|request: hyper::Request<Incoming>| {
         let respond = Arc::clone(&respond);
         async move {
@@ -64,6 +64,6 @@ async fn converse(stream: TcpStream, respond: Responder) -> hyper::Result<()> {
         }
     });
     let mut options = http1::Builder::new();
-    options.timer(TokioTimer::new()).header_read_timeout(PATIENCE).keep_alive(false);
+    options.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).keep_alive(false);
     options.serve_connection(TokioIo::new(stream), service).await
 }

@@ -39,7 +39,7 @@ pub fn tables<'a>(listeners: impl Iterator<Item = &'a Listener>) -> Vec<Table> {
     let answers = listeners.flat_map(Listener::counted_answers).map(|(_, answer)| answer);
     let (rated, chosen): (Vec<_>, Vec<_>) = answers.partition(|answer| answer.kind == Kind::Mushra);
 
-    // A system that was spared the hardest scenes would look better than it is beside the others.
+    // A system that is missing from the hardest trials would have too high a mean.
     let systems: BTreeSet<_> =
         rated.iter().flat_map(|answer| answer.ratings.keys()).filter(|name| !is_control(name)).collect();
     let has_all = |answer: &&Answer| systems.iter().all(|&system| answer.ratings.contains_key(system));

@@ -28,7 +28,7 @@ use super::{
 };
 use crate::command::present;
 
-const MOST_LISTENERS: usize = 10_000;
+const MAX_LISTENERS: usize = 10_000;
 const SCRIPTS: [(&str, &str); 9] = [
     ("dom.js", present::DOM),
     ("main.js", include_str!("assets/main.js")),
@@ -94,7 +94,7 @@ impl Server {
         http::serve(socket, Arc::new(move |request| self.respond(request))).context("the server cannot start")
     }
 
-    /// The test, once no answer is being written.
+    /// Locks the test, which waits for an answer that is being written.
     pub fn store(&self) -> MutexGuard<'_, Store> {
         self.store.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -153,7 +153,7 @@ impl Server {
         let id = match store.find(name) {
             Some(id) if enrolment.resume => id,
             Some(_) => return Err(Refusal::Because(409, "Someone has begun under this name.")),
-            None if store.listeners.len() >= MOST_LISTENERS => return Err(Refusal::Because(503, "This test is full.")),
+            None if store.listeners.len() >= MAX_LISTENERS => return Err(Refusal::Because(503, "This test is full.")),
             None => {
                 let id = store.enrol(name).map_err(Refusal::Failed)?;
                 (self.say)(format!("{name} has begun"));
@@ -205,7 +205,7 @@ fn state(store: &Store, id: &str) -> Result<Reply, Refusal> {
     Ok(("application/json", state.to_string().into()))
 }
 
-/// Another site's form cannot send this type, and its scripts would have to ask first.
+/// Against CSRF: a form cannot send this content type, and a script needs a CORS preflight for it.
 fn body<T: DeserializeOwned>(request: &Request) -> Result<T, Refusal> {
     if !guard::header(request, "Content-Type").is_some_and(|kind| kind.starts_with("application/json")) {
         return Err(Refusal::Because(415, "The request must be JSON."));

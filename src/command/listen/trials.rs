@@ -75,9 +75,9 @@ impl Design<'_> {
         let references: Vec<_> = references::files_of(path)?.into_iter().map(Sound::new).collect();
         let count = Some(references.len()).filter(|&count| count > 0);
         let mut systems = self.conditions.separated(subject, count, &self.folder.join("separated"), note)?;
-        let mut brought = self.conditions.brought(subject, is_only, note)?;
-        let _copies = self.bring_into_step(&mut brought, &mixture, rate, note)?;
-        systems.extend(brought);
+        let mut others = self.conditions.of_other_tools(subject, is_only, note)?;
+        let _copies = self.bring_into_step(&mut others, &mixture, rate, note)?;
+        systems.extend(others);
 
         let name = subject.found.name.to_string_lossy().into_owned();
         let scene = Scene { design: self, name, rate, mixture, systems, note };

@@ -8,7 +8,7 @@ use crate::{Acoustics, Band, command::text::counted};
 const NOISY_DB: f32 = 25.0;
 /// ... and quiet from this on.
 const QUIET_DB: f32 = 35.0;
-/// Hum is told of from this far under the mean level. The ear is dull to it, so that is nearer than for other noise.
+/// Hum is reported if it is less than this far under the mean level. The margin is small, as the ear is insensitive there.
 const HUM_DB: f32 = 10.0;
 /// Dry speech itself takes about 0.1 s to die away.
 const DRY_SECONDS: f32 = 0.15;

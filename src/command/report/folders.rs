@@ -13,7 +13,7 @@ pub fn of_inputs(manifest: &Manifest) -> impl Iterator<Item = PathBuf> {
 }
 
 /// `message` without these folders before the names in it. A path may have been typed from anywhere
-/// above, so every ending of a folder's path goes too.
+/// above, so every suffix of a folder's path is removed too.
 pub fn strip(message: &str, folders: &[PathBuf]) -> String {
     let mut ways = Vec::new();
     for folder in folders {

@@ -50,7 +50,7 @@ pub fn write_index(out: &Path, searched: &[PathBuf], recordings: &[Found], liste
         let page = found.name.join(PAGE);
         // A recording that has failed may still have the report of an earlier run.
         let has_page = !listed.has_failed && out.join(&page).is_file();
-        // The report learns from its address how far up the index is, so one that is passed on has no dead link.
+        // The link passes the index's depth to the report, which shows no link back when it is opened directly.
         let link = has_page.then(|| format!("{}#index={}", link(&page), found.name.components().count()));
         context! {
             name,

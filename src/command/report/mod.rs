@@ -39,7 +39,7 @@ use {drawing::Drawn, rows::Row};
 pub const PAGE: &str = "report.html";
 const ASSETS: &str = "report";
 const STYLE: &str = include_str!("assets/report.css");
-/// The modules that `report.js` imports. The page carries them, since one on disk may load none.
+/// The modules that `report.js` imports. They are inlined, since a page opened from disk cannot import modules.
 const MODULES: [(&str, &str); 4] = [
     ("dom.js", present::DOM),
     ("loading.js", include_str!("assets/loading.js")),

@@ -147,7 +147,7 @@ struct TrackRow<'a> {
 impl<'a> TrackRow<'a> {
     fn new(folder: &'a Path, manifest: &'a Manifest, number: usize, track: &'a Track) -> Result<Self> {
         let reader = TrackReader::open(folder, manifest, track)?;
-        // Not the track's own name, which could be that of another row's file.
+        // Named by number, since a speaker's name could collide with another row's file.
         let drawing = Drawing::new(
             folder,
             manifest,

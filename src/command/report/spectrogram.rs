@@ -12,7 +12,7 @@ use crate::command::present::whole_number;
 
 const ROWS: usize = 128;
 /// Past this many columns, each is the mean of several frames.
-const MOST_COLUMNS: usize = 8192;
+const MAX_COLUMNS: usize = 8192;
 /// The frames in a tile: about a minute.
 const TILE_COLUMNS: usize = 4096;
 /// Short enough to show syllables, and long enough to show a voice's harmonics.
@@ -55,7 +55,7 @@ impl Spectrogram {
     pub fn new(rate: u32, length: usize, brightest: f32) -> Self {
         let size = ((FRAME_SECONDS * rate as f32) as usize).next_power_of_two();
         let frames = (length / (size / 2)).max(1);
-        let frames_per_column = frames.div_ceil(MOST_COLUMNS);
+        let frames_per_column = frames.div_ceil(MAX_COLUMNS);
         let columns = frames.div_ceil(frames_per_column);
         // With this, the rows of a frame add up to its power.
         let gain = (16.0_f32 / 3.0).sqrt() / size as f32;

@@ -33,7 +33,7 @@ pub(super) fn set_aside(folder: &Path, scratch: &Path) -> io::Result<()> {
     for name in earlier.files().map(String::as_str).chain([MANIFEST]) {
         let (original, copy) = (folder.join(name), scratch.join(name));
         fs::create_dir_all(copy.parent().unwrap_or(scratch))?;
-        // A second name costs nothing, where the file system has them.
+        // A hard link takes no space, where the file system has them.
         fs::hard_link(&original, &copy).or_else(|_| fs::copy(&original, &copy).map(drop))?;
     }
     fs::rename(scratch, &aside)?;

@@ -84,14 +84,14 @@ impl Destination {
         }
     }
 
-    /// Waits until some staged files are on the disk, so that a power cut cannot leave them listed but hollow.
+    /// Waits until some staged files are on the disk, so that a power cut cannot leave them listed but empty.
     fn sync(&self, names: &[impl AsRef<Path>]) -> Result<()> {
         names.iter().try_for_each(|name| {
             sync_file(&self.staged().join(name)).with_context(|| self.folder.join(name).display().to_string())
         })
     }
 
-    /// Hashes the staged files, and writes their list, while they go to the disk. Files that wait for it together share one wait.
+    /// Hashes the staged files and writes their list while they are synced. Concurrent syncs share one flush of the disk.
     fn seal(&self, manifest: &mut Manifest) -> Result<()> {
         let names = &manifest.files.clone();
         thread::scope(|scope| {
@@ -118,7 +118,7 @@ impl Destination {
             })?;
             let done = work();
             drop(working);
-            // The system tells of a failed write only once.
+            // fsync reports a failed write only once, so this error must not be dropped.
             done.and_then(|done| joined(syncs).map(|()| done))
         })
     }
@@ -131,7 +131,7 @@ impl Destination {
         self.seal(&mut manifest)?;
         let mut arriving: Vec<_> = manifest.digests.clone().into_iter().flatten().collect();
         arriving.push((MANIFEST.to_owned(), Digest::of(&self.staged().join(MANIFEST))?));
-        // Asked before the check, so that a result which appears after it is not taken for one that may go.
+        // Read before the check, so that a result which appears after the check is not replaced.
         let is_new = !self.folder.exists();
         self.check(&manifest.files)?;
         if is_new {

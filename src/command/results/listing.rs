@@ -33,7 +33,7 @@ impl Listing {
         self.manifest.files.iter().filter(move |name| was_written(name) && is_plain_file(&self.folder, name))
     }
 
-    /// Whether one of the [`Listing::files`] holds somebody's work: neither what was written, nor nothing.
+    /// Whether one of the [`Listing::files`] has been edited: it is not empty, and differs from what was written.
     pub fn is_edited(&self, name: &str) -> bool {
         let path = self.folder.join(name);
         let modified = |path: &Path| fs::metadata(path).and_then(|found| found.modified()).ok();

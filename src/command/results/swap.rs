@@ -48,7 +48,7 @@ impl Swap<'_> {
         for (from, to) in self.begin(leaving, arriving)? {
             let is_leaving = to.starts_with(self.work);
             let moved = move_file(&from, &to);
-            // A name that is to leave may be free, or be another spelling of one that has left.
+            // The file may not exist, or may have been moved already under another letter case.
             let (moved, place) = if is_leaving { (unless_missing(moved), from) } else { (moved, to) };
             moved.with_context(|| format!("{}: it cannot be written", place.display()))?;
         }
@@ -73,7 +73,7 @@ impl Swap<'_> {
     /// again. Returns a warning for each file that was kept under another name.
     pub fn settle(&self) -> Result<Vec<String>> {
         let [list, leaving, replaced] = [ARRIVING, LEAVING, REPLACED].map(|name| self.work.join(name));
-        // Anyone can leave a work folder, so no link in it is followed.
+        // A left-over work folder is untrusted, so no link in it is followed.
         let is_folder = |path: &Path| path.symlink_metadata().is_ok_and(|found| found.is_dir());
         if list.is_file() {
             let arriving: Vec<(String, Digest)> = serde_json::from_slice(&fs::read(&list)?).unwrap_or_default();

@@ -32,7 +32,7 @@ pub fn speaking_seconds(turns: &[Turn], track: usize) -> f64 {
     (seconds * 1000.0).round() / 1000.0
 }
 
-/// White space parts RTTM's fields, and pyannote reads them as CSV, in which a quote opens a longer one.
+/// RTTM's fields are separated by white space, and pyannote reads them as CSV, where `"` starts a quoted field.
 pub fn field(text: &str) -> String {
     text.replace(|c: char| c.is_whitespace() || c.is_control() || c == '"', "_")
 }

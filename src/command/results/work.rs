@@ -26,7 +26,7 @@ const REMOVALS: usize = 20;
 const REMOVAL_PAUSE: Duration = Duration::from_millis(10);
 
 /// The work folders of this process. It is held while a result is moved, which Ctrl-C must not interrupt.
-static AT_WORK: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+static IN_PROGRESS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 /// The sole right to write some files into a folder, and the place to prepare them. Dropping it removes that place.
 pub struct Work {
@@ -49,17 +49,17 @@ impl Work {
     pub fn claim(target: &Path, folder: &Path, inputs: &[PathBuf]) -> Result<Self> {
         let shown = target.display();
         let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
-        let mut at_work = at_work();
+        let mut in_progress = in_progress();
         settle_left_over(target, folder, inputs)?;
         let path = work_folders(target).next().with_context(|| format!("{shown}: there is no such place"))?;
         let busy = || format!("{shown}: another unmix is writing there");
         let own = fs::create_dir_all(&path).and_then(|()| lock(&path));
         let own = own.with_context(|| format!("{shown}: cannot write there"))?.with_context(busy)?;
         fs::create_dir(path.join(STAGED)).with_context(|| shown.to_string())?;
-        at_work.push(path.clone());
-        drop(at_work);
+        in_progress.push(path.clone());
+        drop(in_progress);
         let work = Self { path, folder: folder.to_owned(), inputs: inputs.to_vec(), lock: Some(own) };
-        // A run that began while a folder on the way was missing works further up. Each looks only once it holds its
+        // A run that began before a parent folder existed has its work folder higher up. Each run looks only once it holds its
         // own lock, so that of two runs at least one sees the other.
         ensure!(!work_folders(target).any(|other| other != work.path && matches!(lock(&other), Ok(None))), busy());
         Ok(work)
@@ -77,7 +77,7 @@ impl Work {
 
     /// Makes the staged files the folder, in one step. It fails if that has appeared meanwhile and holds anything.
     pub(super) fn create_folder(self, arriving: &Arrivals) -> io::Result<()> {
-        let _uninterrupted = at_work();
+        let _uninterrupted = in_progress();
         let folder: PathBuf = path::absolute(&self.folder)?.components().collect();
         let parent = folder.parent().unwrap_or(&folder);
         fs::create_dir_all(parent)?;
@@ -92,7 +92,7 @@ impl Work {
 
     /// Exchanges the files `leaving` for the staged ones, all or none. Returns a warning for each that was kept.
     pub fn exchange(mut self, leaving: &[String], arriving: &Arrivals, unlisted: Unlisted) -> Result<Vec<String>> {
-        let mut at_work = at_work();
+        let mut in_progress = in_progress();
         let swap = Swap { work: &self.path, folder: &self.folder, inputs: &self.inputs };
         let mut moved = swap.run(leaving, arriving);
         if unlisted == Unlisted::Delete {
@@ -100,7 +100,7 @@ impl Work {
         }
         let settled = swap.settle().with_context(|| unsettled(&self.path));
         if settled.is_err() {
-            at_work.retain(|work| *work != self.path);
+            in_progress.retain(|work| *work != self.path);
             self.lock = None;
         }
         settled.and_then(|warnings| moved.map(|()| warnings))
@@ -109,8 +109,8 @@ impl Work {
 
 impl Drop for Work {
     fn drop(&mut self) {
-        let mut at_work = at_work();
-        at_work.retain(|work| *work != self.path);
+        let mut in_progress = in_progress();
+        in_progress.retain(|work| *work != self.path);
         if let Some(lock) = self.lock.take() {
             remove(&self.path, lock);
         }
@@ -119,7 +119,7 @@ impl Drop for Work {
 
 /// Settles and removes the work on `folder` that killed runs left. That restores a result which one was replacing.
 pub fn clear_up(folder: &Path, inputs: &[PathBuf]) -> Result<()> {
-    let _uninterrupted = at_work();
+    let _uninterrupted = in_progress();
     settle_left_over(folder, folder, inputs)
 }
 
@@ -155,8 +155,8 @@ fn remove(work: &Path, lock: File) {
 
 /// Removes all unfinished results. No other is begun or put in place until `exit` returns.
 pub fn abandon_all(exit: impl FnOnce()) {
-    let at_work = at_work();
-    for work in at_work.iter() {
+    let in_progress = in_progress();
+    for work in in_progress.iter() {
         // Renamed first, as other threads go on creating files under the old name.
         let abandoned = work.with_extension(ABANDONED);
         let _ = fs::remove_dir_all(if fs::rename(work, &abandoned).is_ok() { &abandoned } else { work });
@@ -165,7 +165,7 @@ pub fn abandon_all(exit: impl FnOnce()) {
 }
 
 /// Where the work on `target` may lie: in it, or in a folder above, as far as those exist. The
-/// first is on its file system. Each name depends only on the way down, so the next run finds it again.
+/// first is on its file system. Each name depends only on the relative path, so the next run finds it again.
 fn work_folders(target: &Path) -> impl Iterator<Item = PathBuf> {
     let target = path::absolute(target).unwrap_or_default();
     let within = |home: &Path| {
@@ -186,8 +186,8 @@ fn lock(work: &Path) -> io::Result<Option<File>> {
     Ok((!matches!(file.try_lock(), Err(TryLockError::WouldBlock))).then_some(file))
 }
 
-fn at_work() -> MutexGuard<'static, Vec<PathBuf>> {
-    AT_WORK.lock().unwrap_or_else(PoisonError::into_inner)
+fn in_progress() -> MutexGuard<'static, Vec<PathBuf>> {
+    IN_PROGRESS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

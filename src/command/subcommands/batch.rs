@@ -99,7 +99,7 @@ pub fn run(args: &Args, pool: &ThreadPool) -> Result<()> {
         table.display()
     );
     let list = segments::list_path(out, args.shard);
-    // Without --clips, a list that is there is kept true.
+    // An existing list is updated even without --clips.
     let has_list = segments::is_as_written(&list);
     ensure!(
         !settings.transcription.clips || has_list || !list.exists(),
@@ -109,7 +109,7 @@ pub fn run(args: &Args, pool: &ThreadPool) -> Result<()> {
 
     let has_index = args.settings.report || report::has_index(out);
     if has_index && !args.settings.report {
-        // This run may take reports away, and may be stopped before it can list what is left.
+        // This run may delete reports and then be interrupted, which must not leave an index with dead links.
         let unlisted: Vec<_> = all.iter().map(|_| None).collect();
         report::write_index(out, &args.folders, &all, &unlisted)?;
     }

@@ -80,7 +80,7 @@ pub fn run(args: &Args) -> Result<()> {
     let inner = inner.file_name().unwrap_or_default().display();
     let reference_name =
         |source: &Source| format!("{inner}/{}", references::file_name(&source.name(), source.reference_microphone));
-    // The mixture arrives last and leaves first, so that it never lies beside another's references.
+    // The old mixture is removed first and the new one is moved in last, so neither has the other's references.
     let names: Vec<_> = recipe.sources.iter().map(reference_name).chain([name.to_owned()]).collect();
     let reference_paths: Vec<_> = names[..recipe.sources.len()].iter().map(|name| folder.join(name)).collect();
     let inputs = recipe.sources.iter().flat_map(|source| [Some(&source.file), source.response.as_ref()]);

@@ -1,4 +1,4 @@
-//! A file a subcommand: its arguments, and what it prints.
+//! One file for each subcommand: its arguments, and what it prints.
 
 pub mod batch;
 pub mod debleed;

@@ -1,4 +1,4 @@
-//! What `separate` and `debleed` share: doing one recording, and telling of its result.
+//! What `separate` and `debleed` share: processing one recording, and printing its summary.
 
 use std::{
     fs,
@@ -99,7 +99,7 @@ fn summary(manifest: &Manifest, folder: &Path, seconds: f64) -> Vec<String> {
 fn measures(manifest: &Manifest, track: &Track) -> String {
     let name = microphone_name(manifest, track).map(|name| format!(" ({name})")).unwrap_or_default();
     let mut parts = vec![format!("level {:5.1} dB at microphone {}{name}", track.level_db, track.microphone)];
-    // A channel's name is not in that of its file.
+    // A file of several channels is not named after their speakers.
     parts.extend(track.channel.and(track.speaker.clone()));
     match track.speaking_seconds {
         None => parts.push("what went to no track".into()),

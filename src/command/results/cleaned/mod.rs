@@ -34,8 +34,8 @@ pub struct Storage<'a> {
 
 pub struct CleanedFiles {
     files: Vec<CleanedFile>,
-    /// The recording once more, if it has channels past the microphones, which are only to be aligned.
-    passengers: Option<Files>,
+    /// A second reader of the recording, for the channels that are aligned and not cleaned.
+    unpicked: Option<Files>,
     meters: Vec<Meter>,
     /// The samples that have been taken.
     position: usize,
@@ -57,7 +57,7 @@ enum Origin {
     /// This track of the blocks.
     Cleaned(usize),
     /// This channel of the recording.
-    Passenger(usize),
+    Unpicked(usize),
     Input,
 }
 
@@ -65,13 +65,13 @@ impl CleanedFiles {
     pub fn new(
         storage: Storage,
         plan: Vec<Planned>,
-        passengers: Option<Files>,
+        unpicked: Option<Files>,
         summary: &Summary,
         speakers: &[Option<String>],
     ) -> Result<Self> {
         let create = |(name, planned)| CleanedFile::create(storage, name, planned, summary);
         let files = plan::names_after(speakers, &plan).into_iter().zip(plan).map(create).collect::<Result<_>>()?;
-        Ok(Self { files, passengers, meters: vec![Meter::default(); summary.microphones.len()], position: 0 })
+        Ok(Self { files, unpicked, meters: vec![Meter::default(); summary.microphones.len()], position: 0 })
     }
 
     /// The entry of a microphone, whose `number` is the user's.
@@ -93,9 +93,9 @@ impl Sink for CleanedFiles {
         let length = block.tracks.dim().2;
         let samples = self.position..self.position + length;
         self.position = samples.end;
-        let passengers = self.passengers.as_mut().map(|files| files.read(length)).transpose()?.unwrap_or_default();
+        let unpicked = self.unpicked.as_mut().map(|files| files.read(length)).transpose()?.unwrap_or_default();
         self.meters.par_iter_mut().enumerate().for_each(|(row, meter)| meter.add(block.tracks.slice(s![row, 0, ..])));
-        self.files.par_iter_mut().try_for_each(|file| file.write(block, &passengers, &samples))
+        self.files.par_iter_mut().try_for_each(|file| file.write(block, &unpicked, &samples))
     }
 
     fn finish(self: Box<Self>, numbers: &[usize]) -> Result<Written> {
@@ -122,7 +122,7 @@ impl CleanedFile {
             Some(row) if row < summary.microphones.len() && !(planned.is_unmoved && is_dead(row)) => {
                 Origin::Cleaned(row)
             }
-            Some(row) if !planned.is_unmoved => Origin::Passenger(row),
+            Some(row) if !planned.is_unmoved => Origin::Unpicked(row),
             _ => Origin::Input,
         };
         let origins: Vec<_> = planned.rows.iter().map(origin).collect();
@@ -143,7 +143,7 @@ impl CleanedFile {
     }
 
     /// Writes this file's share of a block, which holds the recording's `samples`.
-    fn write(&mut self, block: &Block, passengers: &Array2<f32>, samples: &Range<usize>) -> Result<()> {
+    fn write(&mut self, block: &Block, unpicked: &Array2<f32>, samples: &Range<usize>) -> Result<()> {
         let shared = self.planned.span.start.max(samples.start)..self.planned.span.end.min(samples.end);
         if shared.is_empty() {
             return Ok(());
@@ -159,7 +159,7 @@ impl CleanedFile {
                         removed.row_mut(channel).assign(&block.tracks.slice(s![row, 1, within.clone()]));
                     }
                 }
-                Origin::Passenger(row) => kept.row_mut(channel).assign(&passengers.slice(s![row, within.clone()])),
+                Origin::Unpicked(row) => kept.row_mut(channel).assign(&unpicked.slice(s![row, within.clone()])),
                 Origin::Input => {}
             }
         }

@@ -98,7 +98,7 @@ pub fn plan(recording: &Files) -> Vec<Planned> {
         if is_unmoved(file) {
             return Planned { span: start..span.end.max(as_it_was.span.end), ..as_it_was };
         }
-        // Its markers would point at other sounds now.
+        // The input's markers would be at the wrong times.
         let time_reference = recording.time_reference().map(|first| first.saturating_add(start as u64));
         let metadata = time_reference.map(Metadata::starting_at).unwrap_or_default();
         Planned { span, is_unmoved: false, rate, metadata, ..as_it_was }

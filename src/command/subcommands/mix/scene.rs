@@ -14,7 +14,7 @@ use rubato::{Fft, FixedSync, Resampler, audioadapter_buffers::direct::Sequential
 use super::recipe::{Recipe, Source};
 
 /// The most samples in a mixture or an input, over all its channels: 1 GiB of them.
-const MOST_SAMPLES: usize = 1 << 28;
+const MAX_SAMPLES: usize = 1 << 28;
 /// The largest sample of a mixture and its references, unless the recipe gives it.
 const PEAK_DB: f32 = -3.0;
 
@@ -22,11 +22,11 @@ pub struct Scene {
     pub rate: u32,
     length: usize,
     seed: u64,
-    voices: Vec<Voice>,
+    sources: Vec<LoadedSource>,
 }
 
 /// One source, ready to render.
-struct Voice {
+struct LoadedSource {
     dry: Array1<f32>,
     start: usize,
     propagation: Propagation,
@@ -54,35 +54,36 @@ impl Scene {
         ensure!(recipe.microphones.len() <= Options::MAX_MICROPHONES, Error::TooManyChannels(recipe.microphones.len()));
 
         let mut microphones = Some(recipe.microphones.len()).filter(|&count| count > 0);
-        let mut voices = Vec::new();
+        let mut sources = Vec::new();
         let mut sway_seeds = fastrand::Rng::with_seed(seed);
         for (number, source) in (1..).zip(&recipe.sources) {
-            let voice = Voice::load(recipe, source, rate, microphones, sway_seeds.u64(..))
+            let loaded = LoadedSource::load(recipe, source, rate, microphones, sway_seeds.u64(..))
                 .with_context(|| format!("source {number}"))?;
-            microphones = Some(voice.propagation.microphones());
-            voices.push(voice);
+            microphones = Some(loaded.propagation.microphones());
+            sources.push(loaded);
         }
 
-        let last_echo = |voice: &Voice| voice.start.saturating_add(voice.dry.len() + voice.propagation.taps() - 1);
+        let last_echo =
+            |loaded: &LoadedSource| loaded.start.saturating_add(loaded.dry.len() + loaded.propagation.taps() - 1);
         let length = match recipe.seconds {
             Some(seconds) => samples_in(seconds, rate),
-            None => voices.iter().map(last_echo).max().unwrap_or(0),
+            None => sources.iter().map(last_echo).max().unwrap_or(0),
         };
-        let longest = MOST_SAMPLES / microphones.unwrap_or(1);
+        let longest = MAX_SAMPLES / microphones.unwrap_or(1);
         ensure!(
             length <= longest,
             "the scene is over the limit of {} s for its rate and microphones",
             longest / rate as usize
         );
-        if let Some(late) = voices.iter().position(|voice| voice.start >= length) {
+        if let Some(late) = sources.iter().position(|loaded| loaded.start >= length) {
             bail!("source {} starts after the scene has ended", late + 1);
         }
-        Ok(Self { rate, length, seed, voices })
+        Ok(Self { rate, length, seed, sources })
     }
 
     /// One source as the microphones hear it, as (microphones, samples).
     pub fn image(&self, source: usize) -> Result<Array2<f32>> {
-        let Voice { dry, start, propagation } = &self.voices[source];
+        let LoadedSource { dry, start, propagation } = &self.sources[source];
         let kept = dry.len().min(self.length - start);
         let mut placed = Array1::zeros(self.length);
         placed.slice_mut(s![*start..start + kept]).assign(&dry.slice(s![..kept]));
@@ -96,10 +97,10 @@ impl Scene {
 
     /// The mixture, and the gain that was applied to it and that its images need too.
     pub fn mixture(&self, recipe: &Recipe) -> Result<(Array2<f32>, f32)> {
-        let microphones = self.voices[0].propagation.microphones();
+        let microphones = self.sources[0].propagation.microphones();
         let mut mixture = Array2::zeros((microphones, self.length));
         let mut loudest = 0.0_f32;
-        for source in 0..self.voices.len() {
+        for source in 0..self.sources.len() {
             let image = self.image(source)?;
             ensure!(peak(&image) > 0.0, "source {} is silent throughout the scene", source + 1);
             loudest = loudest.max(peak(&image));
@@ -123,7 +124,7 @@ impl Scene {
     }
 }
 
-impl Voice {
+impl LoadedSource {
     /// `microphones` is their number, if it is known already.
     fn load(recipe: &Recipe, source: &Source, rate: u32, microphones: Option<usize>, sway_seed: u64) -> Result<Self> {
         let propagation = Propagation::load(recipe, source, rate, sway_seed)?;
@@ -164,7 +165,7 @@ impl Propagation {
             (None, None, Some(path)) => {
                 ensure!(source.sway == 0.0, "a measured `response` cannot `sway`: give a `position` in a `room`");
                 let (responses, own_rate) = read_at_rate(path, rate, recipe.seconds)?;
-                // Resampling keeps the height of the taps, and a filter's gain is their sum.
+                // Resampling changes the number of taps and so the filter's gain, which is scaled back.
                 Ok(Self::Fixed(responses * (own_rate as f32 / rate as f32)))
             }
             _ => bail!("give one of `position`, `walk` and `response`"),
@@ -196,8 +197,8 @@ fn read_at_rate(path: &Path, rate: u32, seconds: Option<f64>) -> Result<(Array2<
     // One second more keeps the resampler's edge out of the scene.
     let length = reader.length().min(samples_in(seconds.unwrap_or(f64::INFINITY) + 1.0, own_rate));
     let stretch = (f64::from(rate) / f64::from(own_rate)).max(1.0);
-    let fits = (channels * length) as f64 * stretch <= MOST_SAMPLES as f64;
-    ensure!(fits, "{}: is over the limit of {MOST_SAMPLES} samples", path.display());
+    let fits = (channels * length) as f64 * stretch <= MAX_SAMPLES as f64;
+    ensure!(fits, "{}: is over the limit of {MAX_SAMPLES} samples", path.display());
     let samples = reader.read(length)?;
     ensure!(samples.iter().all(|sample| sample.is_finite()), "{}: a sample is not a finite number", path.display());
     if own_rate == rate {
