@@ -155,14 +155,14 @@ impl<'a> Clustering<'a> {
         MOTION_UNIT * moved / weight
     }
 
-    /// The share of the talkers' observations that are near another talker's in time.
-    pub fn overlap(self, clusters: &[Cluster]) -> f32 {
+    /// For each talker, the share of their observations that are near another talker's in time.
+    pub fn overlaps(self, clusters: &[Cluster]) -> Vec<f32> {
         let labels = self.labels(clusters);
-        let members = clusters.iter().flat_map(|cluster| &cluster.members);
         let is_overlapped = |&&member: &&usize| {
             self.near(member).any(|other| labels[other].is_some() && labels[other] != labels[member])
         };
-        members.clone().filter(is_overlapped).count() as f32 / members.count().max(1) as f32
+        let share = |members: &[usize]| members.iter().filter(is_overlapped).count() as f32 / members.len() as f32;
+        clusters.iter().map(|cluster| share(&cluster.members)).collect()
     }
 
     /// The cluster of each observation.

@@ -36,9 +36,11 @@ pub struct Excerpt {
 
 impl Excerpt {
     /// How many of the talkers who are plainly heard in it are blends of others. Without a room the separation is exact, so
-    /// there are no more sources than it has components before the first that is only noise.
+    /// no more sound at once than it has components before the first that is only noise. One who is mostly alone is no blend.
     fn blends(&self, clustering: Clustering, talkers: &[Cluster]) -> usize {
-        let heard = talkers.iter().filter(|cluster| clustering.weight_during(cluster, &self.seconds) > PLAIN).count();
+        let is_heard = |cluster: &Cluster| clustering.weight_during(cluster, &self.seconds) > PLAIN;
+        let overlaps = talkers.iter().zip(clustering.overlaps(talkers));
+        let heard = overlaps.filter(|&(cluster, overlap)| overlap > 0.5 && is_heard(cluster)).count();
         let sources = self.novelties.iter().position(|&novelty| novelty < ECHO && !self.room);
         sources.map_or(0, |sources| heard.saturating_sub(sources.max(1)))
     }

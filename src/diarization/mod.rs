@@ -127,13 +127,17 @@ impl Observer {
 }
 
 impl Diarization {
+    fn clustering(&self) -> Clustering<'_> {
+        Clustering { observations: &self.observations, metric: self.metric }
+    }
+
     pub fn talkers(&self) -> usize {
         self.count.located.len() + self.count.unlocated
     }
 
     /// The mean squared distance that a talker moves in a second: near 0 for people who sit, and about 1 or more with a walker.
     pub fn motion(&self) -> f32 {
-        Clustering { observations: &self.observations, metric: self.metric }.motion(&self.count.located)
+        self.clustering().motion(&self.count.located)
     }
 
     /// When a talker is first heard, in seconds; never, for one who is not located.
@@ -162,7 +166,9 @@ impl Diarization {
 
     /// The share of the talkers' observations that are made while another talker is heard.
     pub fn overlap(&self) -> f32 {
-        Clustering { observations: &self.observations, metric: self.metric }.overlap(&self.count.located)
+        let counts = self.count.located.iter().map(|cluster| cluster.members.len() as f32);
+        let overlaps = self.clustering().overlaps(&self.count.located);
+        counts.clone().zip(overlaps).map(|(count, share)| count * share).sum::<f32>() / counts.sum::<f32>().max(1.0)
     }
 
     /// Whether there are talkers, and the sound of each reaches all the microphones at about the same time.

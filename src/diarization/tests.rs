@@ -128,6 +128,10 @@ fn without_a_room_a_cluster_that_the_separation_does_not_show_is_a_blend() {
         count(clustering(&observations), &[excerpt], None).located.len()
     };
     assert_eq!([true, false].map(counted), [3, 2]);
+
+    let in_turn = observed(0..90, |tenth| Some([-300.0, 300.0, 0.0][usize::from(tenth / 30)]));
+    let excerpt = Excerpt { seconds: 0.0..9.0, novelties: vec![2.5, 0.4, 0.05], room: false };
+    assert_eq!(count(clustering(&in_turn), &[excerpt], None).located.len(), 3);
 }
 
 #[test]
