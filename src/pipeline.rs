@@ -7,7 +7,7 @@
 //!
 //! Under `full`, all of it runs only on the band that holds sound, at a lower rate if that will do.
 
-use ndarray::Array2;
+use ndarray::{Array2, ArrayViewMut1, s};
 use rayon::prelude::*;
 
 use crate::diarization::activity::Evidence;
@@ -17,10 +17,10 @@ use crate::lanes::prelude::*;
 use crate::separation::estimate::{self, Estimate};
 use crate::separation::framing::{Framing, Situation, stride};
 use crate::separation::ica::components::{Search, aligned_ica};
-use crate::separation::refine;
 use crate::separation::reverberate::{Target, early_sound, reverberate};
 use crate::separation::treble::Treble;
 use crate::separation::wpe::dereverberate;
+use crate::separation::{pre_echo, refine};
 use crate::stft::Stft;
 use crate::{Method, Options};
 
@@ -114,6 +114,22 @@ impl<S: Simd> Sources<S> {
 
     /// The `wanted` sources at a microphone, made from source n's estimate at channel `references[n]`.
     pub fn heard_at(&self, target: &Target, references: &[usize], wanted: &[usize], options: &Options) -> Array2<f32> {
+        let mut heard = self.with_treble(target, references, wanted, options);
+        if !self.is_linear() {
+            let (present, rate) = (s![target.present.clone()], self.framing.rate);
+            let limit = |row: ArrayViewMut1<f32>| {
+                pre_echo::limit(row.slice_move(present), target.signal.row(0).slice(present), rate)
+            };
+            heard.outer_iter_mut().into_par_iter().for_each(limit);
+        }
+        heard
+    }
+
+    fn is_linear(&self) -> bool {
+        self.estimates[0].gains.is_none()
+    }
+
+    fn with_treble(&self, target: &Target, references: &[usize], wanted: &[usize], options: &Options) -> Array2<f32> {
         let Some(hertz) = self.top_hertz else { return self.fitted(self.framing, target, references, wanted, options) };
         let treble = Treble::above(hertz, self.framing, target.signal);
         let stride = stride(self.framing.rate, hertz) as usize;
@@ -135,8 +151,7 @@ impl<S: Simd> Sources<S> {
             let images = self.estimates.par_iter().map(|tile| tile.images(framing.simd, sources, references));
             self.stft.synthesise(&images.collect::<Vec<_>>())
         };
-        let is_linear = self.estimates[0].gains.is_none();
-        if is_linear && wanted.iter().all(|&source| Some(references[source]) == target.channel) {
+        if self.is_linear() && wanted.iter().all(|&source| Some(references[source]) == target.channel) {
             dry(wanted)
         } else if options.dereverb {
             early_sound(framing, &dry(&(0..references.len()).collect::<Vec<_>>()), target, wanted)

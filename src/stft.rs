@@ -124,6 +124,10 @@ impl<S: Simd> Stft<S> {
         self.centre(frame) / self.rate as f32
     }
 
+    pub fn rate(&self) -> u32 {
+        self.rate
+    }
+
     pub fn size(&self) -> usize {
         self.size
     }

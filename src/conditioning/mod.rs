@@ -2,6 +2,7 @@
 
 mod bursts;
 pub mod declip;
+pub mod disturbance;
 mod processed;
 pub mod survey;
 pub mod swing;

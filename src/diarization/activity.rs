@@ -162,10 +162,15 @@ impl Activity {
         frame(seconds.start)..frame(seconds.end.max(seconds.start))
     }
 
+    /// A source's evidence within some seconds.
+    pub fn during(&mut self, source: usize, seconds: &Range<f32>) -> &mut [f32] {
+        let frames = self.within(seconds);
+        &mut self.sources[source][frames]
+    }
+
     /// Raises a source's evidence within some seconds.
     pub fn raise(&mut self, source: usize, seconds: &Range<f32>, onsets: f32) {
-        let frames = self.within(seconds);
-        self.sources[source][frames].iter_mut().for_each(|own| *own = own.max(onsets));
+        self.during(source, seconds).iter_mut().for_each(|own| *own = own.max(onsets));
     }
 
     /// Within some seconds, a source's evidence becomes one `row` of that of a block that begins at `start`, or else none.

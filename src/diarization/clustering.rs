@@ -11,6 +11,7 @@ use ndarray::Array2;
 use super::given::Given;
 use super::metric::Metric;
 use super::observation::Observation;
+use super::talker::Talker;
 use super::trajectory::{Filter, Trajectory};
 use crate::assignment::best_assignment;
 
@@ -32,11 +33,11 @@ const RECENT_SECONDS: f32 = 0.5;
 const ANY_TIME: f32 = 0.3;
 /// The evidence that makes a talker, in clear observations. The others' observations take this share of their weight off it,
 /// since they bring stray peaks.
-const EVIDENCE: f32 = 2.5;
+pub const EVIDENCE: f32 = 2.5;
 const STRAY_SHARE: f32 = 0.018;
 /// The share of its evidence that an observation keeps while another talker is heard within this time.
 const IN_COMPANY: f32 = 0.6;
-const COMPANY_SECONDS: f32 = 0.27;
+pub const COMPANY_SECONDS: f32 = 0.27;
 /// How many times likelier another talker's path has to make an observation for it to change hands.
 const FOLLOW: f32 = 2.0;
 /// A cluster is a given speaker's if it holds this share of what was observed in their turns.
@@ -82,18 +83,17 @@ impl<'a> Clustering<'a> {
         clusters
     }
 
-    /// For each of the `given` speakers, their observations if they have any. Each starts with the `found` cluster that agrees
-    /// best with their turns; or, if that is more another speaker's, with whatever was observed while they spoke alone.
-    pub fn of_speakers(self, given: &Given, found: &[Cluster]) -> Vec<Option<Cluster>> {
+    /// For each of the `given` speakers, their observations if they have any. Each starts with the `found` talker who agrees
+    /// best with their turns; or, if that is more another speaker, with whatever was observed while they spoke alone.
+    pub fn of_speakers(self, given: &Given, found: &[Talker]) -> Vec<Option<Talker>> {
         let speakers = 0..given.0.len();
         let speaking = |index: usize| {
             speakers.clone().filter(move |&speaker| given.speaks(speaker, self.observations[index].seconds))
         };
         let agreement = Array2::from_shape_fn((speakers.len(), found.len()), |(speaker, cluster)| {
-            let shared =
-                found[cluster].members.iter().filter(|&&member| speaking(member).any(|other| other == speaker));
+            let shared = found[cluster].members().filter(|&member| speaking(member).any(|other| other == speaker));
             shared
-                .map(|&member| f64::from(self.observations[member].weight()) / speaking(member).count() as f64)
+                .map(|member| f64::from(self.observations[member].weight()) / speaking(member).count() as f64)
                 .sum::<f64>()
         });
         let is_alone = |index: usize, speaker: usize| speaking(index).eq([speaker]);
@@ -105,27 +105,37 @@ impl<'a> Clustering<'a> {
             Some(cluster) => {
                 let is_anothers =
                     |member: usize| speakers.clone().any(|other| matched[other].is_none() && is_alone(member, other));
-                found[cluster].members.iter().copied().filter(|&member| !is_anothers(member)).collect()
+                let own =
+                    |place: &Cluster| place.members.iter().copied().filter(|&member| !is_anothers(member)).collect();
+                found[cluster].places.iter().map(own).collect()
             }
-            None => (0..self.observations.len()).filter(|&index| is_alone(index, speaker)).collect(),
+            None => vec![(0..self.observations.len()).filter(|&index| is_alone(index, speaker)).collect()],
         };
-        let mut groups: Vec<Vec<usize>> = speakers.clone().map(start).collect();
+        // Each group is one place of one speaker.
+        let mut groups: Vec<(usize, Vec<usize>)> = speakers
+            .clone()
+            .flat_map(|speaker| start(speaker).into_iter().map(move |group| (speaker, group)))
+            .collect();
         for _ in 0..ROUNDS {
-            let heard: Vec<usize> = speakers.clone().filter(|&speaker| !groups[speaker].is_empty()).collect();
-            let clusters: Vec<Cluster> = heard.iter().map(|&speaker| self.cluster(groups[speaker].clone())).collect();
+            groups.retain(|(_, group)| !group.is_empty());
+            let clusters: Vec<Cluster> = groups.iter().map(|(_, group)| self.cluster(group.clone())).collect();
             let prior =
-                |talker: usize, seconds: f32| if given.speaks(heard[talker], seconds) { 1.0 } else { OUT_OF_TURN };
-            heard.iter().zip(self.reassigned(&clusters, prior)).for_each(|(&speaker, group)| groups[speaker] = group);
+                |place: usize, seconds: f32| if given.speaks(groups[place].0, seconds) { 1.0 } else { OUT_OF_TURN };
+            let reassigned = self.reassigned(&clusters, prior);
+            groups.iter_mut().zip(reassigned).for_each(|((_, group), members)| *group = members);
         }
-        groups.into_iter().map(|group| self.clusters(vec![group]).pop()).collect()
+        let talker = |speaker: usize| {
+            let own = groups.iter().filter(|(of, _)| *of == speaker).map(|(_, group)| group.clone());
+            Some(Talker { places: self.clusters(own.collect()) }).filter(|talker| !talker.places.is_empty())
+        };
+        speakers.clone().map(talker).collect()
     }
 
-    /// Merges talkers until there are at `most` so many, each time the two who lose least by it.
-    pub fn reduce(self, clusters: &mut Vec<Cluster>, most: usize) {
-        while clusters.len() > most {
-            let pairs = (0..clusters.len()).flat_map(|b| (0..b).map(move |a| (a, b)));
-            let merged = pairs.map(|(a, b)| (a, b, self.merged(&clusters[a], &clusters[b], 1.0)));
-            let Some((a, b, (both, _))) = merged.max_by(|x, y| x.2.1.total_cmp(&y.2.1)) else { return };
+    /// Merges the two clusters that lose least by it.
+    pub fn reduce(self, clusters: &mut Vec<Cluster>) {
+        let pairs = (0..clusters.len()).flat_map(|b| (0..b).map(move |a| (a, b)));
+        let merged = pairs.map(|(a, b)| (a, b, self.merged(&clusters[a], &clusters[b], 1.0)));
+        if let Some((a, b, (both, _))) = merged.max_by(|x, y| x.2.1.total_cmp(&y.2.1)) {
             clusters[a] = both;
             clusters.remove(b);
         }
@@ -138,7 +148,7 @@ impl<'a> Clustering<'a> {
     }
 
     /// The mean squared distance that the talkers move in a second.
-    pub fn motion(self, clusters: &[Cluster]) -> f32 {
+    pub fn motion<'c>(self, clusters: impl IntoIterator<Item = &'c Cluster>) -> f32 {
         let (mut moved, mut weight) = (0.0, 1.0);
         for cluster in clusters {
             let members = self.members(&cluster.members);

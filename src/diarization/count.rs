@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use super::clustering::{Cluster, Clustering};
+use super::talker::{Talker, joined};
 use crate::Options;
 
 /// The weight of observations from which a separation may be expected to show a talker, and from which it cannot miss one.
@@ -24,6 +25,8 @@ const MOST_TAIL: f32 = 0.3;
 const RELAXED: [f32; 3] = [0.6, 0.35, 0.2];
 /// A count is in doubt if it changes when the evidence has to be this many times stronger or weaker.
 const DOUBT: f32 = 1.5;
+/// Where fewer people are told than there are places, their voices may be this many times further apart.
+const TOLD_TOLERANCE: f32 = 2.0;
 
 /// A stretch that was separated blindly.
 pub struct Excerpt {
@@ -48,7 +51,7 @@ impl Excerpt {
 
 pub struct Count {
     /// The sources that have a steering.
-    pub located: Vec<Cluster>,
+    pub located: Vec<Talker>,
     pub unlocated: usize,
     /// The time from which the sources without a steering are heard best.
     pub fullest: f32,
@@ -95,6 +98,15 @@ pub fn count(clustering: Clustering, excerpts: &[Excerpt], told: Option<usize>) 
             located = std::cmp::max_by_key(clustering.talkers(strictness), located, Vec::len);
         }
     }
-    clustering.reduce(&mut located, sources);
-    Count { unlocated: sources - located.len(), located, fullest, alternative }
+    let (least, tolerance) = told.map_or((1, 1.0), |told| (told, TOLD_TOLERANCE));
+    loop {
+        let talkers = joined(clustering.observations, &located, least, tolerance);
+        // Told, the sources are people. Counted, they are places until they are joined.
+        let found = if told.is_some() { talkers.len() } else { located.len() };
+        if found <= sources {
+            let alternative = alternative.map(|count| (count + talkers.len()).saturating_sub(found).max(1));
+            return Count { unlocated: sources - found, located: talkers, fullest, alternative };
+        }
+        clustering.reduce(&mut located);
+    }
 }

@@ -12,15 +12,14 @@ use rayon::prelude::*;
 use rustfft::Fft;
 
 use super::harmonicity;
-use super::observation::{Observation, RIVALS, SIGNIFICANT, Steering};
+use super::observation::{FRAMES, Observation, RIVALS, SIGNIFICANT, Steering};
 use super::steering::Slot;
+use super::voice::MelCepstrum;
 use crate::lanes::prelude::*;
 use crate::lanes::total_power;
 use crate::separation::noise::{onset_shares, onset_weights};
 use crate::stft::{Stft, inverse_fft};
 
-/// The frames that make one observation.
-const FRAMES: usize = 3;
 /// The observations that are made side by side.
 const BATCH: usize = 16;
 /// The size of the transform to lags, which makes their step about 31 µs, and how many are searched to either side: 16 ms.
@@ -31,19 +30,21 @@ const LAGS: usize = 2 * REACH + 1;
 const INVERTED: f32 = 0.7;
 /// The orders in which the microphones are tried.
 const STARTS: usize = 3;
-/// A microphone with less than this share of the power is missing. One with this share has the sound to itself, as a line
+/// A microphone that is digitally silent, and not missing, counts as having this share of the power. One with the second has the sound to itself, as a line
 /// input does, and then a pitch is evidence in place of a delay.
-const MISSING: f32 = 1e-7;
+const SILENT: f32 = 1e-5;
 const ISOLATED: f32 = 0.9;
 /// The columns of [`Phases::sums`] before the channels'.
 const MOMENTS: usize = 3;
 
 /// Adds to `observations` those of x within the seconds `own`. x is in `stft`, and begins `start` seconds into the recording.
+/// Each of its channels is missing in its `gaps`.
 pub fn observe<S: Simd>(
     simd: S,
     stft: &Stft<S>,
     x: &[Tile<S>],
     slots: &[Slot],
+    gaps: &[Vec<Range<f32>>],
     (start, own): (f32, Range<f32>),
     observations: &mut Vec<Observation>,
 ) {
@@ -55,7 +56,9 @@ pub fn observe<S: Simd>(
         stft,
         x,
         slots,
+        gaps,
         tiles: x.par_iter().enumerate().map(|(tile, x)| weighted_phases(simd, stft, tile, x, slots)).collect(),
+        mel: MelCepstrum::new(stft.bin_hertz()),
         fft: inverse_fft(SIZE),
         twiddles: (0..LAGS).map(|lag| Complex32::cis(PI * (lag as f32 - REACH as f32) / SIZE as f32) / 2.0).collect(),
     };
@@ -81,6 +84,8 @@ pub fn observe<S: Simd>(
 struct Phases<S: Simd> {
     /// √w · z, as (frames, slots).
     z: Tile<S>,
+    /// Σ |x|² over the channels.
+    total: Vec<Real<S>>,
     /// For each frame, over the bins: Σ w², Σ w, Σ w f², and then Σ w |x|² / Σ |x|² for each channel.
     sums: Matrix<f32>,
 }
@@ -102,7 +107,7 @@ fn weighted_phases<S: Simd>(simd: S, stft: &Stft<S>, tile: usize, x: &Tile<S>, s
             *z = x[slot.row][t].scale((weight / (x[slot.row][t].power() + 1e-20)).sqrt());
         }
     }
-    Phases { z, sums }
+    Phases { z, total, sums }
 }
 
 struct Search<'a, S: Simd> {
@@ -110,7 +115,9 @@ struct Search<'a, S: Simd> {
     stft: &'a Stft<S>,
     x: &'a [Tile<S>],
     slots: &'a [Slot],
+    gaps: &'a [Vec<Range<f32>>],
     tiles: Vec<Phases<S>>,
+    mel: MelCepstrum,
     fft: std::sync::Arc<dyn Fft<f32>>,
     /// For each lag, the turn that the bins' shift by half a bin calls for.
     twiddles: Vec<Complex32>,
@@ -143,15 +150,17 @@ impl<S: Simd> Search<'_, S> {
         let starts =
             (0..STARTS.min(channels - 1)).map(|start| climb(self.simd, scratch, start * (channels / STARTS).max(1)));
         let best = starts.max_by(|a, b| a.height.total_cmp(&b.height))?;
-        let levels: Vec<f32> = sums[MOMENTS..].iter().map(|sum| sum / sums[1]).collect();
-        let total: f32 = self.slots.iter().map(|slot| levels[slot.row]).sum();
+        let level = |(sum, gaps): (&f32, &Vec<Range<f32>>)| {
+            if gaps.iter().any(|gap| gap.contains(&seconds)) { 0.0 } else { (sum / sums[1]).max(SILENT) }
+        };
+        let levels: Vec<f32> = sums[MOMENTS..].iter().zip(self.gaps).map(level).collect();
+        let total = self.slots.iter().map(|slot| levels[slot.row]).sum::<f32>().max(SILENT);
         let mut steering = Steering::default();
         for (m, (slot, (lag, height))) in self.slots.iter().zip(best.between_lags(scratch)).enumerate() {
             let is_timed = height > SIGNIFICANT.start * scratch.chance * ((channels - 1) as f32).sqrt();
-            let gain = if levels[slot.row] > MISSING { (levels[slot.row] / total).sqrt() } else { 0.0 };
             steering.delays[slot.slot] = lag / self.lags_a_second();
             steering.timed[slot.slot] = f32::from(is_timed);
-            steering.gains[slot.slot] = best.signs[m] * gain;
+            steering.gains[slot.slot] = best.signs[m] * (levels[slot.row] / total).sqrt();
         }
         let mut significance = best.height / scratch.correlations.height() as f32 / scratch.chance;
         if let Some(row) = levels.iter().position(|&level| level > ISOLATED && significance < SIGNIFICANT.end) {
@@ -162,7 +171,10 @@ impl<S: Simd> Search<'_, S> {
             }
         }
         let width = (sums[1] / sums[2]).sqrt() / TAU;
-        let observation = Observation { seconds, steering, significance, width, rivals: [0.0; RIVALS], levels };
+        let powers = |t: usize| self.tiles.iter().flat_map(move |tile| tile.total[t].as_slice()).copied();
+        let cepstra = std::array::from_fn(|frame| self.mel.of(powers(first + frame)));
+        let observation =
+            Observation { seconds, steering, significance, width, rivals: [0.0; RIVALS], levels, cepstra };
         (observation.weight() > 0.05).then_some(observation)
     }
 

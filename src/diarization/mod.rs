@@ -1,7 +1,8 @@
 //! Who is where, how many they are, and who speaks when.
 //!
 //! The first pass locates the loudest source of each moment (`gcc_phat`), and clusters those observations into talkers
-//! (`clustering`, by the likelihood of a `trajectory`). `count` sets that beside a blind count (`novelty`). The result is a
+//! (`clustering`, by the likelihood of a `trajectory`). `count` sets that beside a blind count (`novelty`), and a `voice`
+//! joins the places of one `talker`. The result is a
 //! [`Diarization`]. Each block reads its [`Prior`] from it, separates roughly (`rough`), and writes back who spoke (`activity`).
 
 pub mod activity;
@@ -19,9 +20,11 @@ pub mod novelty;
 mod observation;
 pub mod rough;
 pub mod steering;
+mod talker;
 #[cfg(test)]
 mod tests;
 mod trajectory;
+mod voice;
 
 use std::ops::Range;
 
@@ -37,6 +40,7 @@ pub use self::observation::SLOTS;
 use self::observation::{Observation, Steering, weight_during};
 use self::rough::Prior;
 use self::steering::{FRAMES_A_STEERING, Slot};
+use self::talker::{Stay, Talker};
 use crate::lanes::prelude::*;
 use crate::stft::Stft;
 
@@ -57,6 +61,8 @@ const UNEXPECTED_IF_GIVEN: f32 = 0.1;
 pub struct Observer {
     /// The recording's channel in each slot of a steering.
     channels: Vec<usize>,
+    /// For each channel that is listened to, the seconds in which it is missing.
+    gaps: Vec<Vec<Range<f32>>>,
     observations: Vec<Observation>,
 }
 
@@ -69,12 +75,14 @@ pub struct Diarization {
     /// Under given turns, the speaker that each talker is.
     pub speakers: Option<Vec<usize>>,
     pub activity: Activity,
+    /// The times at which someone is at another place than before, rising.
+    pub changes: Vec<f32>,
 }
 
 impl Observer {
     /// Sources are located by these `channels`, at most [`SLOTS`].
-    pub fn new(channels: Vec<usize>) -> Self {
-        Self { channels, observations: Vec::new() }
+    pub fn new(channels: Vec<usize>, gaps: Vec<Vec<Range<f32>>>) -> Self {
+        Self { channels, gaps, observations: Vec::new() }
     }
 
     /// Listens to x, the given `channels` from `start` seconds on, within the seconds `own`.
@@ -87,7 +95,15 @@ impl Observer {
         start: f32,
         own: Range<f32>,
     ) {
-        gcc_phat::observe(simd, stft, x, &slots(&self.channels, channels), (start, own), &mut self.observations);
+        gcc_phat::observe(
+            simd,
+            stft,
+            x,
+            &slots(&self.channels, channels),
+            &self.gaps,
+            (start, own),
+            &mut self.observations,
+        );
     }
 
     /// The weight of the observations so far within a span of seconds.
@@ -98,7 +114,7 @@ impl Observer {
     /// For a recording of so many `seconds`, with as many sources as are `told` or else found, and
     /// with any `given` turns.
     pub fn finish(self, seconds: f32, excerpts: &[Excerpt], told: Option<usize>, given: Option<&Given>) -> Diarization {
-        let Self { channels, observations } = self;
+        let Self { channels, observations, .. } = self;
         let metric = Metric::new(&observations);
         let clustering = Clustering { observations: &observations, metric };
         let mut count = count::count(clustering, excerpts, told);
@@ -116,13 +132,14 @@ impl Observer {
             for turn in given.iter().zip(&speakers).flat_map(|(given, speakers)| &given.0[speakers[talker]]) {
                 activity.raise(talker, turn, OBSERVED_ONSETS);
             }
-            for &member in count.located.get(talker).iter().flat_map(|cluster| &cluster.members) {
+            for member in count.located.get(talker).into_iter().flat_map(Talker::members) {
                 let observation = &observations[member];
                 let seconds = observation.seconds - OBSERVED_SECONDS..observation.seconds + OBSERVED_SECONDS;
                 activity.raise(talker, &seconds, OBSERVED_ONSETS * observation.weight());
             }
         }
-        Diarization { channels, observations, metric, count, speakers, activity }
+        let changes = talker::changes(&observations, &count.located);
+        Diarization { channels, observations, metric, count, speakers, activity, changes }
     }
 }
 
@@ -131,27 +148,38 @@ impl Diarization {
         Clustering { observations: &self.observations, metric: self.metric }
     }
 
+    fn places(&self) -> impl Iterator<Item = &Cluster> {
+        self.count.located.iter().flat_map(|talker| &talker.places)
+    }
+
     pub fn talkers(&self) -> usize {
         self.count.located.len() + self.count.unlocated
     }
 
     /// The mean squared distance that a talker moves in a second: near 0 for people who sit, and about 1 or more with a walker.
     pub fn motion(&self) -> f32 {
-        self.clustering().motion(&self.count.located)
+        self.clustering().motion(self.places())
     }
 
     /// When a talker is first heard, in seconds; never, for one who is not located.
     pub fn first_heard(&self, talker: usize) -> f32 {
-        self.count.located.get(talker).map_or(f32::INFINITY, |cluster| self.observations[cluster.members[0]].seconds)
+        let first = self.count.located.get(talker).and_then(|talker| talker.members().min());
+        first.map_or(f32::INFINITY, |member| self.observations[member].seconds)
+    }
+
+    /// When each located talker was observed, in seconds.
+    pub fn times(&self) -> Vec<Vec<f32>> {
+        let times = |talker: &Talker| talker.members().map(|member| self.observations[member].seconds).collect();
+        self.count.located.iter().map(times).collect()
     }
 
     /// (located talkers, usable `channels`): the share of each talker's levelled power that is in each channel.
     pub fn levels(&self, channels: usize) -> Array2<f64> {
         Array2::from_shape_fn((self.count.located.len(), channels), |(talker, channel)| {
             let (mut sum, mut weight) = (0.0, 1e-9);
-            for observation in self.count.located[talker].members.iter().map(|&member| &self.observations[member]) {
+            for observation in self.count.located[talker].members().map(|member| &self.observations[member]) {
                 // A microphone that is missing says nothing of the talker's level there.
-                let counts = observation.weight() * if observation.levels[channel] > 1e-7 { 1.0 } else { 1e-3 };
+                let counts = observation.weight() * if observation.levels[channel] > 0.0 { 1.0 } else { 1e-3 };
                 (sum, weight) = (sum + counts * observation.levels[channel], weight + counts);
             }
             f64::from(sum / weight) + 1e-6
@@ -161,13 +189,14 @@ impl Diarization {
     /// The share of the observations' weight that is some talker's. It is low where many sources always sound together, as in a band.
     pub fn coverage(&self) -> f32 {
         let all: f32 = self.observations.iter().map(Observation::weight).sum();
-        self.count.located.iter().map(|cluster| cluster.weight).sum::<f32>() / (all + 1.0)
+        self.places().map(|cluster| cluster.weight).sum::<f32>() / (all + 1.0)
     }
 
     /// The share of the talkers' observations that are made while another talker is heard.
     pub fn overlap(&self) -> f32 {
-        let counts = self.count.located.iter().map(|cluster| cluster.members.len() as f32);
-        let overlaps = self.clustering().overlaps(&self.count.located);
+        let places: Vec<Cluster> = self.places().cloned().collect();
+        let counts = places.iter().map(|cluster| cluster.members.len() as f32);
+        let overlaps = self.clustering().overlaps(&places);
         counts.clone().zip(overlaps).map(|(count, share)| count * share).sum::<f32>() / counts.sum::<f32>().max(1.0)
     }
 
@@ -178,7 +207,7 @@ impl Diarization {
             known.clone().count() > 1
                 && known.clone().fold(f32::MIN, f32::max) - known.fold(f32::MAX, f32::min) < ARRAY_SECONDS
         };
-        !self.count.located.is_empty() && self.count.located.iter().all(|cluster| is_compact(cluster.trajectory.mean))
+        !self.count.located.is_empty() && self.places().all(|cluster| is_compact(cluster.trajectory.mean))
     }
 
     /// The times in which nobody speaks, in a recording of so many `seconds`.
@@ -197,7 +226,7 @@ impl Diarization {
 
     /// How near to each other the nearest two located talkers are, from 0 for well apart to 1.
     fn nearness(&self) -> f32 {
-        let means: Vec<_> = self.count.located.iter().map(|cluster| &cluster.trajectory.mean).collect();
+        let means: Vec<_> = self.count.located.iter().map(|talker| &talker.places[0].trajectory.mean).collect();
         let distances = (0..means.len())
             .flat_map(|b| (0..b).map(move |a| (a, b)))
             .map(|(a, b)| self.metric.distance(means[a], means[b]));
@@ -219,7 +248,16 @@ impl Diarization {
             let is_known = talker < self.count.located.len() || self.speakers.is_some();
             if is_known { times.iter().map(at).collect() } else { vec![1.0; times.len()] }
         };
-        let path = |cluster: &Cluster| {
+        // A block lies between two changes, so each talker has one place in it.
+        let path = |talker: &Talker| {
+            let middle = seconds.start.midpoint(seconds.end);
+            let next = self.changes.partition_point(|&change| change <= middle);
+            let from = self.changes[..next].last().map_or(0.0, |&change| change);
+            let until = self.changes.get(next).map_or(f32::MAX, |&change| change);
+            let stays = talker.stays(&self.observations);
+            let shared = |stay: &&Stay| stay.seconds.end.min(until) - stay.seconds.start.max(from);
+            let stay = stays.iter().max_by(|a, b| shared(a).total_cmp(&shared(b)));
+            let cluster = stay.map_or(&talker.places[0], |stay| stay.place);
             let near = |time: f32| cluster.members.partition_point(|&member| self.observations[member].seconds < time);
             let members = &cluster.members
                 [near(seconds.start).saturating_sub(SLOTS)..cluster.members.len().min(near(seconds.end) + SLOTS)];

@@ -1,9 +1,14 @@
-//! What is seen of the loudest source at one moment: its time differences of arrival (TDOAs) and its gains.
+//! What is seen of the loudest source at one moment: its time differences of arrival (TDOAs) and its gains,
+//! and how it sounds.
 
 use std::ops::Range;
 
+use super::voice::Cepstrum;
+
 /// The most microphones by which a source is located.
 pub const SLOTS: usize = 8;
+/// The frames that make one observation.
+pub const FRAMES: usize = 3;
 /// The earlier observations against which each is checked.
 pub const RIVALS: usize = 24;
 /// A peak this many standard deviations above chance starts to count, and at this many it counts fully.
@@ -32,6 +37,8 @@ pub struct Observation {
     pub rivals: [f32; RIVALS],
     /// The source's share of the power in each of the recording's usable channels.
     pub levels: Vec<f32>,
+    /// Of each frame, over all the channels.
+    pub cepstra: [Cepstrum; FRAMES],
 }
 
 impl Observation {

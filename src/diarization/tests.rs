@@ -9,7 +9,9 @@ use super::given::Given;
 use super::harmonicity;
 use super::metric::{Metric, towards};
 use super::observation::{Observation, RIVALS, Steering};
+use super::talker::changes;
 use super::trajectory::Trajectory;
+use super::voice::Voice;
 
 /// On two microphones.
 fn steering(microseconds: f32) -> Steering {
@@ -20,8 +22,18 @@ fn steering(microseconds: f32) -> Steering {
     steering
 }
 
-/// Clear observations a tenth of a second apart, in the `tenths` for which there is a delay, with a little noise.
+/// Clear observations a tenth of a second apart, in the `tenths` for which there is a delay, with a little noise. Each
+/// place has a voice of its own.
 fn observed(tenths: Range<u16>, microseconds: impl Fn(u16) -> Option<f32>) -> Vec<Observation> {
+    voiced(tenths, &microseconds, |tenth| microseconds(tenth).unwrap_or(0.0) / 300.0)
+}
+
+/// The same, where each MFCC is uniform from `timbre` to 1 more.
+fn voiced(
+    tenths: Range<u16>,
+    microseconds: impl Fn(u16) -> Option<f32>,
+    timbre: impl Fn(u16) -> f32,
+) -> Vec<Observation> {
     let mut random = fastrand::Rng::with_seed(1);
     let observation = |tenth: u16| {
         Some(Observation {
@@ -31,6 +43,7 @@ fn observed(tenths: Range<u16>, microseconds: impl Fn(u16) -> Option<f32>) -> Ve
             width: 60e-6,
             rivals: [0.0; RIVALS],
             levels: Vec::new(),
+            cepstra: std::array::from_fn(|_| std::array::from_fn(|_| random.f32() + timbre(tenth))),
         })
     };
     tenths.filter_map(observation).collect()
@@ -139,8 +152,9 @@ fn given_turns_part_two_in_one_direction_and_yield_to_a_plain_place() {
     let observations = observed(0..120, |tenth| Some(if (40..80).contains(&tenth) { -300.0 } else { 300.0 }));
     // The second speaker's last second is put down to the first.
     let given = Given::new(vec![(0, 0.0..3.95), (1, 3.95..6.95), (0, 6.95..7.95), (2, 7.95..12.0)]);
-    let speakers = clustering(&observations).of_speakers(&given, &clustering(&observations).talkers(1.0));
-    let members: Vec<Vec<usize>> = speakers.into_iter().flatten().map(|cluster| cluster.members).collect();
+    let found = count(clustering(&observations), &[], None).located;
+    let speakers = clustering(&observations).of_speakers(&given, &found);
+    let members: Vec<Vec<usize>> = speakers.into_iter().flatten().map(|talker| talker.members().collect()).collect();
     assert_eq!(members, [0..40, 40..80, 80..120].map(Vec::from_iter));
 }
 
@@ -167,4 +181,28 @@ fn a_blip_is_no_speech_and_a_long_pause_stays_in_a_turn_unless_another_speaks() 
     let speech = [vec![0.0..1.0, 2.0..3.0, 4.0..5.0, 5.5..6.0, 8.0..9.0], vec![3.2..3.8, 5.1..5.4]];
     let expected = [(0, 0.0, 3.0), (1, 3.2, 3.8), (0, 4.0, 6.0), (1, 5.1, 5.4), (0, 8.0, 9.0)];
     assert_eq!(turns(&speech), expected.map(|(track, start, end)| Turn::new(track, start, end)));
+}
+
+#[test]
+fn the_distance_of_two_voices_is_that_of_their_gaussians() {
+    let voice = |timbre: f32| Voice::of(voiced(0..2000, |_| Some(0.0), |_| timbre).iter());
+    // 19 independent coefficients of variance 1 / 12, each 0.2 apart.
+    let ratio = voice(0.0).distance(&voice(0.2)) / (19.0 * 0.04 * 12.0 / 8.0);
+    assert!((ratio - 1.0).abs() < 0.05, "{ratio}");
+}
+
+#[test]
+fn one_voice_at_two_places_in_turn_is_one_talker_unless_they_sound_together() {
+    let counted = |delay: fn(u16) -> f32, second_timbre: f32, told: Option<usize>| {
+        let timbre = |tenth: u16| if delay(tenth) > 0.0 { second_timbre } else { 0.0 };
+        let observations = voiced(0..200, |tenth| Some(delay(tenth)).filter(|_| !(95..105).contains(&tenth)), timbre);
+        let talkers = count(clustering(&observations), &[], told).located;
+        (talkers.len(), changes(&observations, &talkers).iter().map(|change| change.round()).collect::<Vec<_>>())
+    };
+    let moves = |tenth: u16| if tenth < 100 { -300.0 } else { 300.0 };
+    assert_eq!(counted(moves, 0.0, None), (1, vec![10.0]));
+    assert_eq!(counted(moves, 0.0, Some(2)), (2, vec![]));
+    assert_eq!(counted(moves, 0.13, None), (2, vec![]));
+    assert_eq!(counted(moves, 0.13, Some(1)), (1, vec![10.0]));
+    assert_eq!(counted(|tenth| if tenth % 6 < 3 { -300.0 } else { 300.0 }, 0.0, None), (2, vec![]));
 }

@@ -57,7 +57,7 @@ fn dry_recording<S: Simd>(simd: S, recording: &mut dyn Recording, progress: &dyn
     let mut joiner = Joiner::new(conditioned.survey.silences.clone());
     let mut tracks = Array2::zeros(shape);
     let mut done = 0;
-    let spans = plain_plan(&conditioned.survey);
+    let spans = plain_plan(&conditioned.survey, &[]);
     for (index, span) in spans.iter().enumerate() {
         let samples = conditioned.with_block(&spans, index, |survey, samples| dry_block(simd, survey, samples))?;
         joiner.add(Block { tracks: samples.insert_axis(Axis(1)), residual: None }, span);

@@ -1,14 +1,20 @@
 //! The first pass over a recording: who is where and speaks when, how the levels differ, and whether there is a room.
 
+use std::ops::Range;
+
+use ndarray::Array2;
+
 use super::conditioned::Conditioned;
 use super::excerpts::Excerpts;
 use super::plan::plain_plan;
+use crate::conditioning::disturbance::Levels;
 use crate::diarization::{Diarization, Excerpt, Given, Observer, SLOTS};
 use crate::lanes::prelude::*;
 use crate::separation::bandwidth::Bandwidth;
 use crate::separation::contrast::{Leads, Ratios};
 use crate::separation::framing::{Framing, Situation};
 use crate::separation::noise::ONSET_HERTZ;
+use crate::separation::placement::Placement;
 use crate::{Error, Options, Turn, pipeline};
 
 /// The share of the sound that may lie above the bins that are separated: 30 dB down.
@@ -16,10 +22,24 @@ const TREBLE: f32 = 1e-3;
 
 pub struct Findings {
     pub diarization: Diarization,
-    /// Of the usable channels.
+    /// (located talkers, usable channels): the share of each talker's levelled power that is in each channel.
+    pub levels: Array2<f64>,
+    pub placement: Placement,
+    /// Of the usable channels: their leads, and when each is disturbed, in seconds.
     pub leads: Leads,
+    pub disturbances: Vec<Vec<Range<f32>>>,
     pub bandwidth: Bandwidth,
     pub situation: Situation,
+}
+
+impl Findings {
+    /// The times, rising, across which nothing can be learnt: someone has moved, or a disturbance begins or ends.
+    pub fn changes(&self) -> Vec<f32> {
+        let edges = self.disturbances.iter().flatten().flat_map(|run| [run.start, run.end]);
+        let mut changes: Vec<f32> = edges.chain(self.diarization.changes.iter().copied()).collect();
+        changes.sort_by(f32::total_cmp);
+        changes
+    }
 }
 
 /// Sources are also counted blindly if it `counts`. `progress` hears the share that has been read.
@@ -31,13 +51,16 @@ pub fn find<S: Simd>(
     progress: impl Fn(f32),
 ) -> Result<Findings, Error> {
     let survey = &conditioned.survey;
-    let (spans, seconds) = (plain_plan(survey), survey.seconds(survey.length));
+    let (spans, seconds) = (plain_plan(survey, &[]), survey.seconds(survey.length));
     let shortened = |seconds: f64| survey.seconds(survey.shortened((seconds * f64::from(survey.rate)) as usize));
     let turns =
         |turns: &Vec<Turn>| turns.iter().map(|turn| (turn.track, shortened(turn.start)..shortened(turn.end))).collect();
     let given = options.turns.as_ref().map(turns).map(Given::new);
-    let mut observer = Observer::new(survey.soundest(&survey.separable(), SLOTS));
+    let gaps = |&channel: &usize| survey.gaps[channel].iter().map(|gap| survey.times(gap)).collect();
+    let gaps: Vec<Vec<Range<f32>>> = survey.usable.iter().map(gaps).collect();
+    let mut observer = Observer::new(survey.soundest(&survey.separable(), SLOTS), gaps.clone());
     let (mut ratios, mut bandwidth) = (Ratios::new(survey.usable.len()), Bandwidth::default());
+    let mut cells = Levels::default();
     // Under a given count, the excerpts only show where to learn the sources that are not located.
     let mut excerpts = Excerpts::new(&spans, counts && (options.count().is_none() || spans.len() > 1));
     for (index, span) in spans.iter().enumerate() {
@@ -48,8 +71,10 @@ pub fn find<S: Simd>(
             bandwidth.add(framing, &levelled);
             let stft = framing.tracking();
             let x = stft.analyse_lowest(&levelled, stft.tiles_below(ONSET_HERTZ.end));
-            ratios.add(simd, &stft, &x);
-            observer.observe(simd, &stft, &x, &survey.usable, survey.seconds(span.seen.start), survey.times(&span.own));
+            let (start, own) = (survey.seconds(span.seen.start), survey.times(&span.own));
+            ratios.add(simd, &stft, &x, start, &gaps);
+            cells.add(simd, &stft, &x, start, own.clone());
+            observer.observe(simd, &stft, &x, &survey.usable, start, own);
             drop(x);
             excerpts.add(simd, survey, &observer, index, &levelled);
         })?;
@@ -64,5 +89,13 @@ pub fn find<S: Simd>(
     // The ICA alone stays linear, so it takes every bin.
     let top_hertz = bandwidth.top_hertz(TREBLE).filter(|_| pipeline::is_full(options, room));
     let situation = Situation { room, motion: diarization.motion(), top_hertz };
-    Ok(Findings { diarization, leads: ratios.leads(), bandwidth, situation })
+    let levels = diarization.levels(conditioned.survey.usable.len());
+    let placement = Placement::new(&levels);
+    let leads = ratios.leads().bounded(&levels, &placement.own);
+    // Elsewhere, what only one microphone hears may be a guest of few words.
+    let is_judged = |row: usize| diarization.is_compact() || placement.own.contains(&Some(row));
+    let times = diarization.times();
+    let of_row = |row: usize| if is_judged(row) { cells.disturbances(row, &times) } else { Vec::new() };
+    let disturbances: Vec<_> = (0..levels.ncols()).map(of_row).collect();
+    Ok(Findings { diarization, levels, placement, leads, disturbances, bandwidth, situation })
 }

@@ -42,15 +42,19 @@ pub struct Span {
 }
 
 /// The blocks for separating, in order. `width` is the number of signals that a block has to hold, and in the `lulls`,
-/// which are in seconds, nobody is heard.
-pub fn plan(survey: &Survey, width: usize, situation: Situation, lulls: &[Range<f32>]) -> Vec<Span> {
+/// which are in seconds, nobody is heard. No block learns across one of the `changes`.
+pub fn plan(survey: &Survey, width: usize, situation: Situation, lulls: &[Range<f32>], changes: &[f32]) -> Vec<Span> {
     let seconds = LONGEST_SECONDS / (1.0 + situation.motion.powi(2) / HALVING_MOTION);
     let longest = longest(survey, width, stride(survey.rate, situation.hertz()) as usize, seconds);
     let enough = survey.samples(ENOUGH_SECONDS).min(longest + 2 * survey.samples(MARGIN_SECONDS));
     let mut spans = Vec::new();
     for (stretch, channels) in stretches(survey, survey.samples(GAP_STEP_SECONDS)) {
-        let available = unbroken(survey, &stretch, &channels);
-        for own in apart_from_lulls(survey, stretch, lulls).into_iter().flat_map(|part| evenly(part, longest)) {
+        let pieces = between_changes(survey, &stretch, unbroken(survey, &stretch, &channels), changes);
+        let blocks = pieces.into_iter().flat_map(|(piece, available)| {
+            let parts = apart_from_lulls(survey, piece, lulls).into_iter().flat_map(|part| evenly(part, longest));
+            parts.map(move |own| (own, available.clone()))
+        });
+        for (own, available) in blocks {
             let seen = surroundings(survey, &own, &available, enough);
             let sound: Vec<usize> =
                 channels.iter().copied().filter(|&channel| !survey.is_corrupt(channel, &seen)).collect();
@@ -62,15 +66,42 @@ pub fn plan(survey: &Survey, width: usize, situation: Situation, lulls: &[Range<
 }
 
 /// Blocks of all the separable channels, whether or not they are silent at times.
-pub fn plain_plan(survey: &Survey) -> Vec<Span> {
-    let whole = 0..survey.length;
-    let span = |own: Range<usize>| Span {
-        seen: surroundings(survey, &own, &whole, 0),
-        own,
-        channels: survey.separable(),
-        fade: 0,
+pub fn plain_plan(survey: &Survey, changes: &[f32]) -> Vec<Span> {
+    let (whole, longest) = (0..survey.length, longest(survey, survey.rms.len(), 1, LONGEST_SECONDS));
+    let enough = if changes.is_empty() { 0 } else { survey.samples(ENOUGH_SECONDS).min(longest) };
+    let spans = between_changes(survey, &whole, whole.clone(), changes).into_iter().flat_map(|(piece, available)| {
+        evenly(piece, longest).map(move |own| Span {
+            seen: surroundings(survey, &own, &available, enough),
+            own,
+            channels: survey.separable(),
+            fade: 0,
+        })
+    });
+    with_fades(survey, spans.collect())
+}
+
+/// A stretch cut at the `changes`, and for each piece the part of what is `available` that it may see: itself and room to
+/// fade. Pieces that are too short to learn from are joined, and see all.
+fn between_changes(
+    survey: &Survey,
+    stretch: &Range<usize>,
+    available: Range<usize>,
+    changes: &[f32],
+) -> Vec<(Range<usize>, Range<usize>)> {
+    let cuts = changes.iter().map(|&seconds| survey.samples(seconds)).filter(|cut| stretch.contains(cut));
+    let mut edges: Vec<usize> = [stretch.start].into_iter().chain(cuts).chain([stretch.end]).collect();
+    edges.dedup();
+    let is_short = |piece: &Range<usize>| piece.len() < survey.samples(SHORTEST_SECONDS);
+    let pieces: Vec<Range<usize>> = edges.windows(2).map(|edges| edges[0]..edges[1]).collect();
+    let fade = survey.samples(FADE_SECONDS);
+    let seen = |run: &[Range<usize>]| {
+        let piece = run[0].start..run[run.len() - 1].end;
+        let start =
+            if is_short(&run[0]) || piece.start == stretch.start { 0 } else { piece.start.saturating_sub(fade) };
+        let end = if is_short(&run[0]) || piece.end == stretch.end { usize::MAX } else { piece.end + fade };
+        (piece, start.max(available.start)..end.min(available.end))
     };
-    with_fades(survey, evenly(whole.clone(), longest(survey, survey.rms.len(), 1, LONGEST_SECONDS)).map(span).collect())
+    pieces.chunk_by(|a, b| is_short(a) && is_short(b)).map(seen).collect()
 }
 
 /// Only one sample in a `stride` is separated.

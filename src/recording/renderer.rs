@@ -22,6 +22,8 @@ use crate::{DebleedOptions, Decisions, Flaw, Options, Warning, pipeline};
 
 /// The share of the sound that may lie above the bins from which bleed is subtracted: 50 dB down.
 const LEFT_ABOVE: f32 = 1e-5;
+/// Someone who has no microphone may be heard this long before and after they are observed.
+const OTHERS_SECONDS: f32 = 0.3;
 
 /// What is carried from block to block.
 pub struct Renderer<S: Simd> {
@@ -103,12 +105,13 @@ impl<S: Simd> Renderer<S> {
     /// The blocks that suit the work.
     pub fn spans(&self, survey: &Survey) -> Vec<Span> {
         if self.routing.subtraction == 1.0 || self.separated_talkers().next().is_none() {
-            return plain_plan(survey);
+            return plain_plan(survey, &self.findings.changes());
         }
         let (sources, channels) = (self.findings.diarization.talkers(), survey.rms.len());
         // A signal on its way out takes a quarter of the memory of one on its way through the spectra.
         let width = channels.max(sources) + if self.options.images { sources * channels / 4 } else { 0 };
-        plan(survey, width, self.findings.situation, &self.findings.diarization.lulls(survey.seconds(survey.length)))
+        let lulls = self.findings.diarization.lulls(survey.seconds(survey.length));
+        plan(survey, width, self.findings.situation, &lulls, &self.findings.changes())
     }
 
     /// All but the length of the blocks.
@@ -208,14 +211,13 @@ impl<S: Simd> Renderer<S> {
         let window_ms = sources
             .as_ref()
             .map_or_else(|| framing.close(self.options.window_ms).window_ms(), pipeline::Sources::window_ms);
-        let levels = self.findings.diarization.levels(survey.usable.len());
         let separated = sources.map(|sources| Separated {
             survey,
             options: &self.options,
             span,
             recorded: &recorded,
             sources,
-            levels,
+            levels: &self.findings.levels,
         });
         let subtracted = subtracted.map(|(bleed, _)| bleed);
         let block = match &self.debleeding {
@@ -225,9 +227,17 @@ impl<S: Simd> Renderer<S> {
         (block, window_ms)
     }
 
-    /// (usable channels, frames) for a block over some `seconds`: 1 where a channel's own source speaks by the activity so far.
+    /// When someone speaks, within some seconds, who is located and has no microphone of their own.
+    fn speech_of_others(&self, seconds: &Range<f32>) -> Vec<Range<f32>> {
+        let others = self.findings.placement.own.iter().enumerate().filter(|(_, own)| own.is_none());
+        let runs = others.flat_map(|(talker, _)| self.findings.diarization.activity.speech(talker, seconds));
+        runs.map(|run| run.start - OTHERS_SECONDS..run.end + OTHERS_SECONDS).collect()
+    }
+
+    /// (usable channels + 1, frames) for a block over some `seconds`: 1 where a channel's own source speaks by the activity so
+    /// far, and then where any other does.
     fn expected(&self, survey: &Survey, stft: &Stft<S>, seconds: &Range<f32>) -> Matrix<f32> {
-        let mut expected = Matrix::filled(survey.usable.len(), stft.frames(), 0.0);
+        let mut expected = Matrix::filled(survey.usable.len() + 1, stft.frames(), 0.0);
         let frame = |time: f32| {
             (((time - seconds.start - stft.seconds(0)) / stft.hop_seconds()).round() as usize).min(stft.frames())
         };
@@ -239,11 +249,15 @@ impl<S: Simd> Renderer<S> {
                 expected[row][frame(run.start)..frame(run.end)].fill(1.0);
             }
         }
+        for run in self.speech_of_others(seconds) {
+            expected[survey.usable.len()][frame(run.start)..frame(run.end)].fill(1.0);
+        }
         expected
     }
 
     /// Replaces the activity within the seconds `own` by that of a block from `start` on: of the separation where that makes
-    /// most of a track, and else of the microphone less its bleed.
+    /// most of a track, and else of the microphone less its bleed. Where that microphone is disturbed, or subtraction
+    /// cannot know of the one who speaks, the observations stand.
     fn note_speech(
         &mut self,
         survey: &Survey,
@@ -251,8 +265,13 @@ impl<S: Simd> Renderer<S> {
         by_talker: Option<(&Evidence, &[usize])>,
         by_microphone: Option<&Evidence>,
     ) {
+        let others = self.speech_of_others(&own);
         let activity = &mut self.findings.diarization.activity;
         for (track, &source) in self.routing.tracks.iter().zip(&self.sources) {
+            let disturbances = survey.row(track.microphone).map_or(&[][..], |row| &self.findings.disturbances[row]);
+            let unknown =
+                disturbances.iter().chain(others.iter().filter(|_| track.subtraction == 1.0 && track.talker.is_some()));
+            let observed: Vec<_> = unknown.map(|run| (run, activity.during(source, run).to_vec())).collect();
             if let Some((evidence, talkers)) = by_talker.filter(|_| track.talker.is_some() && track.subtraction < 1.0) {
                 activity.replace(source, &own, start, evidence, talkers.iter().position(|&talker| talker == source));
             } else if let (Some(evidence), Some(row)) = (by_microphone, survey.row(survey.original(track.microphone).0))
@@ -260,6 +279,7 @@ impl<S: Simd> Renderer<S> {
                 let has_source = track.subtraction > 0.0 && !self.ownership.ambient.contains(&row);
                 activity.replace(source, &own, start, evidence, has_source.then_some(row));
             }
+            observed.iter().for_each(|(run, observed)| activity.during(source, run).copy_from_slice(observed));
         }
     }
 

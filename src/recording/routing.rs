@@ -62,9 +62,8 @@ impl Routing {
     }
 
     fn by_microphones(survey: &Survey, options: &Options, findings: &Findings, ownership: &Ownership) -> Self {
-        let (diarization, levels) = (&findings.diarization, findings.diarization.levels(survey.usable.len()));
-        let placement = Placement::new(&levels);
-        let mut routing = Self::measured(findings, &placement, options.layout, 0.0);
+        let Findings { diarization, levels, placement, .. } = findings;
+        let mut routing = Self::measured(findings, options.layout, 0.0);
         let needs_sources = options.method == Method::Ica
             || options.dereverb
             || options.images
@@ -72,7 +71,7 @@ impl Routing {
         let is_close = options.layout.map_or(routing.has_leads(findings), |layout| layout == Layout::Close);
         if is_close && !needs_sources {
             let trusts_levels = options.turns.is_none();
-            let mut tracks = close_tracks(survey, &levels, &placement, ownership, routing.subtraction, trusts_levels);
+            let mut tracks = close_tracks(survey, levels, placement, ownership, routing.subtraction, trusts_levels);
             // Clusters that account for little are blends of the microphones' own sources.
             let are_blends = trusts_levels && diarization.coverage() <= COVERED.start;
             tracks.retain(|track| !are_blends || track.talker.is_none_or(|talker| placement.own[talker].is_some()));
@@ -108,12 +107,11 @@ impl Routing {
 
     /// A track for every channel.
     pub fn debleeding(survey: &Survey, findings: &Findings) -> Self {
-        let placement = Placement::new(&findings.diarization.levels(survey.usable.len()));
-        let routing = Self::measured(findings, &placement, None, KEEPING_NOISE_DB);
+        let routing = Self::measured(findings, None, KEEPING_NOISE_DB);
         let track = |microphone: usize| {
             let is_own =
                 |own: &Option<usize>| own.is_some_and(|row| survey.usable[row] == survey.original(microphone).0);
-            let talker = placement.own.iter().position(is_own);
+            let talker = findings.placement.own.iter().position(is_own);
             let subtraction = if talker.is_none() && routing.has_leads(findings) { 1.0 } else { routing.subtraction };
             Track { talker, microphone, subtraction }
         };
@@ -121,8 +119,8 @@ impl Routing {
     }
 
     /// The contrast and the subtraction, with no tracks yet.
-    fn measured(findings: &Findings, placement: &Placement, layout: Option<Layout>, sooner_db: f32) -> Self {
-        let diarization = &findings.diarization;
+    fn measured(findings: &Findings, layout: Option<Layout>, sooner_db: f32) -> Self {
+        let Findings { diarization, placement, .. } = findings;
         // Sources that the talkers do not account for still show in the extremes of the level differences.
         let by_extremes = findings.leads.usual_contrast() - EXTREMES_DB;
         let by_talkers = match placement.contrast_db {
@@ -135,6 +133,8 @@ impl Routing {
         let subtraction = match layout {
             Some(Layout::Array) => 0.0,
             Some(Layout::Close) if placement.contrast_db.is_none() => 1.0,
+            // A feed is exact, and may reach the room later than any filter of a separation spans.
+            _ if findings.leads.feeds.contains(&true) && contrast_db > LEADING_DB => 1.0,
             None if diarization.is_compact() => 0.0,
             _ => ramp(contrast_db + sooner_db, SUBTRACTING_DB..SUBTRACTED_DB),
         };

@@ -25,7 +25,7 @@ pub struct Separated<'a, S: Simd> {
     pub recorded: &'a Array2<f32>,
     pub sources: Sources<S>,
     /// (located talkers, usable channels): each talker's levelled power.
-    pub levels: Array2<f64>,
+    pub levels: &'a Array2<f64>,
 }
 
 impl<S: Simd> Separated<'_, S> {

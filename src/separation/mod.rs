@@ -13,6 +13,7 @@ pub mod itakura_saito;
 pub mod noise;
 pub mod placement;
 pub mod power;
+pub mod pre_echo;
 pub mod refine;
 pub mod reverberate;
 pub mod treble;

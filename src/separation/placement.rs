@@ -4,6 +4,9 @@ use ndarray::{Array2, Axis};
 
 use crate::assignment::best_assignment;
 
+/// The power that sources who are not located may have, in talkers. A channel that hears none of the talkers is not theirs.
+const UNKNOWN: f64 = 0.3;
+
 pub struct Placement {
     /// For each talker, the channel that is most theirs. No two share one, so some may have none.
     pub own: Vec<Option<usize>>,
@@ -17,7 +20,8 @@ impl Placement {
     pub fn new(powers: &Array2<f64>) -> Self {
         let db = powers.mapv(|power| 10.0 * power.log10());
         // Among spare microphones, a talker's own is the one that they have most to themselves.
-        let own = best_assignment((&db - &powers.sum_axis(Axis(0)).mapv(|power| 10.0 * power.log10())).view());
+        let heard = powers.sum_axis(Axis(0)) + UNKNOWN / powers.ncols() as f64;
+        let own = best_assignment((&db - &heard.mapv(|power| 10.0 * power.log10())).view());
         let owners: Vec<_> = own.iter().enumerate().filter_map(|(talker, &channel)| Some((talker, channel?))).collect();
         let pairs = (0..owners.len()).flat_map(|b| (0..b).map(move |a| (a, b)));
         let contrast =

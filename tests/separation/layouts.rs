@@ -6,7 +6,7 @@ use ndarray::{Array1, s};
 use unmix::room::Position;
 use unmix::{DebleedOptions, Options, Turn, metrics};
 
-use crate::scene::{RATE, Scene, around, at_least, conversation, error_db, kept, only_during, ring, talker};
+use crate::scene::{RATE, Scene, around, at_least, conversation, error_db, kept, only_during, person, ring};
 
 const TURNS: [&[Range<f32>]; 2] = [&[0.5..7.0, 12.0..19.0], &[6.5..12.5, 15.0..15.5, 18.5..23.5]];
 
@@ -44,10 +44,8 @@ fn both_commands_do_well_from_lapels_to_the_middle_of_the_table() {
         let debled = unmix::debleed(scene.mix.view(), RATE, &DebleedOptions::default()).unwrap();
         for (k, turns) in TURNS.iter().enumerate() {
             let own = scene.images.slice(s![k, k, ..]);
-            // At 10 cm bleed is only subtracted, which the second transmitter's changing gain mostly defeats.
-            let floor = if (radius, k) == (1.1, 1) { 2.0 } else { 6.0 };
-            at_least("debled", error_db(own, scene.mix.row(k)) - error_db(own, debled.tracks.row(k)), floor);
-            at_least("separated", scene.gains(&separation)[k].1, floor);
+            at_least("debled", error_db(own, scene.mix.row(k)) - error_db(own, debled.tracks.row(k)), 15.0);
+            at_least("separated", scene.gains(&separation)[k].1, 15.0);
             assert!(kept(own, debled.tracks.row(k), &turns[0]) > 0.85, "{radius} m");
         }
         for turns in [separation.turns, debled.turns] {
@@ -87,7 +85,7 @@ fn a_dropout_among_32_microphones_costs_nothing() {
 fn someone_with_no_microphone_among_ten_close_ones_gets_a_track() {
     let place = |k: usize, radius: f64| around(radius, k as f64 / 11.0);
     let microphones: Vec<Position> = (0..10).map(|k| place(k, 1.75)).collect();
-    let turn = |k: usize| only_during(talker(k as u64, 34.0, RATE), &[3.0 * k as f32 + 0.5..3.0 * k as f32 + 3.3]);
+    let turn = |k: usize| only_during(person(k as u64, 34.0), &[3.0 * k as f32 + 0.5..3.0 * k as f32 + 3.3]);
     let places: Vec<Position> = (0..11).map(|k| place(k, 1.9)).collect();
     let scene = Scene::at(&(0..11).map(turn).collect::<Vec<_>>(), &places, &microphones, RATE);
     let separation = scene.separate(&Options::default());

@@ -4,7 +4,7 @@ use ndarray::{Axis, s, stack};
 use unmix::recording::{InMemory, Separator};
 use unmix::{DebleedOptions, Error, Options};
 
-use crate::scene::{RATE, Scene, at_least, close_to, error_db, only_during, ring, talker, talkers};
+use crate::scene::{RATE, Scene, at_least, close_to, error_db, only_during, person, ring, talker, talkers};
 
 const SECOND: usize = RATE as usize;
 
@@ -21,17 +21,17 @@ fn talkers_keep_their_tracks_as_they_come_and_go() {
 
 #[test]
 fn two_who_never_overlap_get_a_track_each() {
-    let dry = [only_during(talker(0, 90.0, RATE), &[0.0..30.0]), only_during(talker(1, 90.0, RATE), &[55.0..90.0])];
+    let dry = [only_during(person(0, 90.0), &[0.0..30.0]), only_during(person(1, 90.0), &[55.0..90.0])];
     let scene = Scene::in_room(&dry, &ring(2), RATE);
     at_least("apart", scene.worst(&scene.separate(&Options::default())), 25.0);
 }
 
 #[test]
-fn under_a_count_a_new_seat_takes_over_the_silent_one() {
+fn someone_who_changes_seats_keeps_their_track() {
     let mover = talker(1, 70.0, RATE);
     let dry = [talker(0, 70.0, RATE), only_during(mover.clone(), &[0.0..30.0]), only_during(mover, &[31.0..70.0])];
     let seats = Scene::in_room(&dry, &ring(4), RATE);
-    assert_eq!(seats.separate(&Options::default()).tracks.nrows(), 3);
+    assert_eq!(seats.separate(&Options::default()).tracks.nrows(), 2);
     let images =
         stack![Axis(0), seats.images.slice(s![0, .., ..]), seats.images.slice(s![1.., .., ..]).sum_axis(Axis(0))];
     let scene = Scene { images, ..seats };

@@ -3,6 +3,7 @@
 mod close;
 mod counting;
 mod dry;
+mod events;
 mod flaws;
 mod given;
 mod layouts;

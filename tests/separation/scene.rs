@@ -183,9 +183,18 @@ pub fn error_db(wanted: ArrayView1<f32>, got: ArrayView1<f32>) -> f32 {
     10.0 * (error.dot(&error) / wanted.dot(&wanted)).log10()
 }
 
+/// [`talker`] at [`RATE`] with a timbre of their own. Without one they differ in little but pitch, and pass for one person.
+pub fn person(seed: u64, seconds: f32) -> Array1<f32> {
+    let mut speech = talker(seed, seconds, RATE);
+    // An echo within 2 ms is a comb over the spectrum.
+    let lag = 4 + seed as usize;
+    (lag..speech.len()).rev().for_each(|n| speech[n] = 0.9 * (speech[n] - 0.4 * speech[n - lag]));
+    speech
+}
+
 /// Each talker speaks during their own stretches, in seconds.
 pub fn conversation(turns: &[&[Range<f32>]], seconds: f32) -> Vec<Array1<f32>> {
-    turns.iter().enumerate().map(|(k, turns)| only_during(talker(k as u64, seconds, RATE), turns)).collect()
+    turns.iter().enumerate().map(|(k, turns)| only_during(person(k as u64, seconds), turns)).collect()
 }
 
 /// The share of the wanted amplitude that is there during a stretch.

@@ -22,10 +22,13 @@ use crate::diarization::activity::Evidence;
 use crate::lanes::prelude::*;
 use crate::lanes::{matmul_real, powers, subtract_from};
 use crate::separation::noise::{ONSET_HERTZ, onset_shares};
+use crate::separation::pre_echo;
 use crate::stft::Stft;
 
 /// A run of this many zeros is digital silence: a gate, a mute or a line input.
 const SILENT_RUN: usize = 32;
+/// The least weight of a frame in which a source sounds that has no microphone.
+const BESIDE_OTHERS: f32 = 0.003;
 /// A channel has bleed if another explains this many times what chance would; overlapping frames alone give 1.5. That is judged
 /// below a frequency.
 const SIGNIFICANT: f32 = 3.0;
@@ -34,7 +37,7 @@ const EVIDENT_HERTZ: f32 = 4000.0;
 /// What is known of a block before any bleed is taken out.
 struct Known<'a> {
     ownership: &'a Ownership,
-    /// (channels, frames): 1 in the frames that can be learnt from, and 0 in those that hold digital silence or the block's end.
+    /// (channels, frames): how far each frame can be learnt from: 0 in those that hold digital silence or the block's end.
     open: Matrix<f32>,
     strictness: Matrix<f32>,
     /// (channels, frames): 1 where the channel's own source is known to speak, and else 0.
@@ -50,7 +53,8 @@ impl Known<'_> {
 }
 
 /// The bleed below `hertz` in each channel of `mix`, (channels, samples). It is exactly zero in a channel that has none, and in
-/// digital silence. Also when each channel's own source sounds, given where it is `expected` to.
+/// digital silence. Also when each channel's own source sounds, given where it is `expected` to; a last row there is
+/// for the sources that have no microphone.
 pub fn bleed<S: Simd>(
     simd: S,
     stft: &Stft<S>,
@@ -63,7 +67,7 @@ pub fn bleed<S: Simd>(
     let known = Known {
         ownership,
         expected,
-        open: open_frames(stft, mix),
+        open: open_frames(stft, mix, &expected[mix.nrows()]),
         strictness: solo::strictness(simd, stft, &x, ownership),
     };
     let tiles = x.par_iter().enumerate().with_max_len(1);
@@ -78,6 +82,7 @@ pub fn bleed<S: Simd>(
     let mut removed = stft.synthesise(&removed);
     for ((mut removed, heard), evidence) in removed.rows_mut().into_iter().zip(mix.rows()).zip(evidence.iter()) {
         if evidence.chunks(2).any(|other| other[0] > SIGNIFICANT * other[1]) {
+            pre_echo::limit(removed.view_mut(), heard, stft.rate());
             keep_silence(removed, heard);
         } else {
             removed.fill(0.0);
@@ -110,12 +115,15 @@ fn silent_runs(row: ArrayView1<f32>) -> Vec<bool> {
     row.as_slice().unwrap_or_default().chunks(SILENT_RUN).map(|run| run.iter().all(|&sample| sample == 0.0)).collect()
 }
 
-fn open_frames<S: Simd>(stft: &Stft<S>, mix: &Array2<f32>) -> Matrix<f32> {
+/// Little can be learnt while one of the `others` sounds, who have no microphone, unless they nearly always do.
+fn open_frames<S: Simd>(stft: &Stft<S>, mix: &Array2<f32>, others: &[f32]) -> Matrix<f32> {
+    let beside_others = (others.iter().sum::<f32>() / others.len() as f32).powi(4).max(BESIDE_OTHERS);
     let runs: Vec<_> = mix.rows().into_iter().map(silent_runs).collect();
     Matrix::from_fn(mix.nrows(), stft.frames(), |channel, frame| {
         let run = |offset: f32| {
             (((stft.centre(frame) + offset * stft.size() as f32) as usize) / SILENT_RUN).min(runs[channel].len())
         };
         f32::from(frame < stft.uncut_frames() && !runs[channel][run(-0.5)..run(0.5)].contains(&true))
+            * (1.0 - others[frame]).max(beside_others)
     })
 }

@@ -18,6 +18,8 @@ const OWNING_DB: f32 = 5.0;
 const USUAL_DB: f32 = 6.0;
 /// No lead is trusted beyond this: it is a gate's doing.
 const MOST_CONTRAST_DB: f32 = 30.0;
+/// What is taken off the margin for a feed, whose sound is foreign to every microphone.
+const FEED_DB: f32 = 40.0;
 
 /// Who may be cleaned of whom.
 pub struct Ownership {
@@ -59,7 +61,9 @@ impl Ownership {
 
     /// The usual amplitude of `other`'s sound in `target`, against its own.
     pub(super) fn leak(&self, target: usize, other: usize) -> f32 {
-        10f32.powf((USUAL_DB - self.lead(other, target)) / 20.0)
+        // A feed's extreme lead is only its head start, where it comes late from a loudspeaker.
+        let lead = if self.leads.feeds[other] { self.leads.usual[[other, target]] } else { self.lead(other, target) };
+        10f32.powf((USUAL_DB - lead) / 20.0)
     }
 
     /// The ratio of `other`'s power to `target`'s for a sound that is as near to both.
@@ -73,7 +77,8 @@ impl Ownership {
         let lead = self.lead(target, other);
         let shrinking =
             SHRINKING_DB * ((contrast - LEAST_CONTRAST_DB) / (FULL_CONTRAST_DB - LEAST_CONTRAST_DB)).clamp(0.0, 1.0);
-        10f32.powf((MARGIN_DB - shrinking * passes as f32 - lead) / 10.0)
+        let feed = if self.leads.feeds[other] { FEED_DB } else { 0.0 };
+        10f32.powf((MARGIN_DB - shrinking * passes as f32 - lead - feed) / 10.0)
     }
 }
 

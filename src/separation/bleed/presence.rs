@@ -40,7 +40,7 @@ impl Ratios {
     /// For each channel, the `open` frames that were mostly cancelled.
     pub fn silent_frames(&self, open: &Matrix<f32>) -> Vec<Vec<usize>> {
         let frames = |(ratios, open): (&[f32], &[f32])| {
-            (0..ratios.len()).filter(|&t| open[t] > 0.0 && ratios[t] > SILENT_RATIO).collect()
+            (0..ratios.len()).filter(|&t| open[t] > 0.5 && ratios[t] > SILENT_RATIO).collect()
         };
         self.0.iter().zip(open.iter()).map(frames).collect()
     }

@@ -1,0 +1,92 @@
+//! A voice: the mean and the covariance of its mel-frequency cepstral coefficients (MFCCs).
+
+use std::array::from_fn;
+use std::f32::consts::PI;
+use std::ops::Range;
+
+use ndarray::{Array1, Array2, Axis, aview1};
+
+use super::observation::Observation;
+
+/// The coefficients after the first, which is the level.
+const COEFFICIENTS: usize = 19;
+const BANDS: usize = 40;
+const HERTZ: Range<f32> = 100.0..7000.0;
+/// The floor under a band's power, as a share of the frame's mean. Noise fills the valleys differently at each place.
+const FLOOR: f32 = 1e-2;
+/// Keeps the covariance invertible, as a share of its mean variance.
+const LOADING: f32 = 1e-3;
+
+pub type Cepstrum = [f32; COEFFICIENTS];
+
+/// From a power spectrum to its MFCCs.
+pub struct MelCepstrum {
+    /// Where each bin lies among the triangular bands, which peak at 1, 2 ...
+    positions: Vec<f32>,
+    cosines: [[f32; BANDS]; COEFFICIENTS],
+}
+
+impl MelCepstrum {
+    pub fn new(bin_hertz: f32) -> Self {
+        let mel = |hertz: f32| (1.0 + hertz / 700.0).ln() - (1.0 + HERTZ.start / 700.0).ln();
+        let position = |bin: usize| (mel((bin as f32 + 0.5) * bin_hertz) / mel(HERTZ.end)).clamp(0.0, 1.0);
+        Self {
+            positions: (0..(HERTZ.end / bin_hertz) as usize).map(|bin| position(bin) * (BANDS + 1) as f32).collect(),
+            cosines: from_fn(|k| from_fn(|band| (PI * (k + 1) as f32 * (band as f32 + 0.5) / BANDS as f32).cos())),
+        }
+    }
+
+    pub fn of(&self, powers: impl Iterator<Item = f32>) -> Cepstrum {
+        let mut bands = [0.0; BANDS + 3];
+        for (position, power) in self.positions.iter().zip(powers) {
+            let below = *position as usize;
+            let upper = power * (position - below as f32);
+            bands[below] += power - upper;
+            bands[below + 1] += upper;
+        }
+        let floor = FLOOR * bands[1..=BANDS].iter().sum::<f32>() / BANDS as f32 + 1e-20;
+        let logs: [f32; BANDS] = from_fn(|band| (bands[band + 1] / floor + 1.0).ln());
+        from_fn(|k| aview1(&self.cosines[k]).dot(&aview1(&logs)))
+    }
+}
+
+/// The weighted moments of some observations' MFCCs.
+#[derive(Clone)]
+pub struct Voice {
+    pub weight: f32,
+    mean: Array1<f32>,
+    /// Σ w (c − mean)(c − mean)ᵀ
+    scatter: Array2<f32>,
+}
+
+impl Voice {
+    pub fn of<'a>(observations: impl Iterator<Item = &'a Observation>) -> Self {
+        let frames = observations.flat_map(|observation| {
+            observation.cepstra.map(|cepstrum| (cepstrum, observation.weight() / observation.cepstra.len() as f32))
+        });
+        let (cepstra, weights): (Vec<Cepstrum>, Vec<f32>) = frames.unzip();
+        let (cepstra, weights) = (Array2::from(cepstra), Array1::from(weights));
+        let weight = weights.sum() + 1e-9;
+        let mean = weights.dot(&cepstra) / weight;
+        let centred = (cepstra - &mean) * weights.sqrt().insert_axis(Axis(1));
+        Self { weight, mean, scatter: centred.t().dot(&centred) }
+    }
+
+    /// The Bhattacharyya distance between two Gaussians with the covariance S that both share: dᵀ S⁻¹ d / 8. Covariances of their
+    /// own told voices apart less well.
+    pub fn distance(&self, other: &Self) -> f32 {
+        let mut covariance = (&self.scatter + &other.scatter) / (self.weight + other.weight);
+        let mut difference = &self.mean - &other.mean;
+        let load = LOADING * covariance.diag().sum() / COEFFICIENTS as f32 + 1e-12;
+        covariance.diag_mut().mapv_inplace(|variance| variance + load);
+        // By elimination: each coefficient adds what the earlier ones do not predict of it.
+        let mut distance = 0.0;
+        for k in 0..COEFFICIENTS {
+            let (row, own) = (covariance.row(k).to_owned(), difference[k]);
+            distance += own * own / row[k];
+            difference.scaled_add(-own / row[k], &row);
+            (k + 1..COEFFICIENTS).for_each(|j| covariance.row_mut(j).scaled_add(-row[j] / row[k], &row));
+        }
+        distance / 8.0
+    }
+}
