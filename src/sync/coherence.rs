@@ -81,8 +81,13 @@ impl CrossPhases {
         let (mut sum_re, mut sum_im) = (vec![0.0; bins], vec![0.0; bins]);
         // Horner's rule, from the last frame to the first.
         for (re, im) in frames.clone().rev().map(|frame| (self.re.row(frame), self.im.row(frame))) {
-            let [re, im] = [re, im].map(|row| row.to_slice().expect("the rows are contiguous"));
-            multiply_add(&mut sum_re, &mut sum_im, [&step_re, &step_im], [re, im]);
+            Zip::from(&mut sum_re)
+                .and(&mut sum_im)
+                .and(&step_re)
+                .and(&step_im)
+                .and(re)
+                .and(im)
+                .for_each(|a, b, c, d, re, im| (*a, *b) = (*a * c - *b * d + re, *a * d + *b * c + im));
         }
         let first_frame = -HOP_SECONDS * (frames.len() as f64 - 1.0) / 2.0;
         let sums = sum_re.into_iter().zip(sum_im).map(|(re, im)| Complex32::new(re, im));
@@ -100,18 +105,6 @@ impl CrossPhases {
         let chance = (self.re.powi(2) + self.im.powi(2)).sum_axis(ndarray::Axis(0));
         let ratios = sum.iter().zip(&chance).map(|(sum, chance)| sum.norm_sqr() / chance.max(1.0));
         ratios.map(|ratio| ratio.min(MAX_BIN_COHERENCE)).sum::<f32>() / sum.len() as f32
-    }
-}
-
-/// z ← z·w + c in each bin. As a function of slices of one length it is vectorised, and as an `ndarray::Zip` it is not.
-fn multiply_add(z_re: &mut [f32], z_im: &mut [f32], w: [&[f32]; 2], c: [&[f32]; 2]) {
-    let bins = z_re.len();
-    let (z_im, w_re, w_im, c_re, c_im) =
-        (&mut z_im[..bins], &w[0][..bins], &w[1][..bins], &c[0][..bins], &c[1][..bins]);
-    for k in 0..bins {
-        let (re, im) = (z_re[k], z_im[k]);
-        z_re[k] = re * w_re[k] - im * w_im[k] + c_re[k];
-        z_im[k] = re * w_im[k] + im * w_re[k] + c_im[k];
     }
 }
 
