@@ -1,6 +1,6 @@
 //! Why a recording could not be separated.
 
-use crate::{DebleedOptions, Options, StftOptions};
+use crate::{DebleedOptions, Options, StftOptions, Warning};
 
 /// Why a recording could not be separated. Messages count microphones from 1.
 #[derive(Debug, thiserror::Error)]
@@ -15,7 +15,10 @@ pub enum Error {
     /// All the channels but one are silent.
     #[error("every channel but one is silent, and separation needs at least two microphones")]
     OneLiveChannel,
-    /// The channels differ only by a gain.
+    /// Only one channel hears the scene. The warning says what is wrong with another.
+    #[error("{}, and separation needs at least two microphones", .0.worded("is of no use"))]
+    OneHealthyChannel(Warning),
+    /// The channels differ only by a gain, and by hiss or a codec's noise.
     #[error(
         "the channels are copies of the same signal (mono saved as several channels), and separation needs at least two microphones"
     )]

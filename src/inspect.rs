@@ -113,7 +113,7 @@ fn measure<S: Simd>(simd: S, recording: &mut dyn Recording) -> Result<Inspection
     let level =
         |(&rms, &peak): (&f64, &f32)| Level { rms_db: decibels(rms * rms), peak_db: decibels(f64::from(peak).powi(2)) };
     Ok(Inspection {
-        channels: survey.rms.iter().zip(&survey.peaks).map(level).collect(),
+        channels: survey.recorded_rms.iter().zip(&survey.peaks).map(level).collect(),
         acoustics: analysis.as_ref().map(Analysis::acoustics),
         bands: analysis.as_ref().map_or_else(Vec::new, Analysis::bands),
         warnings: survey.warnings,

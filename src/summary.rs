@@ -1,6 +1,6 @@
 //! What a separation found.
 
-use std::fmt;
+use std::{fmt, ops::Range};
 
 use serde::{Deserialize, Serialize};
 
@@ -59,6 +59,8 @@ pub struct Warning {
     pub channel: Option<usize>,
     /// What is wrong.
     pub flaw: Flaw,
+    /// When, in seconds and in order. Empty for a flaw that has no time of its own.
+    pub times: Vec<Range<f32>>,
 }
 
 /// What can be wrong with a channel or a recording.
@@ -99,13 +101,58 @@ pub enum Flaw {
     UncertainCount(usize),
     /// No sound stands out of the noise and comes from one place.
     NoSource,
+    /// Nothing but static or hum, which the other channels do not share.
+    Static,
+    /// Nothing but static or hum for a while.
+    TurnsToStatic,
+    /// Nothing but faint noise for a while, in an array whose other microphones carry on.
+    DropsOut,
+    /// A microphone of which only the bass is left, as in the LFE channel of a 5.1 file.
+    OnlyBass,
+    /// A clock that is this many parts per million faster than most microphones'.
+    OwnClock(f32),
+    /// This many samples overflowed and came back at the other end of the scale.
+    Wrapped(usize),
+    /// The gain changes by this many dB.
+    GainChange(f32),
+    /// As [`Flaw::Clipped`], on a close microphone whose peaks stay as they were recorded.
+    StaysClipped(usize),
 }
 
+/// The most times that a message lists.
+const LISTED: usize = 3;
+
 impl Warning {
+    pub(crate) fn new(channel: Option<usize>, flaw: Flaw) -> Self {
+        Self { channel, flaw, times: Vec::new() }
+    }
+
+    pub(crate) fn during(self, times: impl IntoIterator<Item = Range<f32>>) -> Self {
+        Self { times: times.into_iter().collect(), ..self }
+    }
+
+    /// The times in brackets, or nothing.
+    fn when(&self) -> String {
+        let worded = |time: &Range<f32>| {
+            if time.end - time.start < 0.5 {
+                format!("at {:.1} s", time.start)
+            } else {
+                format!("from {:.1} to {:.1} s", time.start, time.end)
+            }
+        };
+        match &self.times[..] {
+            [] => String::new(),
+            [first, .., last] if self.times.len() > LISTED => {
+                format!(" (in {} places from {:.1} to {:.1} s)", self.times.len(), first.start, last.end)
+            }
+            times => format!(" ({})", times.iter().map(worded).collect::<Vec<_>>().join(", ")),
+        }
+    }
+
     /// The same warning with every channel's number replaced, for a caller who picked the channels from a larger set.
     pub fn renumbered(&self, number: impl Fn(usize) -> usize) -> Self {
         let flaw = if let Flaw::CopyOf(other) = self.flaw { Flaw::CopyOf(number(other)) } else { self.flaw.clone() };
-        Self { channel: self.channel.map(number), flaw }
+        Self { channel: self.channel.map(number), flaw, times: self.times.clone() }
     }
 
     /// The message, in which `fate` says what became of a channel that took no part.
@@ -133,6 +180,21 @@ impl Warning {
             Flaw::Silence(seconds) => {
                 format!("has {seconds:.1} s of digital silence, which stays silent in the tracks")
             }
+            Flaw::Static => format!("holds only static or hum, none of the others' sound, and {fate}"),
+            Flaw::TurnsToStatic => format!("turns to static or hum and {fate} there"),
+            Flaw::DropsOut => format!("drops out while the other microphones carry on, and {fate} there"),
+            Flaw::OnlyBass => format!("holds only bass, like the LFE channel of a 5.1 file, and {fate}"),
+            Flaw::OwnClock(ppm) => {
+                let way = if ppm > 0.0 { "faster" } else { "slower" };
+                format!("has a clock of its own, {:.0} ppm {way} throughout, which was made up for", ppm.abs())
+            }
+            Flaw::Wrapped(samples) => {
+                format!("overflowed and wrapped around in {samples} samples, which were put back")
+            }
+            Flaw::GainChange(db) => {
+                format!("changes its gain by {db:+.0} dB, which was followed and stays in its tracks")
+            }
+            Flaw::StaysClipped(samples) => format!("is clipped in at least {samples} samples, which stay as recorded"),
             Flaw::NoSource => {
                 "has no clear source: nobody may speak in it, or its microphones may not hear the same sound".to_owned()
             }
@@ -142,7 +204,7 @@ impl Warning {
                 )
             }
         };
-        format!("{subject} {finding}")
+        format!("{subject} {finding}{}", self.when())
     }
 }
 

@@ -8,6 +8,7 @@ use ndarray::{Array3, Axis, s};
 use unmix::room::{Position, Shoebox, Trajectory, diffuse_noise, white_noise};
 
 use crate::electronics::Electronics;
+use crate::events::{Event, Stage};
 use crate::score::Scene;
 use crate::signal::{amplitude, pick, rms, uniform};
 use crate::speech::{Voices, turns};
@@ -47,15 +48,16 @@ impl Setup {
     }
 }
 
-/// A scene, and a few words on what was drawn.
-pub fn draw(setup: Setup, voices: &Voices, random: &mut Rng) -> Result<(Scene, String)> {
+/// A scene, and a few words on what was drawn. With an `event` it is a conversation, and the same one for every event.
+pub fn draw(setup: Setup, event: Option<Event>, voices: &Voices, random: &mut Rng) -> Result<(Scene, String)> {
     let (rate, own) = (voices.rate, setup.reach().is_some());
-    let at_once = random.f64() < 0.3;
+    let at_once = random.f64() < 0.3 && event.is_none();
     let talkers = match setup {
         _ if own => pick(random, &[2, 2, 2, 3, 3, 4]),
         Setup::Ring | Setup::Line if !at_once => pick(random, &[1, 2, 2, 3, 3, 4, 5]),
         _ => pick(random, &[1, 2, 2, 3]),
     };
+    let talkers = if event.is_some() { talkers.max(2) } else { talkers };
     let seconds = if at_once { uniform(random, 5.0..15.0) } else { uniform(random, 12.0..20.0) + 6.0 * talkers as f64 };
     let size = [4.6..7.5, 4.2..6.0, 2.5..3.1].map(|side| uniform(random, side));
     let room = Shoebox { size, rt60: uniform(random, 0.2..0.7) };
@@ -63,15 +65,21 @@ pub fn draw(setup: Setup, voices: &Voices, random: &mut Rng) -> Result<(Scene, S
     let mouths = mouths(setup, talkers, table, random);
     let microphones = microphones(setup, table, &mouths, random);
 
-    let dry = voices.talk(talkers, seconds, at_once || talkers == 1, random);
+    let mut dry = voices.talk(talkers, seconds, at_once || talkers == 1, random);
+    let event = event.unwrap_or(Event::Nothing);
+    let stage = Stage { room, table, microphones: &microphones, mouths: &mouths, rate };
+    event.change_talk(&stage, &mut dry);
     // The last part is the noise.
     let mut parts = Array3::zeros((talkers + 1, microphones.len(), dry.ncols()));
     for (k, &mouth) in mouths.iter().enumerate() {
         // Some lean to and fro, but not away from a lapel.
         let leans = setup != Setup::Lapel && random.f64() < 0.3;
         let sway = if leans { uniform(random, 0.05..0.1) } else { uniform(random, 0.01..0.04) };
-        let path = Trajectory::still(mouth).swaying(sway, random.u64(..))?;
-        let heard = room.render_moving(dry.row(k), &path, &microphones, rate)?;
+        let seed = random.u64(..);
+        let hear = |mouth| {
+            Ok(room.render_moving(dry.row(k), &Trajectory::still(mouth).swaying(sway, seed)?, &microphones, rate)?)
+        };
+        let heard = event.heard(&stage, k, mouth, hear)?;
         parts.index_axis_mut(Axis(0), k).scaled_add(amplitude(uniform(random, -4.0..4.0)), &heard);
     }
     let snr = uniform(random, 12.0..40.0);
@@ -84,14 +92,16 @@ pub fn draw(setup: Setup, voices: &Voices, random: &mut Rng) -> Result<(Scene, S
     parts.axis_iter_mut(Axis(1)).for_each(|channel| Electronics::drawn(own, apart, random).apply(channel, rate));
     parts *= amplitude(uniform(random, -40.0..-24.0)) / rms(&parts.sum_axis(Axis(0)));
 
+    let loud = event.disturb(&stage, &dry, &mut parts, random)?;
+
     let words = format!(
         "{talkers} {} on {} microphones, {seconds:.0} s, RT60 {:.2} s, SNR {snr:.0} dB",
         if at_once { "at once" } else { "in turn" },
         microphones.len(),
         room.rt60
     );
-    let (mix, images) = (parts.sum_axis(Axis(0)), parts.slice_move(s![..talkers, .., ..]));
-    Ok((Scene { rate, mix, images, turns: turns(&dry, rate) }, words))
+    let (mix, images) = (event.recorded(&parts), parts.slice_move(s![..talkers, .., ..]));
+    Ok((Scene { rate, mix, images, turns: turns(&dry, rate), loud }, words))
 }
 
 fn around(centre: Position, radius: f64, angle: f64, height: f64) -> Position {

@@ -1,5 +1,7 @@
 //! How good one separation is, against what was put into the scene.
 
+use std::ops::Range;
+
 use ndarray::{Array2, Array3, ArrayView1, s};
 use unmix::{Separation, Turn, metrics};
 
@@ -23,6 +25,8 @@ pub struct Scene {
     /// (talkers, microphones, samples)
     pub images: Array3<f32>,
     pub turns: Vec<Turn>,
+    /// The samples of a loud noise, which count for the turns alone.
+    pub loud: Vec<Range<usize>>,
 }
 
 pub struct Score {
@@ -37,8 +41,19 @@ pub struct Score {
     pub der: f64,
 }
 
+impl Score {
+    /// Of a recording that has no talkers to separate.
+    pub fn verdict(good: bool) -> Self {
+        Self { good, counted: good, harmed: false, gains: Vec::new(), lost: 0.0, der: 0.0 }
+    }
+}
+
 pub fn score(scene: &Scene, separation: &Separation) -> Score {
-    let judged = |signal: ArrayView1<f32>| high_passed(signal, LOWEST_HERTZ, scene.rate, 3);
+    let judged = |signal: ArrayView1<f32>| {
+        let mut judged = high_passed(signal, LOWEST_HERTZ, scene.rate, 3);
+        scene.loud.iter().for_each(|loud| judged.slice_mut(s![loud.clone()]).fill(0.0));
+        judged
+    };
     let mix: Vec<_> = scene.mix.outer_iter().map(judged).collect();
     let tracks: Vec<_> = separation.tracks.outer_iter().map(judged).collect();
     let images: Vec<Vec<_>> = scene.images.outer_iter().map(|image| image.outer_iter().map(judged).collect()).collect();

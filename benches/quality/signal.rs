@@ -44,3 +44,24 @@ pub fn high_passed(signal: ArrayView1<f32>, hertz: f32, rate: u32, sections: usi
         through as f32
     })
 }
+
+/// So many first-order low-passes in a row.
+pub fn low_passed(signal: ArrayView1<f32>, hertz: f32, rate: u32, order: usize) -> Array1<f32> {
+    let (step, mut states) = (1.0 - f64::from(-2.0 * PI * hertz / rate as f32).exp(), vec![0.0; order]);
+    let through = |x: f64, state: &mut f64| {
+        *state += step * (x - *state) + 1e-20;
+        *state
+    };
+    signal.mapv(|sample| states.iter_mut().fold(f64::from(sample), through) as f32)
+}
+
+/// As a clock that is faster by the share `drift` records it, by Lanczos interpolation.
+pub fn stretched(signal: ArrayView1<f32>, drift: f64) -> Array1<f32> {
+    const LOBES: f32 = 16.0;
+    let sinc = |x: f32| if x == 0.0 { 1.0 } else { (PI * x).sin() / (PI * x) };
+    Array1::from_shape_fn(signal.len(), |n| {
+        let at = n as f64 / (1.0 + drift);
+        let near = (at as usize + 1).saturating_sub(LOBES as usize)..signal.len().min(at as usize + 1 + LOBES as usize);
+        near.map(|k| (signal[k], (at - k as f64) as f32)).map(|(sample, x)| sample * sinc(x) * sinc(x / LOBES)).sum()
+    })
+}

@@ -44,7 +44,7 @@ struct Meter {
 pub fn holds(warnings: &[Warning], channel: usize) -> Option<Holds> {
     warnings.iter().filter(|warning| warning.channel == Some(channel)).find_map(|warning| match warning.flaw {
         Flaw::Dead => Some(Holds::Silence),
-        Flaw::OnlyNoise => Some(Holds::Noise),
+        Flaw::OnlyNoise | Flaw::Static | Flaw::OnlyBass => Some(Holds::Noise),
         Flaw::Timecode => Some(Holds::Timecode),
         Flaw::MixDown | Flaw::Processed => Some(Holds::Mix),
         Flaw::Ambient => Some(Holds::Room),

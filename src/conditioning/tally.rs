@@ -5,26 +5,43 @@ use std::ops::Range;
 use ndarray::{Array2, ArrayViewMut1, s};
 use rayon::prelude::*;
 
-use super::swing::Swing;
+use super::coherence::Coherence;
+use super::unwrap::unwrap;
 use super::{bursts, processed};
 use crate::lanes::dot;
 use crate::lanes::prelude::*;
 
 /// Shorter runs of zeros happen in any quiet signal.
 pub const SHORTEST_RUN_SECONDS: f32 = 0.02;
+/// The stretch in which clipping is looked for, and by which its time is given.
+const STRETCH_SECONDS: f32 = 0.1;
+/// A flat peak is clipped if it is entered or left by more than this many of the signal's smallest steps. Dither and faint
+/// rumble repeat their extreme values too, but reach them a step or two at a time.
+const STEEP: f32 = 4.5;
 /// Samples converted to f64 at a time.
 const CHUNK: usize = 1024;
+
+/// The top or the bottom of a channel.
+#[derive(Clone, Default)]
+pub struct Extreme {
+    pub size: f32,
+    /// How often it came twice running, and the stretches in which it did.
+    pub pairs: usize,
+    pub places: Vec<Range<usize>>,
+}
 
 /// The sums for one channel.
 #[derive(Clone, Default)]
 pub struct ChannelTally {
     pub sum: f64,
     pub not_finite: usize,
-    /// For the top and the bottom: the extreme value's size, and how often it came twice running.
-    pub extremes: [(f32, usize); 2],
+    /// The top and the bottom.
+    pub extremes: [Extreme; 2],
+    /// The samples that had wrapped around, and the stretches that they lie in.
+    pub wrapped: usize,
+    pub wraps: Vec<Range<usize>>,
     /// The runs of exact zeros; the last may still be short.
     zeros: Vec<Range<usize>>,
-    pub swing: Swing,
     /// Where corrupt samples were silenced.
     pub bursts: Vec<Range<usize>>,
     /// The level in dB over the first short stretches.
@@ -35,6 +52,7 @@ pub struct Tally {
     pub channels: Vec<ChannelTally>,
     /// Σ x xᵀ, lower triangle.
     pub products: Array2<f64>,
+    pub(super) coherence: Coherence,
     pub length: usize,
     rate: u32,
 }
@@ -44,19 +62,26 @@ impl Tally {
         Self {
             channels: vec![ChannelTally::default(); channels],
             products: Array2::zeros((channels, channels)),
+            coherence: Coherence::new(channels, rate),
             length: 0,
             rate,
         }
     }
 
-    /// Takes in the next samples, (channels, samples) in standard layout, and mends those that are not finite or corrupt.
+    /// Takes in the next samples, (channels, samples) in standard layout, and mends those that are not finite, wrapped
+    /// around or corrupt.
     pub fn add<S: Simd>(&mut self, simd: S, samples: &mut Array2<f32>) {
         let start = self.length;
         let shortest = self.samples(SHORTEST_RUN_SECONDS);
-        let span = self.samples(Swing::SECONDS);
-        for (channel, row) in self.channels.iter_mut().zip(samples.rows_mut()) {
-            channel.not_finite += fill_in(row);
-        }
+        let span = self.samples(STRETCH_SECONDS);
+        let rate = self.rate;
+        self.channels.par_iter_mut().zip(samples.outer_iter_mut()).for_each(|(channel, mut row)| {
+            channel.not_finite += fill_in(row.view_mut());
+            if let Some((count, within)) = unwrap(row.into_slice().unwrap_or_default(), rate) {
+                channel.wrapped += count;
+                channel.wraps.push(start + within.start..start + within.end);
+            }
+        });
         let found: Vec<_> = (0..samples.nrows())
             .into_par_iter()
             .map(|channel| bursts::find(&rows(samples), channel, self.rate))
@@ -74,8 +99,11 @@ impl Tally {
             channel
                 .levels
                 .extend(row.chunks_exact(step).take(levels - channel.levels.len()).map(|stretch| level(simd, stretch)));
-            row.chunks(span).for_each(|stretch| add_stretch(simd, channel, stretch));
+            row.chunks(span)
+                .enumerate()
+                .for_each(|(index, stretch)| add_stretch(simd, channel, stretch, start + index * span));
         });
+        self.coherence.add(simd, &rows, start);
         let starts: Vec<usize> = (0..samples.ncols()).step_by(32 * CHUNK).collect();
         let parts = starts.par_iter().map(|&from| products(simd, &rows, from..samples.ncols().min(from + 32 * CHUNK)));
         parts.collect::<Vec<_>>().iter().for_each(|part| self.products += part);
@@ -99,7 +127,7 @@ impl Tally {
 
 impl ChannelTally {
     pub fn peak(&self) -> f32 {
-        self.extremes[0].0.max(self.extremes[1].0)
+        self.extremes[0].size.max(self.extremes[1].size)
     }
 
     fn add_zeros(&mut self, row: &[f32], start: usize, shortest: usize) {
@@ -143,9 +171,9 @@ pub fn fill_in(mut row: ArrayViewMut1<f32>) -> usize {
 }
 
 #[simd]
-fn add_stretch<S: Simd>(_: S, channel: &mut ChannelTally, stretch: &[f32]) {
+fn add_stretch<S: Simd>(_: S, channel: &mut ChannelTally, stretch: &[f32], start: usize) {
     const WIDTH: usize = 16;
-    let (mut sums, mut squares, mut tops, mut bottoms) = ([0.0; WIDTH], [0.0; WIDTH], [0.0f32; WIDTH], [0.0f32; WIDTH]);
+    let (mut sums, mut tops, mut bottoms) = ([0.0; WIDTH], [0.0f32; WIDTH], [0.0f32; WIDTH]);
     let (whole, rest) = stretch.as_chunks::<WIDTH>();
     let mut last = [0.0; WIDTH];
     last[..rest.len()].copy_from_slice(rest);
@@ -153,24 +181,34 @@ fn add_stretch<S: Simd>(_: S, channel: &mut ChannelTally, stretch: &[f32]) {
         for samples in samples {
             for k in 0..WIDTH {
                 sums[k] += f64::from(samples[k]);
-                squares[k] += f64::from(samples[k]) * f64::from(samples[k]);
                 tops[k] = if samples[k] > tops[k] { samples[k] } else { tops[k] };
                 bottoms[k] = if samples[k] < bottoms[k] { samples[k] } else { bottoms[k] };
             }
         }
     }
-    let sum = sums.iter().sum::<f64>();
-    let count = stretch.len() as f64;
-    channel.sum += sum;
-    channel.swing.add(squares.iter().sum::<f64>() / count - (sum / count).powi(2));
+    channel.sum += sums.iter().sum::<f64>();
     let peaks = [tops.into_iter().fold(0.0, f32::max), bottoms.into_iter().fold(0.0, f32::min)];
-    for ((size, repeats), peak) in channel.extremes.iter_mut().zip(peaks) {
-        if peak != 0.0 && peak.abs() >= *size {
-            let earlier = if peak.abs() == *size { *repeats } else { 0 };
-            (*size, *repeats) =
-                (peak.abs(), earlier + stretch.windows(2).filter(|pair| pair[0] == peak && pair[1] == peak).count());
+    for (extreme, peak) in channel.extremes.iter_mut().zip(peaks) {
+        if peak.abs() > extreme.size {
+            *extreme = Extreme { size: peak.abs(), ..Extreme::default() };
+        }
+        if peak != 0.0
+            && peak.abs() == extreme.size
+            && let pairs @ 1.. = clipped_pairs(stretch, peak)
+        {
+            extreme.pairs += pairs;
+            extreme.places.push(start..start + stretch.len());
         }
     }
+}
+
+/// How often a stretch is at its `peak` twice running, if it is cut off there.
+fn clipped_pairs(stretch: &[f32], peak: f32) -> usize {
+    let pairs = stretch.windows(2).filter(|pair| pair[0] == peak && pair[1] == peak).count();
+    let step = |pair: &[f32]| (pair[1] - pair[0]).abs();
+    let smallest = || stretch.windows(2).map(step).filter(|&step| step > 0.0).fold(f32::INFINITY, f32::min);
+    let steepest = || stretch.windows(2).filter(|pair| pair.contains(&peak)).map(step).fold(0.0, f32::max);
+    if pairs > 0 && steepest() > STEEP * smallest() { pairs } else { 0 }
 }
 
 /// Σ x xᵀ over some samples. It is in f64, since a dependent channel shows only in the seventh digit.

@@ -2,12 +2,14 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
+use super::clocks::OwnClocks;
 use super::conditioned::Conditioned;
 use super::findings;
 use super::join::Joiner;
 use super::plan::Span;
 use super::renderer::Renderer;
 use super::{Block, Recording};
+use crate::conditioning::repair::Silenced;
 use crate::conditioning::survey::Survey;
 use crate::diarization::activity;
 use crate::lanes::prelude::*;
@@ -30,6 +32,9 @@ pub struct Blocks<'a, S: Simd> {
     /// The spans that have been handed to the joiner.
     done: usize,
     joiner: Joiner,
+    own_clocks: OwnClocks,
+    /// Whether the tracks are the channels themselves, which keep all that is not bleed.
+    keeps_channels: bool,
 }
 
 impl<'a, S: Simd> Blocks<'a, S> {
@@ -45,7 +50,7 @@ impl<'a, S: Simd> Blocks<'a, S> {
         check(&conditioned.survey, options)?;
         let findings = findings::find(simd, &mut conditioned, options, true, within(FINDING, progress))?;
         let renderer = Renderer::separating(&conditioned.survey, options, findings);
-        let mut blocks = Self::new(simd, conditioned, progress, renderer)?;
+        let mut blocks = Self::new(simd, conditioned, progress, renderer, false)?;
         blocks.summary.counted = options.count().is_none();
         Ok(blocks)
     }
@@ -65,7 +70,7 @@ impl<'a, S: Simd> Blocks<'a, S> {
         conditioned.survey.check_sound()?;
         let findings = findings::find(simd, &mut conditioned, &separating, false, within(FINDING, progress))?;
         let renderer = Renderer::debleeding(&conditioned.survey, options, strengths_db, findings);
-        let mut blocks = Self::new(simd, conditioned, progress, renderer)?;
+        let mut blocks = Self::new(simd, conditioned, progress, renderer, true)?;
         // A copy is cleaned like its original.
         blocks.summary.warnings.retain(|warning| !matches!(warning.flaw, Flaw::CopyOf(_)));
         Ok(blocks)
@@ -77,12 +82,18 @@ impl<'a, S: Simd> Blocks<'a, S> {
         conditioned: Conditioned<'a>,
         progress: Progress<'a>,
         renderer: Renderer<S>,
+        keeps_channels: bool,
     ) -> Result<Self, Error> {
         let survey = &conditioned.survey;
         let (spans, mut decisions) = (renderer.spans(survey), renderer.decisions());
         decisions.block_seconds = survey.seconds(spans.iter().map(|span| span.own.len()).max().unwrap_or(0));
         let mut warnings = survey.warnings.clone();
         warnings.retain(|warning| !decisions.debled || matters_to_debleeding(&warning.flaw));
+        for warning in warnings.iter_mut().filter(|_| decisions.debled) {
+            if let Flaw::Clipped(samples) = warning.flaw {
+                warning.flaw = Flaw::StaysClipped(samples);
+            }
+        }
         warnings.extend(renderer.warnings(survey));
         let microphones = renderer.routing.tracks.iter().map(|track| track.microphone).collect();
         let summary =
@@ -91,7 +102,9 @@ impl<'a, S: Simd> Blocks<'a, S> {
         let fullest =
             if decisions.unplaced > 0 { survey.samples(renderer.findings.diarization.count.fullest) } else { 0 };
         let joiner = Joiner::new(survey.silences.clone());
-        let mut blocks = Self { summary, simd, conditioned, progress, renderer, spans, done: 0, joiner };
+        let own_clocks = OwnClocks::default();
+        let mut blocks =
+            Self { summary, simd, conditioned, progress, renderer, spans, done: 0, joiner, own_clocks, keeps_channels };
         if let Some(index @ 1..) = blocks.spans.iter().position(|span| span.own.contains(&fullest)) {
             blocks.make(index)?;
         }
@@ -102,6 +115,9 @@ impl<'a, S: Simd> Blocks<'a, S> {
     /// Hands the next span's tracks to the joiner, and returns their window.
     fn advance(&mut self) -> Result<f32, Error> {
         let (block, window_ms) = self.make(self.done)?;
+        if self.done == 0 {
+            self.own_clocks = self.conditioned.own_clocks(&microphones(&self.renderer, &block));
+        }
         let span = &self.spans[self.done];
         self.joiner.add(block, span);
         within(MAKING, self.progress)(span.own.end as f32 / self.conditioned.survey.length as f32);
@@ -110,9 +126,33 @@ impl<'a, S: Simd> Blocks<'a, S> {
     }
 
     fn make(&mut self, index: usize) -> Result<(Block, f32), Error> {
-        let make = |survey: &Survey, recorded| self.renderer.render(self.simd, survey, &self.spans[index], recorded);
-        Ok(self.conditioned.with_block(&self.spans, index, make)?)
+        let span = &self.spans[index];
+        let make = |survey: &Survey, recorded, silenced: Silenced| {
+            let (mut block, window_ms) = self.renderer.render(self.simd, survey, span, recorded);
+            let microphones = microphones(&self.renderer, &block);
+            let rows = block
+                .tracks
+                .rows_mut()
+                .into_iter()
+                .chain(block.residual.iter_mut().map(|residual| residual.view_mut()));
+            rows.zip(microphones)
+                .for_each(|(row, microphone)| survey.repairs.restore_gain(microphone, span.seen.start, row));
+            for (channel, mut track) in block.tracks.outer_iter_mut().enumerate().filter(|_| self.keeps_channels) {
+                silenced.restore(channel, track.row_mut(0));
+            }
+            (block, window_ms)
+        };
+        Ok(self.conditioned.with_repaired(&self.spans, index, make)?)
     }
+}
+
+/// The microphone that each row of a block's tracks is given at, and then its residual.
+fn microphones<S: Simd>(renderer: &Renderer<S>, block: &Block) -> Vec<usize> {
+    let (tracks, images) = (&renderer.routing.tracks, renderer.options.images);
+    let rows = tracks
+        .iter()
+        .flat_map(|track| (0..block.tracks.dim().1).map(move |row| if images { row } else { track.microphone }));
+    rows.chain(block.residual.iter().map(|_| tracks[0].microphone)).collect()
 }
 
 fn seconds(recording: &dyn Recording) -> f64 {
@@ -139,9 +179,9 @@ fn check(survey: &Survey, options: &Options) -> Result<(), Error> {
     }
 }
 
-/// A microphone that only loses its bleed keeps its level, its polarity, its peaks and its silences.
+/// A microphone that only loses its bleed keeps its level, its polarity and its silences.
 fn matters_to_debleeding(flaw: &Flaw) -> bool {
-    !matches!(flaw, Flaw::Inverted | Flaw::Quiet(_) | Flaw::Offset(_) | Flaw::Clipped(_) | Flaw::Missing(_))
+    !matches!(flaw, Flaw::Inverted | Flaw::Quiet(_) | Flaw::Offset(_) | Flaw::Missing(_))
 }
 
 /// [`Blocks`] for any instruction set.
@@ -169,7 +209,9 @@ impl<S: Simd> Iterator for Blocks<'_, S> {
     fn next(&mut self) -> Option<Self::Item> {
         loop {
             if let Some(block) = self.joiner.next() {
-                return Some(Ok(block));
+                if let Some(retimed) = self.own_clocks.retimed(block).transpose() {
+                    return Some(retimed.map_err(Error::Read));
+                }
             } else if self.done == self.spans.len() {
                 (self.progress)(1.0);
                 return None;

@@ -8,11 +8,15 @@ use ndarray::{Array2, ArrayView2, s};
 use rayon::prelude::*;
 
 use super::Recording;
+use super::clocks::{OneClock, OwnClocks};
 use super::plan::Span;
+use crate::conditioning::repair::Silenced;
 use crate::conditioning::survey::{Survey, intersection};
 use crate::conditioning::tally::{Tally, fill_in};
+use crate::conditioning::unwrap::unwrap;
 use crate::lanes::prelude::*;
-use crate::{Error, Options};
+use crate::sync::channels::clocks;
+use crate::{Error, Flaw, Options, Warning};
 
 /// The samples of all channels in one read. A recording that fits in one is read only once.
 const READ: usize = 1 << 22;
@@ -24,7 +28,7 @@ pub struct Conditioned<'a> {
 
 /// What is still needed of what has been read.
 struct Window<'a> {
-    recording: &'a mut dyn Recording,
+    recording: OneClock<'a>,
     /// How far the recording has been read, in its own time.
     position: usize,
     /// The reads in order, and where they lie in shortened time.
@@ -33,7 +37,7 @@ struct Window<'a> {
 }
 
 impl<'a> Conditioned<'a> {
-    /// Reads the recording through once. `progress` hears the share that has been read.
+    /// Reads the recording through once, or again on one clock if it has several. `progress` hears the share that has been read.
     pub fn survey<S: Simd>(simd: S, recording: &'a mut dyn Recording, progress: impl Fn(f32)) -> Result<Self, Error> {
         let (channels, rate, length) = (recording.channels(), recording.rate(), recording.length());
         if channels > Options::MAX_MICROPHONES {
@@ -41,18 +45,17 @@ impl<'a> Conditioned<'a> {
         } else if !Options::RATES.contains(&rate) {
             return Err(Error::Rate(rate));
         }
-        recording.rewind()?;
-        let mut tally = Tally::new(channels, rate);
-        let mut piece = Array2::zeros((channels, 0));
-        let mut read_from = |position: usize| (position < length).then(|| read(recording, position)).transpose();
-        let mut next = read_from(0)?;
-        while let Some(samples) = next {
-            piece = samples;
-            let end = tally.length + piece.ncols();
-            next = rayon::join(|| read_from(end), || tally.add(simd, &mut piece)).0?;
-            progress(end as f32 / length as f32);
+        let mut recording = OneClock::new(recording);
+        let (mut survey, mut piece) = surveyed(simd, &mut recording, progress)?;
+        recording.groups = clocks(recording.recorded, &survey.drifting)?;
+        if !recording.groups.is_empty() {
+            (survey, piece) = surveyed(simd, &mut recording, |_| ())?;
+            let seconds = length as f64 / f64::from(rate);
+            for group in &recording.groups {
+                let flaw = Flaw::OwnClock(((group.clock.at(seconds) / seconds - 1.0) * 1e6) as f32);
+                survey.warnings.extend(group.rows.iter().map(|&channel| Warning::new(Some(channel), flaw.clone())));
+            }
         }
-        let survey = Survey::new(&tally, rate);
         let pieces = [without_silence(piece, 0, &survey.silences)].into();
         let mut window = Window { recording, position: length, pieces, held: 0..survey.length };
         if length * channels > READ {
@@ -61,11 +64,22 @@ impl<'a> Conditioned<'a> {
         Ok(Self { survey, window })
     }
 
-    /// All the channels over `samples`, in shortened time. What lies before `needed_from` is let go;
+    /// What gives tracks the timing of the `microphones` that their rows are at.
+    pub fn own_clocks(&self, microphones: &[usize]) -> OwnClocks {
+        self.window.recording.back(microphones)
+    }
+
+    /// All the channels over `samples`, in shortened time, with their repairs. What lies before `needed_from` is let go;
     /// to ask for it later means reading from the start again.
     pub fn block(&mut self, samples: Range<usize>, needed_from: usize) -> io::Result<Array2<f32>> {
+        Ok(self.repaired(samples, needed_from)?.0)
+    }
+
+    fn repaired(&mut self, samples: Range<usize>, needed_from: usize) -> io::Result<(Array2<f32>, Silenced)> {
         self.window.hold(&self.survey, needed_from..samples.end)?;
-        Ok(self.window.copy(samples))
+        let mut block = self.window.copy(samples.clone());
+        let silenced = self.survey.repairs.apply(&mut block, samples.start);
+        Ok((block, silenced))
     }
 
     /// Hands `work` the [`Self::block`] that `spans[index]` sees, and meanwhile reads on for the next span.
@@ -75,12 +89,22 @@ impl<'a> Conditioned<'a> {
         index: usize,
         work: impl FnOnce(&Survey, Array2<f32>) -> T + Send,
     ) -> io::Result<T> {
+        self.with_repaired(spans, index, |survey, block, _| work(survey, block))
+    }
+
+    /// As [`Self::with_block`], for work that also needs what the repairs have silenced.
+    pub fn with_repaired<T: Send>(
+        &mut self,
+        spans: &[Span],
+        index: usize,
+        work: impl FnOnce(&Survey, Array2<f32>, Silenced) -> T + Send,
+    ) -> io::Result<T> {
         let needed_from = |index: usize| spans[index..].iter().map(|span| span.seen.start).min().unwrap_or(0);
-        let recorded = self.block(spans[index].seen.clone(), needed_from(index))?;
+        let (recorded, silenced) = self.repaired(spans[index].seen.clone(), needed_from(index))?;
         let Self { survey, window } = self;
         let hold = |next: &Span| window.hold(survey, needed_from(index + 1)..next.seen.end);
         let read_on = || spans.get(index + 1).map_or(Ok(()), hold);
-        let (done, read) = rayon::join(|| work(survey, recorded), read_on);
+        let (done, read) = rayon::join(|| work(survey, recorded, silenced), read_on);
         read.map(|()| done)
     }
 }
@@ -117,9 +141,14 @@ impl Window<'_> {
     /// The next samples, mended and without digital silence.
     fn read_on(&mut self, survey: &Survey) -> io::Result<Array2<f32>> {
         let start = self.position;
-        let mut next = read(self.recording, start)?;
+        let mut next = read(&mut self.recording, start)?;
         self.position += next.ncols();
-        next.rows_mut().into_iter().for_each(|row| _ = fill_in(row));
+        next.outer_iter_mut().into_par_iter().enumerate().for_each(|(channel, mut row)| {
+            fill_in(row.view_mut());
+            if survey.wraps[channel] {
+                unwrap(row.into_slice().unwrap_or_default(), survey.rate);
+            }
+        });
         for (mut row, bursts) in next.rows_mut().into_iter().zip(&survey.bursts) {
             for burst in intersection(std::slice::from_ref(&(start..self.position)), bursts) {
                 row.slice_mut(s![burst.start - start..burst.end - start]).fill(0.0);
@@ -139,6 +168,27 @@ impl Window<'_> {
         }
         joined(&parts, self.recording.channels())
     }
+}
+
+/// The survey of one pass, and the last samples that were read, mended.
+fn surveyed<S: Simd>(
+    simd: S,
+    recording: &mut dyn Recording,
+    progress: impl Fn(f32),
+) -> io::Result<(Survey, Array2<f32>)> {
+    let (channels, rate, length) = (recording.channels(), recording.rate(), recording.length());
+    recording.rewind()?;
+    let mut tally = Tally::new(channels, rate);
+    let mut piece = Array2::zeros((channels, 0));
+    let mut read_from = |position: usize| (position < length).then(|| read(recording, position)).transpose();
+    let mut next = read_from(0)?;
+    while let Some(samples) = next {
+        piece = samples;
+        let end = tally.length + piece.ncols();
+        next = rayon::join(|| read_from(end), || tally.add(simd, &mut piece)).0?;
+        progress(end as f32 / length as f32);
+    }
+    Ok((Survey::new(&tally, rate), piece))
 }
 
 /// The samples from `position` on, where the recording stands, in standard layout.

@@ -58,10 +58,19 @@ fn dry_recording<S: Simd>(simd: S, recording: &mut dyn Recording, progress: &dyn
     let mut tracks = Array2::zeros(shape);
     let mut done = 0;
     let spans = plain_plan(&conditioned.survey, &[]);
+    let mut own_clocks = conditioned.own_clocks(&(0..shape.0).collect::<Vec<_>>());
     for (index, span) in spans.iter().enumerate() {
-        let samples = conditioned.with_block(&spans, index, |survey, samples| dry_block(simd, survey, samples))?;
+        let samples = conditioned.with_repaired(&spans, index, |survey, samples, silenced| {
+            let mut dry = dry_block(simd, survey, samples);
+            for (channel, mut row) in dry.outer_iter_mut().enumerate() {
+                survey.repairs.restore_gain(channel, span.seen.start, row.view_mut());
+                silenced.restore(channel, row);
+            }
+            dry
+        })?;
         joiner.add(Block { tracks: samples.insert_axis(Axis(1)), residual: None }, span);
         while let Some(block) = joiner.next() {
+            let Some(block) = own_clocks.retimed(block)? else { continue };
             let part = block.tracks.index_axis_move(Axis(1), 0);
             tracks.slice_mut(s![.., done..done + part.ncols()]).assign(&part);
             done += part.ncols();
@@ -103,8 +112,6 @@ fn replace_sound(mut recorded: ArrayViewMut1<f32>, dry: ArrayView1<f32>, gain: f
 
 /// Copies and mixes are dereverberated like any channel, and levels, polarities and peaks are left alone.
 fn matters(flaw: &Flaw) -> bool {
-    matches!(
-        flaw,
-        Flaw::Dead | Flaw::OnlyNoise | Flaw::Timecode | Flaw::Processed | Flaw::Corrupt(_) | Flaw::NotFinite(_)
-    )
+    use Flaw::{Clipped, CopyOf, Inverted, Missing, MixDown, Offset, Quiet, Silence};
+    !matches!(flaw, CopyOf(_) | MixDown | Inverted | Quiet(_) | Offset(_) | Clipped(_) | Missing(_) | Silence(_))
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod array;
 mod blocks;
+mod clocks;
 pub(crate) mod conditioned;
 pub(crate) mod dry;
 mod excerpts;

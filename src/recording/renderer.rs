@@ -146,12 +146,12 @@ impl<S: Simd> Renderer<S> {
             }
         };
         let ambient = self.routing.tracks.iter().filter(is_ambient);
-        let ambient = ambient.map(|track| Warning { channel: Some(track.microphone), flaw: Flaw::Ambient });
+        let ambient = ambient.map(|track| Warning::new(Some(track.microphone), Flaw::Ambient));
         let counts = self.debleeding.is_none() && self.options.count().is_none() && !self.subtracts();
         let count = &self.findings.diarization.count;
         let doubt =
             if count.located.is_empty() { Some(Flaw::NoSource) } else { count.alternative.map(Flaw::UncertainCount) };
-        ambient.chain(doubt.filter(|_| counts).map(|flaw| Warning { channel: None, flaw })).collect()
+        ambient.chain(doubt.filter(|_| counts).map(|flaw| Warning::new(None, flaw))).collect()
     }
 
     /// Under given turns, the speaker of each track.

@@ -46,6 +46,17 @@ impl Clock {
         Self { knots, drifts: self.drifts || next.drifts }
     }
 
+    /// The reference's clock against this one.
+    pub fn inverse(&self) -> Self {
+        Self { knots: self.knots.iter().map(|&[reference, own]| [own, reference]).collect(), drifts: self.drifts }
+    }
+
+    /// The most seconds by which it differs from the reference, up to the reference's `end`.
+    pub fn largest_shift(&self, end: f64) -> f64 {
+        let times = self.knots.iter().map(|knot| knot[0]).chain([0.0, end]);
+        times.map(|time| (self.at(time) - time).abs()).fold(0.0, f64::max)
+    }
+
     fn interpolate(&self, value: f64, from: usize, to: usize) -> f64 {
         let right = self.knots.partition_point(|knot| knot[from] < value).clamp(1, self.knots.len() - 1);
         let a = self.knots[right - 1];

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use super::{
     coherence::{FRAME_SECONDS, best_delay, power},
     envelope::FRAMES_A_SECOND,
-    pair::{Fix, PIECE_SECONDS, Pair, Piece},
+    pair::{Fix, PIECE_SECONDS, Pair, Piece, Pieces},
     snippets::Snippets,
 };
 use crate::audio::Error;

@@ -5,9 +5,8 @@
 
 use realfft::RealFftPlanner;
 
-use super::input::Input;
+use super::{input::Input, swing::Swing};
 use crate::audio;
-use crate::conditioning::swing::Swing;
 
 pub const FRAMES_A_SECOND: usize = 100;
 /// Files are matched by their first hour, which bounds the time that it takes.
@@ -24,6 +23,8 @@ const MAX_POWER: f32 = 1e30;
 const PEAK_WIDTH: usize = 10;
 /// Music gives a peak at each beat, so several are tried.
 const CANDIDATES: usize = 4;
+/// A feed is silent for at least this share of its frames.
+const FEED_SILENCE: f32 = 0.1;
 const SWING_FRAMES: usize = (Swing::SECONDS * FRAMES_A_SECOND as f32) as usize;
 
 pub struct Envelope {
@@ -35,6 +36,8 @@ pub struct Envelope {
     pub power: f32,
     /// Whether even the liveliest channel keeps one level.
     pub is_steady: bool,
+    /// Whether it is digitally silent for much of the time between its sounds, as a line from a caller is.
+    pub is_feed: bool,
 }
 
 /// A guess: what the reference holds at `time`, the other file holds at `time + offset` (seconds).
@@ -78,7 +81,10 @@ impl Envelope {
         let steps =
             powers.iter().take(1).map(|_| 0.0).chain(powers.windows(2).map(|pair| level(pair[1]) - level(pair[0])));
         let liveliest = (0..swings.len()).max_by(|&a, &b| swings[a].db().total_cmp(&swings[b].db())).unwrap_or(0);
-        Ok(Self { steps: steps.collect(), liveliest, power, is_steady: swings[liveliest].is_steady() })
+        let sounds = |power: &f32| *power > 0.0;
+        let inner = &powers[powers.iter().position(sounds).unwrap_or(0)..powers.iter().rposition(sounds).unwrap_or(0)];
+        let is_feed = inner.iter().filter(|power| !sounds(power)).count() as f32 > FEED_SILENCE * inner.len() as f32;
+        Ok(Self { steps: steps.collect(), liveliest, power, is_steady: swings[liveliest].is_steady(), is_feed })
     }
 
     fn first_hour(&self) -> &[f32] {

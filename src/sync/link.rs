@@ -10,7 +10,7 @@ use super::{
     coherence::{CrossPhases, FRAME_SECONDS, best_delay, power},
     dropouts::{self, Dropout},
     envelope::Candidate,
-    pair::{Fix, PIECE_SECONDS, Pair, Piece, Side},
+    pair::{Fix, PIECE_SECONDS, Pair, Piece, Pieces, Side},
     snippets::{Heard, Snippets},
 };
 use crate::audio::Error;
@@ -44,6 +44,14 @@ const TREND_PIECES: usize = 6;
 /// A trend is drift if it is this many standard errors steep and adds up to this many seconds.
 const TREND_ERRORS: f64 = 4.0;
 const TREND_SECONDS: f64 = 1e-4;
+/// The longest way of a feed through a computer and a loudspeaker.
+const FEED_SECONDS: f64 = 0.5;
+/// Within one file, a piece bears a suspected drift out if its own is within this share of it.
+const AGREEING: f64 = 0.35;
+/// The most that an even walk changes the delay between two microphones: 3.4 m.
+const LONGEST_WALK_SECONDS: f64 = 0.01;
+/// The fine structure of a cross-spectrum persists by about 0.2 for a walker, and by 0.44 or more for people who sit and sway.
+const PERSISTENT: f32 = 0.33;
 
 /// By how many seconds files may be offset, and may slip within a piece, and still be in step.
 struct Tolerance {
@@ -80,7 +88,42 @@ pub fn find(mut pair: Pair, seeks_dropouts: bool) -> Result<Option<Link>, Error>
             return Ok(Some(Link::Dropouts(dropouts)));
         }
     }
-    Ok(Some(Link::Clock(clock(pair, seed)?)))
+    // A feed is heard late in the room, from a loudspeaker, and that delay is no offset between the files.
+    let earlier = if seed.offset < 0.0 { &pair.other } else { &pair.reference };
+    let is_feed = pair.are_twins() && earlier.envelope.is_feed && seed.offset.abs() < FEED_SECONDS;
+    let clock = clock(pair, seed)?;
+    Ok(Some(Link::Clock(if (stamped_alike || is_feed) && !clock.drifts() { Clock::shifted(0.0) } else { clock })))
+}
+
+/// Whether a `suspected` drift between two channels of a file may be somebody who walks at an even pace. It is not if it
+/// adds up to more than such a walk can, or if it shows in the sound of a talker who stays in one place.
+pub fn may_be_a_walk<P: Pieces>(pair: &mut P, suspected: f64) -> Result<bool, P::Error> {
+    let (seconds, count) = (pair.overlap(0.0).end, pair.pieces(0.0));
+    if (suspected * seconds).abs() > LONGEST_WALK_SECONDS {
+        return Ok(false);
+    }
+    for index in 0..count {
+        let stride = seconds / count as f64;
+        let snippets = Snippets::new(&pair.piece(index as f64 * stride, stride, 0.0)?.phases, suspected);
+        let drift = snippets.best_drift(suspected, AGREEING * suspected.abs());
+        if snippets.persistence(drift) > snippets.persistence(0.0).max(PERSISTENT) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// The clock of one channel against another of the same file, if it runs at about the `suspected` drift.
+pub fn within_one_file<P: Pieces>(pair: &mut P, suspected: f64) -> Result<Option<Clock>, P::Error> {
+    let fixes = pair.follow(Fix { time: 0.0, offset: 0.0, drift: suspected, slip: 0.0 })?;
+    let agrees = |fix: &Fix| (fix.drift / suspected - 1.0).abs() < AGREEING;
+    let Some(first) = fixes.first().filter(|_| 4 * fixes.iter().filter(|fix| agrees(fix)).count() > 3 * fixes.len())
+    else {
+        return Ok(None);
+    };
+    let start = first.offset_at(0.0);
+    let knots = fixes.iter().map(|fix| [fix.time, fix.time + fix.offset - start]);
+    Ok(Some(Clock::through([[0.0, 0.0]].into_iter().chain(knots).collect())))
 }
 
 /// Whether nothing speaks against two files being one recorder's.
@@ -90,7 +133,10 @@ pub fn seem_one_recorder(mut pair: Pair) -> Result<bool, Error> {
 
 fn clock(mut pair: Pair, seed: Fix) -> Result<Clock, Error> {
     let tolerance = if pair.start_together(seed.offset) { TWINS } else { STRANGERS };
-    let fixes = pair.follow(seed)?;
+    let mut fixes = if pair.pieces(seed.offset) > 1 { pair.follow(seed)? } else { Vec::new() };
+    if fixes.is_empty() {
+        fixes.push(seed);
+    }
     Ok(if !drifts(&fixes, &tolerance) {
         let rate = pair.other.input.rate();
         Clock::shifted(if seed.offset.abs() < tolerance.offset { 0.0 } else { (seed.offset * rate).round() / rate })
@@ -101,7 +147,8 @@ fn clock(mut pair: Pair, seed: Fix) -> Result<Clock, Error> {
     })
 }
 
-impl Pair<'_> {
+/// What can be measured of any two microphones.
+trait Follow: Pieces {
     /// Whether the files, `offset` apart, look like one recorder's.
     fn start_together(&self, offset: f64) -> bool {
         self.are_twins() && offset.abs() < TWINS.offset
@@ -117,6 +164,43 @@ impl Pair<'_> {
         if !self.start_together(offset) || gains() { drift } else { 0.0 }
     }
 
+    /// How many pieces the overlap is cut into.
+    fn pieces(&self, offset: f64) -> usize {
+        let overlap = self.overlap(offset);
+        (((overlap.end - overlap.start) / PIECE_SECONDS).round() as usize).max(1)
+    }
+
+    /// A fix for each piece of the overlap that has sound in common.
+    fn follow(&mut self, seed: Fix) -> Result<Vec<Fix>, Self::Error> {
+        let overlap = self.overlap(seed.offset);
+        let count = self.pieces(seed.offset);
+        let stride = (overlap.end - overlap.start) / count as f64;
+        let mut fixes = Vec::<Fix>::new();
+        let mut drifts = Vec::new();
+        let mut heard = Heard::default();
+        for start in (0..count).map(|index| overlap.start + index as f64 * stride) {
+            let last = *fixes.last().unwrap_or(&seed);
+            let Piece { phases, time, offset } =
+                self.piece(start, stride - PIECE_GAP_SECONDS, last.offset_at(start + stride / 2.0))?;
+            let snippets = Snippets::new(&phases, last.drift);
+            let own_drift = self.credible(snippets.best_drift(seed.drift, MAX_WANDER), &phases, seed.offset);
+            if phases.coherence(&phases.sum(own_drift)) < self.min_coherence() {
+                continue;
+            }
+            drifts.push(own_drift);
+            let drift = median(&drifts[drifts.len().saturating_sub(SMOOTHED_PIECES)..]);
+            let expected = last.offset + (last.drift + drift) / 2.0 * (time - last.time);
+            let reach = (DRIFT_ERROR * (time - last.time).abs()).min(FRAME_SECONDS / 2.0);
+            let delay = snippets.lock(&mut heard, expected - offset, reach, drift);
+            fixes.push(Fix { time, offset: offset + delay, drift, slip: slip(own_drift, stride) });
+        }
+        Ok(fixes)
+    }
+}
+
+impl<P: Pieces> Follow for P {}
+
+impl Pair<'_> {
     /// The first fix: the candidate offset at which the files are most coherent.
     fn seed(&mut self) -> Result<Option<Fix>, Error> {
         let (reference, other) = (self.reference.envelope, self.other.envelope);
@@ -151,36 +235,6 @@ impl Pair<'_> {
                 power(&sum),
             )
         }))
-    }
-
-    /// A fix for each piece of the overlap that has sound in common, and at least the seed.
-    fn follow(&mut self, seed: Fix) -> Result<Vec<Fix>, Error> {
-        let overlap = self.overlap(seed.offset);
-        let count = ((overlap.end - overlap.start) / PIECE_SECONDS).round() as usize;
-        if count < 2 {
-            return Ok(vec![seed]);
-        }
-        let stride = (overlap.end - overlap.start) / count as f64;
-        let mut fixes = Vec::<Fix>::new();
-        let mut drifts = Vec::new();
-        let mut heard = Heard::default();
-        for start in (0..count).map(|index| overlap.start + index as f64 * stride) {
-            let last = *fixes.last().unwrap_or(&seed);
-            let Piece { phases, time, offset } =
-                self.piece(start, stride - PIECE_GAP_SECONDS, last.offset_at(start + stride / 2.0))?;
-            let snippets = Snippets::new(&phases, last.drift);
-            let own_drift = self.credible(snippets.best_drift(seed.drift, MAX_WANDER), &phases, seed.offset);
-            if phases.coherence(&phases.sum(own_drift)) < self.min_coherence() {
-                continue;
-            }
-            drifts.push(own_drift);
-            let drift = median(&drifts[drifts.len().saturating_sub(SMOOTHED_PIECES)..]);
-            let expected = last.offset + (last.drift + drift) / 2.0 * (time - last.time);
-            let reach = (DRIFT_ERROR * (time - last.time).abs()).min(FRAME_SECONDS / 2.0);
-            let delay = snippets.lock(&mut heard, expected - offset, reach, drift);
-            fixes.push(Fix { time, offset: offset + delay, drift, slip: slip(own_drift, stride) });
-        }
-        Ok(if fixes.is_empty() { vec![seed] } else { fixes })
     }
 }
 

@@ -4,8 +4,9 @@
 //! `envelope` proposes offsets from how the level rises and falls, `coherence` tests them and measures the
 //! drift, which `snippets` refines, `link` follows the drift through a `pair` of whole files and has their
 //! `dropouts` found, `timing` puts every file on the first one's `clock`, and `resample` reads it on that clock.
-//! Files that are in step already are read as they are.
+//! Files that are in step already are read as they are. `channels` does the same for two clocks within one file.
 
+pub mod channels;
 mod clock;
 mod coherence;
 mod dropouts;
@@ -18,6 +19,7 @@ mod placement;
 mod resample;
 mod snippets;
 mod split;
+mod swing;
 mod take;
 mod timing;
 
@@ -167,7 +169,8 @@ impl Files {
                 let earlier = sample(own as f64 / input.rate()).saturating_sub(span.start - start);
                 (if earlier < 0 { earlier.rem_euclid(SECONDS_A_DAY * i64::from(rate)) } else { earlier }) as u64
             }));
-            let resampled = (clock.drifts() || input.take.rate() != rate).then(|| Resampled::new(&input, clock, rate));
+            let resampled = (clock.drifts() || input.take.rate() != rate)
+                .then(|| Resampled::new(input.channels.len(), input.take.rate(), clock, rate));
             recorders.push(Recorder { input, span, resampled: resampled.map(|resampled| (resampled, Spool::new())) });
         }
         let end = recorders.iter().map(|recorder| recorder.span.end).max().unwrap_or(0);
@@ -187,7 +190,11 @@ impl Recorder {
         if first < end {
             let present = block.slice_mut(s![.., (first - from) as usize..(end - from) as usize]);
             spool.fill((first - self.span.start) as usize, present, |start, rest| {
-                resampled.fill(&mut self.input, self.span.start + start as i64, rest)
+                resampled.fill(
+                    &mut |from, length| Ok(self.input.read(from, length)?),
+                    self.span.start + start as i64,
+                    rest,
+                )
             })?;
         }
         Ok(block)

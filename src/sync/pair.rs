@@ -41,6 +41,19 @@ pub fn are_twins(a: &Input, b: &Input) -> bool {
     (a.take.rate(), a.take.length()) == (b.take.rate(), b.take.length())
 }
 
+/// Two microphones that can be compared piece by piece.
+pub trait Pieces {
+    type Error;
+
+    /// Whether they have the same rate and length.
+    fn are_twins(&self) -> bool;
+
+    /// The reference's seconds during which both run.
+    fn overlap(&self, offset: f64) -> Range<f64>;
+
+    fn piece(&mut self, start: f64, seconds: f64, offset: f64) -> Result<Piece, Self::Error>;
+}
+
 pub struct Pair<'a> {
     pub reference: Side<'a>,
     pub other: Side<'a>,
@@ -55,17 +68,20 @@ impl<'a> Pair<'a> {
             other: Side { input: other, envelope: &envelopes[files[1]] },
         }
     }
+}
 
-    pub fn are_twins(&self) -> bool {
+impl Pieces for Pair<'_> {
+    type Error = Error;
+
+    fn are_twins(&self) -> bool {
         are_twins(self.reference.input, self.other.input)
     }
 
-    /// The reference's seconds during which both files run.
-    pub fn overlap(&self, offset: f64) -> Range<f64> {
+    fn overlap(&self, offset: f64) -> Range<f64> {
         (-offset).max(0.0)..self.reference.input.seconds().min(self.other.input.seconds() - offset)
     }
 
-    pub fn piece(&mut self, start: f64, seconds: f64, offset: f64) -> Result<Piece, Error> {
+    fn piece(&mut self, start: f64, seconds: f64, offset: f64) -> Result<Piece, Error> {
         let read = |side: &mut Side, start: f64| {
             let rate = side.input.rate();
             let first = (start * rate).round();

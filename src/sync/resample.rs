@@ -2,13 +2,13 @@
 
 use std::io;
 
-use ndarray::{ArrayView2, ArrayViewMut2, s};
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, s};
 use rubato::{
     Adjustable, Async, FixedAsync, Resampler, SincInterpolationParameters, SincInterpolationType, WindowFunction,
     audioadapter_buffers::direct::SequentialSlice,
 };
 
-use super::{clock::Clock, input::Input};
+use super::clock::Clock;
 
 /// The ratio is set anew for each chunk of this many samples at the lower rate.
 const CHUNK: usize = 4096;
@@ -19,11 +19,15 @@ const PHASES: usize = 256;
 /// How far the ratio may stray from that of the two rates.
 const MAX_STRETCH: f64 = 1.01;
 
+/// Gives (channels, so many samples) of the file from a sample on, in standard layout, with zeros outside it.
+type Read<'a> = &'a mut dyn FnMut(i64, usize) -> io::Result<Array2<f32>>;
+
 /// A sinc resampler, steered so that each chunk ends exactly where the clock says.
 pub struct Resampled {
     resampler: Async<f32>,
     clock: Clock,
     rate: f64,
+    file_rate: f64,
     taps: usize,
     /// The last output as (channels, CHUNK), and the recording's sample at which it starts.
     chunk: Vec<f32>,
@@ -35,31 +39,35 @@ pub struct Resampled {
 }
 
 impl Resampled {
-    pub fn new(input: &Input, clock: Clock, rate: u32) -> Self {
-        let rate = f64::from(rate);
-        let channels = input.channels.len();
-        let ratio = rate / input.rate();
+    /// Between equal rates, no input is read from further away than this.
+    pub const REACH: usize = 2 * CHUNK;
+
+    pub fn new(channels: usize, file_rate: u32, clock: Clock, rate: u32) -> Self {
+        let (rate, file_rate) = (f64::from(rate), f64::from(file_rate));
+        let ratio = rate / file_rate;
         let taps = ((TAPS as f64 / ratio.min(1.0)) as usize).next_multiple_of(8);
-        let filter = SincInterpolationParameters::new(taps, WindowFunction::BlackmanHarris2)
+        let mut filter = SincInterpolationParameters::new(taps, WindowFunction::BlackmanHarris2)
             .oversampling_factor(PHASES)
             .interpolation(SincInterpolationType::Linear);
+        // Between equal rates there is nothing to alias, and the whole band is kept.
+        filter.f_cutoff = (rate == file_rate).then_some(1.0);
         let resampler = Async::new_sinc(ratio, MAX_STRETCH, &filter, chunk_length(ratio), channels, FixedAsync::Output)
             .expect("both rates are within the limits");
         let chunk = vec![0.0; channels * chunk_length(ratio)];
-        Self { resampler, clock, rate, taps, chunk, chunk_start: None, last_output: 0.0, next_input: 0 }
+        Self { resampler, clock, rate, file_rate, taps, chunk, chunk_start: None, last_output: 0.0, next_input: 0 }
     }
 
     /// Fills (channels, samples) from the recording's sample `from` on.
-    pub fn fill(&mut self, input: &mut Input, mut from: i64, mut block: ArrayViewMut2<f32>) -> io::Result<()> {
+    pub fn fill(&mut self, read: Read, mut from: i64, mut block: ArrayViewMut2<f32>) -> io::Result<()> {
         let length = self.resampler.output_frames_next();
         let mut start = match self.chunk_start {
             Some(start) if start <= from => start,
-            _ => self.restart(input, from)?,
+            _ => self.restart(read, from)?,
         };
         while block.ncols() > 0 {
             while from >= start + length as i64 {
                 start += length as i64;
-                self.compute(input, start)?;
+                self.compute(read, start)?;
             }
             let chunk = ArrayView2::from_shape((block.nrows(), length), &self.chunk).expect("sized for a chunk");
             let at = (from - start) as usize;
@@ -73,31 +81,31 @@ impl Resampled {
 
     /// Runs in over the chunk before `from`, which fills the filter and takes up the fraction of a
     /// sample by which the file is off. Returns that chunk's start.
-    fn restart(&mut self, input: &mut Input, from: i64) -> io::Result<i64> {
+    fn restart(&mut self, read: Read, from: i64) -> io::Result<i64> {
         let start = from - self.resampler.output_frames_next() as i64;
         // After a reset, rubato stands half a filter, less one phase, before the first sample fed.
         let lag = self.taps as f64 / 2.0 - 1.0 / PHASES as f64;
         self.resampler.reset();
-        self.next_input = (self.in_file(input, start - 1) + lag).round() as i64;
+        self.next_input = (self.in_file(start - 1) + lag).round() as i64;
         self.last_output = self.next_input as f64 - lag;
-        self.compute(input, start)?;
+        self.compute(read, start)?;
         Ok(start)
     }
 
     /// Where a sample of the recording lies in the file, in the file's samples.
-    fn in_file(&self, input: &Input, sample: i64) -> f64 {
-        self.clock.at(sample as f64 / self.rate) * input.rate()
+    fn in_file(&self, sample: i64) -> f64 {
+        self.clock.at(sample as f64 / self.rate) * self.file_rate
     }
 
-    fn compute(&mut self, input: &mut Input, start: i64) -> io::Result<()> {
-        let channels = input.channels.len();
+    fn compute(&mut self, read: Read, start: i64) -> io::Result<()> {
+        let channels = self.resampler.nbr_channels();
         let length = self.resampler.output_frames_next();
-        let target = self.in_file(input, start + length as i64 - 1);
+        let target = self.in_file(start + length as i64 - 1);
         self.resampler
             .set_resample_ratio(length as f64 / (target - self.last_output), false)
             .map_err(io::Error::other)?;
         let needed = self.resampler.input_frames_next();
-        let samples = input.read(self.next_input, needed)?.into_raw_vec_and_offset().0;
+        let samples = read(self.next_input, needed)?.into_raw_vec_and_offset().0;
         let samples = SequentialSlice::new(&samples, channels, needed).expect("read to size");
         let mut output = SequentialSlice::new_mut(&mut self.chunk, channels, length).expect("sized for a chunk");
         self.resampler.process_into_buffer(&samples, &mut output, None).map_err(io::Error::other)?;

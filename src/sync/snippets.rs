@@ -20,6 +20,10 @@ const REMEMBERED: usize = 128;
 /// A piece holds a talker who was heard before if its best pair with an earlier snippet reaches this
 /// share of the correlation of its own best pair.
 const SAME_TALKER: f32 = 0.85;
+/// The fine structure is the difference between bins that are so far apart: 25 Hz.
+const FINE_BINS: usize = 6;
+/// In this time, someone who walks has left the echoes of their place behind.
+const APART_SECONDS: f64 = 3.0;
 
 /// The summed cross-spectra of a piece's snippets, each of unit power.
 pub struct Snippets {
@@ -52,6 +56,19 @@ impl Snippets {
     /// The drift within `reach` of `guess` at which the snippets agree most.
     pub fn best_drift(&self, guess: f64, reach: f64) -> f64 {
         peak(guess, reach, FINE_STEP / self.seconds, |drift| agreement(&within(&self.rows(0.0, drift))))
+    }
+
+    /// The highest correlation, with `drift` taken out, between the fine structures of two snippets that are seconds apart. The
+    /// room's echoes make that structure, so it lasts only while a talker stays in one place.
+    pub fn persistence(&self, drift: f64) -> f32 {
+        let rows = self.rows(0.0, drift);
+        let mut fine = &rows.slice(s![.., 2 * FINE_BINS..]) - &rows.slice(s![.., ..rows.ncols() - 2 * FINE_BINS]);
+        for mut row in fine.outer_iter_mut() {
+            row /= row.dot(&row).sqrt().max(1e-10);
+        }
+        let correlations = fine.dot(&fine.t());
+        let apart = correlations.indexed_iter().filter(|((i, j), _)| self.times[*i] - self.times[*j] > APART_SECONDS);
+        apart.map(|(_, &correlation)| correlation).fold(0.0, f32::max)
     }
 
     /// The delay at the middle, within `reach` of `guess`, at which the snippets agree most with those

@@ -189,6 +189,27 @@ fn files_with_one_time_reference_and_length_are_in_step_whatever_they_hold() {
 }
 
 #[test]
+fn a_caller_who_is_heard_late_in_the_room_stays_in_step() {
+    let (shell, scene) = (Shell::new(), Scene::new(12, 15.0));
+    let room = scene.record(0, 14 * SECOND, |n| 0.5 + n / f64::from(RATE));
+    let mut line = scene.record(1, 14 * SECOND, |n| 0.65 + n / f64::from(RATE));
+    let start = |line: &Array1<f32>, stamp: Option<u64>| {
+        let paths = [("room.wav", &room), ("line.wav", line)].map(|(name, samples)| {
+            let mut writer = Writer::create(shell.path(name), 1, RATE, Format::F32, stamp).unwrap();
+            writer.write(samples.view().insert_axis(Axis(0))).unwrap();
+            writer.finish().unwrap();
+            shell.path(name)
+        });
+        Files::open(&paths, None).unwrap().placements()[1].start_seconds
+    };
+    assert_eq!(start(&line, Some(123_456)), 0.0);
+    // With nothing to show that it is a feed, it is a recorder that started later.
+    assert!((start(&line, None) - 0.15).abs() < 0.02);
+    line.slice_mut(s![5 * SECOND..8 * SECOND]).fill(0.0);
+    assert_eq!(start(&line, None), 0.0);
+}
+
+#[test]
 fn channels_are_picked_across_files_and_a_file_with_none_is_ignored() {
     let (shell, mixture) = (Shell::new(), mixture(12, 4));
     save(shell.path("other.wav"), Scene::new(13, 9.0).mixture(1, 9.0).view());

@@ -11,7 +11,7 @@ fn wired(scene: &Scene, matrix: Array2<f32>) -> Scene {
     Scene { mix: matrix.dot(&scene.mix), images, rate: scene.rate }
 }
 
-fn spoilt(scene: &Scene, spoil: impl FnOnce(&mut Array2<f32>)) -> Scene {
+pub fn spoilt(scene: &Scene, spoil: impl FnOnce(&mut Array2<f32>)) -> Scene {
     let mut scene = scene.clone();
     spoil(&mut scene.mix);
     scene

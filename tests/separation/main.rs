@@ -1,5 +1,6 @@
 //! The whole signal path through the library, as floors in dB on generated scenes.
 
+mod channels;
 mod close;
 mod counting;
 mod dry;

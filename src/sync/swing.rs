@@ -34,9 +34,4 @@ impl Swing {
     pub fn is_steady(&self) -> bool {
         self.db() < STEADY_DB
     }
-
-    /// Whether the channel is plainly no such thing.
-    pub fn is_lively(&self) -> bool {
-        self.db() > 2.0 * STEADY_DB
-    }
 }
