@@ -15,6 +15,8 @@ const CODING_DB: f32 = 22.0;
 /// In no cell is it more than this many times the steady part, and also nearer to the sound than this: that is a second source.
 const STEADY: f64 = 4.0;
 const SECOND_SOURCE_DB: f32 = 10.0;
+/// A difference under this share of the loud cells' power is no source, but a codec's noise at the end of a fade.
+const FAINTEST: f64 = 1e-5;
 
 /// The gain with which the second channel of a pair is a copy of the first, if it is one.
 pub fn gain(measured: &Coherence, pair: usize) -> Option<f64> {
@@ -42,7 +44,8 @@ pub fn gain(measured: &Coherence, pair: usize) -> Option<f64> {
         let loud = || parts.iter().filter(|part| part[0] >= least);
         let audible = decibels(of(0, 0.75) / steady);
         let coding = quantile(loud().map(|part| under_db(part, steady)), 0.5);
-        let second = parts.iter().map(|part| under_db(part, STEADY * steady)).fold(f32::INFINITY, f32::min);
+        let noise = STEADY * steady + FAINTEST * of(0, 0.75);
+        let second = parts.iter().map(|part| under_db(part, noise)).fold(f32::INFINITY, f32::min);
         let is_copy = norm.is_normal() && audible > AUDIBLE_DB && coding > CODING_DB && second > SECOND_SOURCE_DB;
         is_copy.then(|| correlation.signum() * (totals[1] / totals[0]).sqrt())
     };
