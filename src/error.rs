@@ -1,6 +1,6 @@
 //! Why a recording could not be separated.
 
-use crate::{DebleedOptions, Options, StftOptions, Warning};
+use crate::{DebleedOptions, Options, StftOptions, StreamOptions, Warning};
 
 /// Why a recording could not be separated. Messages count microphones from 1.
 #[derive(Debug, thiserror::Error)]
@@ -105,6 +105,20 @@ pub enum Error {
     /// The overlap is outside [`StftOptions::OVERLAPS`].
     #[error("an overlap of {0} frames is outside the limits of {min} to {max}", min = StftOptions::OVERLAPS.start(), max = StftOptions::OVERLAPS.end())]
     Overlap(f32),
+    /// The number of slots is outside [`StreamOptions::SLOTS`].
+    #[error("{0} slots were asked for, and the limits are {min} to {max}", min = StreamOptions::SLOTS.start(), max = StreamOptions::SLOTS.end())]
+    Slots(usize),
+    /// The delay is outside [`StreamOptions::DELAYS_MS`].
+    #[error("a delay of {0} ms is outside the limits of {min} to {max} ms", min = StreamOptions::DELAYS_MS.start(), max = StreamOptions::DELAYS_MS.end())]
+    Delay(u32),
+    /// A block has another number of channels than its [`Stream`](crate::Stream).
+    #[error("a block of {given} channels was given to a stream of {expected}; blocks are (channels, samples)")]
+    BlockShape {
+        /// The stream's channels.
+        expected: usize,
+        /// The block's channels.
+        given: usize,
+    },
     /// The recording could not be read.
     #[error(transparent)]
     Read(#[from] std::io::Error),

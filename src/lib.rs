@@ -14,6 +14,7 @@
 //! | --- | --- |
 //! | separate an array | [`separate`] |
 //! | take the bleed out of close microphones | [`debleed`] |
+//! | separate live input, block by block | [`Stream`] |
 //! | take the reverberation out of any number of channels | [`dereverberate`] |
 //! | separate an STFT of your own | [`separate_stft`] |
 //! | separate files of any length in bounded memory | [`recording::Separator`] on [`recording::files::Files`] |
@@ -41,6 +42,7 @@ mod pipeline;
 pub mod recording;
 pub mod room;
 mod spectra;
+mod stream;
 mod summary;
 mod sync;
 
@@ -78,4 +80,5 @@ pub use options::{DebleedOptions, Layout, Method, Options, Score};
 pub use recording::array::{Debled, Separation, debleed, separate};
 pub use recording::dry::{Dry, dereverberate};
 pub use spectra::{SeparatedStft, StftOptions, separate_stft};
+pub use stream::{Event, EventKind, Stream, StreamOptions, Streamed};
 pub use summary::{Decisions, Flaw, Summary, Warning};

@@ -1,12 +1,13 @@
 from collections.abc import Callable, Sequence
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
 
 __all__ = [
     "VERSION",
+    "Stream",
     "complex_ica",
     "debleed",
     "dereverberate",
@@ -29,6 +30,14 @@ _Turns: TypeAlias = Sequence[tuple[int, float, float]]
 _Progress: TypeAlias = Callable[[float], object]
 
 VERSION: str
+
+@final
+class Stream:
+    def __new__(cls, rate: float, channels: int, slots: int, delay_ms: float) -> Self: ...
+    def delay(self) -> int: ...
+    def hurry(self, is_hurried: bool) -> None: ...
+    def push(self, block: _Signals, threads: int | None) -> _Fields: ...
+    def finish(self, threads: int | None) -> _Fields: ...
 
 def prepare_arrays() -> None: ...
 def run_command(arguments: Sequence[str]) -> int: ...

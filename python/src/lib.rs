@@ -6,6 +6,7 @@ mod convert;
 mod files;
 mod matrices;
 mod recordings;
+mod stream;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -47,6 +48,7 @@ mod native {
         prepare_arrays,
         recordings::{debleed, dereverberate, inspect, separate},
         run_command,
+        stream::Stream,
     };
 
     #[pymodule_export]

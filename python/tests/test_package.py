@@ -40,7 +40,7 @@ def test_the_command_starts_without_numpy():
     assert python("-c", "import sys, _unmix; print('numpy' in sys.modules)").stdout == "False\n"
 
 
-@pytest.mark.parametrize("documented", [unmix, *(getattr(unmix, name) for name in FUNCTIONS)])
+@pytest.mark.parametrize("documented", [unmix, unmix.Stream, *(getattr(unmix, name) for name in FUNCTIONS)])
 def test_docstrings_hold(documented, root, monkeypatch):
     monkeypatch.chdir(root)
     examples = doctest.DocTestParser().get_doctest(documented.__doc__, {"np": np, "unmix": unmix}, "", None, None)

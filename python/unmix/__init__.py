@@ -21,6 +21,7 @@ from ._flaws import FlawWarning
 from ._inspection import Acoustics, Band, Inspection, Level, inspect
 from ._recordings import Debled, Dry, Separation, Turn, debleed, dereverberate, separate
 from ._spectra import Ica, RestrictedPca, SeparatedStft, complex_ica, restricted_pca, separate_stft
+from ._stream import Event, Stream, Streamed
 
 __version__: str = _native.VERSION
 
@@ -31,6 +32,7 @@ __all__ = [
     "Debled",
     "Dry",
     "Evaluation",
+    "Event",
     "FlawWarning",
     "Ica",
     "Inspection",
@@ -38,6 +40,8 @@ __all__ = [
     "RestrictedPca",
     "SeparatedStft",
     "Separation",
+    "Stream",
+    "Streamed",
     "Turn",
     "complex_ica",
     "debleed",

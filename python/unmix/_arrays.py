@@ -13,13 +13,25 @@ Complex: TypeAlias = NDArray[np.complex64]
 def signals(values: ArrayLike, name: str, rows: str = "channels") -> Signals:
     """Audio as (rows, samples) with full scale at 1. Aligned float32 is not copied, whatever its strides."""
     array = np.atleast_2d(np.asarray(values))
+    _check_shape(array, name, rows)
+    return _scaled(array, name)
+
+
+def stream_block(values: ArrayLike) -> Signals:
+    """`signals` for a block of a stream, which may have fewer samples than channels, or none."""
+    array = np.asarray(values)
+    if array.ndim != 2:
+        raise ValueError(f"block must be (channels, samples), and its shape is {array.shape}")
+    return _scaled(array, "block")
+
+
+def _scaled(array: NDArray[Any], name: str) -> Signals:
     if array.dtype.kind not in "fiu":
         raise ValueError(f"{name} must hold real numbers, and its dtype is {array.dtype}")
-    _check_shape(array, name, rows)
     if array.dtype.kind == "f":
         return np.require(array, np.float32, ["ALIGNED"])
     full_scale = 2.0 ** (8 * array.dtype.itemsize - 1)
-    if array.dtype.itemsize == 8 and 0 < max(int(array.max()), -int(array.min())) < 2**32:
+    if array.dtype.itemsize == 8 and 0 < max(int(array.max(initial=0)), -int(array.min(initial=0))) < 2**32:
         # Scaled by their dtype's range these would be 186 dB down or more, and a file of them silent.
         raise ValueError(
             f"{name} holds small integers as {array.dtype}, whose full scale is unclear: "

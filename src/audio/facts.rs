@@ -5,7 +5,7 @@ use std::fmt;
 use ndarray::{ArrayViewMut2, s};
 use serde::{Deserialize, Serialize};
 
-use super::{error::Cause, metadata::Metadata, timeline::Timeline};
+use super::{error::Cause, metadata::Metadata, pcm::Encoding, timeline::Timeline};
 
 /// How the samples of a written file are stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,11 +31,7 @@ impl Format {
     }
 
     pub(super) fn bytes(self) -> usize {
-        match self {
-            Self::F32 => 4,
-            Self::I24 => 3,
-            Self::I16 => 2,
-        }
+        Encoding::from(self).bytes()
     }
 }
 

@@ -82,12 +82,22 @@ pub fn recognise(path: &Path) -> Result<(Kind, u64), Cause> {
             return Err(if start == 0 { Cause::Empty } else { Cause::Damaged("it is cut off before its audio") });
         }
         let Some(tag) = id3_bytes(&head) else {
-            let fits = |&(at, mark): &Mark| head.get(at..).is_some_and(|rest| rest.starts_with(mark));
-            let found = KINDS.iter().find(|(marks, _)| marks.iter().all(fits));
-            return Ok((found.map_or(Kind::Bare, |(_, kind)| *kind), start));
+            return Ok((matching(&head).next().map_or(Kind::Bare, |(_, kind)| *kind), start));
         };
         start += tag;
     }
+}
+
+/// The kind of data that may also be raw samples. Only marks of four letters count, which samples do not spell by chance.
+#[cfg(feature = "cli")]
+pub fn by_name(head: &[u8]) -> Option<Kind> {
+    let is_name = |mark: &[u8]| mark.len() >= 4 && mark.is_ascii();
+    matching(head).find(|(marks, _)| is_name(marks[0].1)).map(|(_, kind)| *kind)
+}
+
+fn matching(head: &[u8]) -> impl Iterator<Item = &(&[Mark], Kind)> {
+    let fits = move |&(at, mark): &Mark| head.get(at..).is_some_and(|rest| rest.starts_with(mark));
+    KINDS.iter().filter(move |(marks, _)| marks.iter().all(fits))
 }
 
 /// The size of the ID3v2 tag that `head` starts with, if it does. (ID3v2.4, 3.1)

@@ -10,6 +10,7 @@ mod facts;
 mod ffmpeg;
 mod kind;
 mod metadata;
+pub(crate) mod pcm;
 mod reader;
 pub(crate) mod recording;
 pub(crate) mod spool;
@@ -25,6 +26,8 @@ pub use facts::{Format, Recovery};
 pub use metadata::Metadata;
 pub use reader::Reader;
 pub use wav::Writer;
+#[cfg(feature = "cli")]
+pub(crate) use wav::piped;
 
 /// The file name extensions of the formats that are read, in lower case. A file itself is
 /// recognised by its content.

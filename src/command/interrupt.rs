@@ -8,7 +8,7 @@ use std::{
 use super::results;
 
 /// The exit status after Ctrl-C, as shells have it.
-const INTERRUPTED: u8 = 130;
+pub const INTERRUPTED: u8 = 130;
 
 /// Finishes what a command can finish, and passes the exit status to the function that it is given.
 type Ending = Box<dyn Fn(&dyn Fn(u8)) + Send>;

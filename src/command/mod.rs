@@ -16,6 +16,7 @@ mod ids;
 mod interrupt;
 mod job;
 mod listen;
+mod live;
 mod manual;
 mod microphones;
 mod opened;
@@ -54,6 +55,7 @@ Examples:
   unmix separate host.wav guest.m4a   the same from two recorders
   unmix debleed host.wav guest.wav    each microphone without its bleed, in cleaned/host/
   unmix batch recordings -o tracks    every recording under a folder
+  ... | unmix stream -o live          live sound from a pipe, with a file for each talker
   unmix help separate                 a command's options and more examples
 
 Exit status: 0 done, 1 failed, 2 wrong call.";
@@ -79,6 +81,9 @@ enum Command {
     /// Separate or debleed every recording under some folders
     #[command(after_help = subcommands::batch::EXAMPLES)]
     Batch(subcommands::batch::Args),
+    /// Separate live sound from standard input, with each talker on a channel of their own
+    #[command(after_help = subcommands::stream::EXAMPLES)]
+    Stream(subcommands::stream::Args),
     /// Show a recording's levels and flaws, and its signal dimension and noise floor band by band
     #[command(after_help = subcommands::inspect::EXAMPLES)]
     Inspect(subcommands::inspect::Args),
@@ -119,7 +124,7 @@ pub fn run<T: Into<OsString> + Clone>(arguments: impl IntoIterator<Item = T>) ->
     if is_wrong_call { WRONG_CALL } else { FAILED }
 }
 
-/// Refuses `-` for a path of any command, where other programs take it for standard input or output.
+/// Refuses `-` for any path but `--events`, where other programs take it for standard input or output.
 fn refuse_streams(matches: &ArgMatches) -> Result<()> {
     let Some((_, given)) = matches.subcommand() else { return Ok(()) };
     let is_dash = |id: &&str| {
@@ -129,13 +134,13 @@ fn refuse_streams(matches: &ArgMatches) -> Result<()> {
             .flatten()
             .is_some_and(|mut paths| paths.any(|path| path.as_os_str() == "-"))
     };
-    let problem = match given.ids().map(clap::Id::as_str).find(is_dash) {
+    let problem = match given.ids().map(clap::Id::as_str).filter(|&id| id != "events").find(is_dash) {
         None => return Ok(()),
         Some("output" | "folder") => {
             "the result is several files, so it cannot go to standard output; name a place for it"
         }
         Some(_) => {
-            "standard input cannot be read, as unmix needs files that it can read more than once; save it to a file first"
+            "standard input cannot be read, as this command reads a file more than once; save it first, or use `unmix stream`"
         }
     };
     Err(WrongCall(format!("-: {problem}")).into())
@@ -148,6 +153,7 @@ fn dispatch(cli: Cli) -> Result<()> {
         Command::Separate(args) => pool.install(|| subcommands::separate::run(&args)),
         Command::Debleed(args) => pool.install(|| subcommands::debleed::run(&args)),
         Command::Batch(args) => subcommands::batch::run(&args, &pool),
+        Command::Stream(args) => pool.install(|| subcommands::stream::run(&args)),
         Command::Inspect(args) => pool.install(|| subcommands::inspect::run(&args)),
         Command::Eval(args) => pool.install(|| subcommands::eval::run(&args)),
         Command::Mix(args) => pool.install(|| subcommands::mix::run(&args)),

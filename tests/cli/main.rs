@@ -17,6 +17,7 @@ mod samples;
 mod scenes;
 mod separate;
 mod shell;
+mod stream;
 mod takes;
 mod transcription;
 mod turns;

@@ -2,7 +2,8 @@
 
 use crate::shell::{Ran, Shell};
 
-const COMMANDS: [&str; 9] = ["separate", "debleed", "batch", "inspect", "eval", "mix", "listen", "completions", "man"];
+const COMMANDS: [&str; 10] =
+    ["separate", "debleed", "batch", "stream", "inspect", "eval", "mix", "listen", "completions", "man"];
 
 #[test]
 fn every_command_has_help_with_examples_and_a_manual_page() {

@@ -13,4 +13,5 @@ mod people;
 mod quality;
 mod scene;
 mod spectra;
+mod stream;
 mod treble;

@@ -9,13 +9,11 @@ use std::{
 
 use ndarray::{Array2, ArrayViewMut2, Axis};
 
-use super::{
-    RUN_BYTES,
-    header::{self, Encoding, Header, Layout},
-};
+use super::header::{self, Header, Layout};
 use crate::audio::{
-    Cause, Format, Recovery,
+    Cause, Recovery,
     facts::{Decoder, Facts, Track},
+    pcm::{self, Encoding, RUN_BYTES},
     timeline::Timeline,
 };
 
@@ -36,9 +34,7 @@ pub(in crate::audio) fn open(path: &Path, start: u64) -> Result<Facts, Cause> {
     let Header { layout, start, mut length, finished_length, mut recovery, metadata } =
         header::parse(BufReader::with_capacity(512, &file), start)?;
     let mut samples = Samples { file, layout, start };
-    if (layout.encoding, layout.format) == (Encoding::I32, Format::I24)
-        && samples.are_in_low_bytes(finished_length.unwrap_or(length))?
-    {
+    if layout.has_24_bits_in_32() && samples.are_in_low_bytes(finished_length.unwrap_or(length))? {
         samples.layout.encoding = Encoding::I24;
     }
     // A recorder that keeps its header up to date and then loses power leaves such a file too.
@@ -66,11 +62,10 @@ impl Samples {
             let bytes = &mut buffer[..left.min(RUN_BYTES as u64) as usize];
             left -= bytes.len() as u64;
             self.read_little_endian(bytes)?;
-            let words = bytes.as_chunks::<4>().0;
-            uses_low_byte |= words.iter().any(|word| word[0] != 0);
-            if !words.iter().all(|word| matches!(word, [.., 0] | [_, _, 0x80..=0xFF, 0xFF])) {
+            uses_low_byte |= bytes.iter().step_by(4).any(|&low| low != 0);
+            if !pcm::fit_low_bytes(bytes) {
                 if uses_low_byte && !self.layout.is_extensible {
-                    return Err(Cause::Damaged("the WAV header says 24 bits a sample, and the samples have 32"));
+                    return Err(Cause::Damaged(header::NOT_24_BITS));
                 }
                 return Ok(false);
             }
@@ -81,9 +76,7 @@ impl Samples {
     /// The next whole samples.
     fn read_little_endian(&mut self, bytes: &mut [u8]) -> Result<(), Cause> {
         self.file.read_exact(bytes)?;
-        if self.layout.is_big_endian {
-            bytes.chunks_exact_mut(self.layout.frame_bytes / self.layout.channels).for_each(<[u8]>::reverse);
-        }
+        self.layout.make_little_endian(bytes);
         Ok(())
     }
 
@@ -108,49 +101,11 @@ impl Decoder for Samples {
     fn fill(&mut self, mut block: ArrayViewMut2<f32>) -> Result<(), Cause> {
         let frame_bytes = self.layout.frame_bytes;
         let run_length = RUN_BYTES / frame_bytes;
-        // One frame more, as every channel steps through whole frames from its own first sample.
         let mut bytes = vec![0; (run_length.min(block.ncols()) + 1) * frame_bytes];
         for run in block.axis_chunks_iter_mut(Axis(1), run_length) {
             self.read_little_endian(&mut bytes[..run.ncols() * frame_bytes])?;
-            let frames = Frames { bytes: &bytes, frame_bytes };
-            match self.layout.encoding {
-                Encoding::U8 => frames.split(run, |[byte]| fraction(i32::from(byte ^ 0x80) << 24)),
-                Encoding::I16 => frames.split(run, |word| fraction(i32::from(i16::from_le_bytes(word)) << 16)),
-                Encoding::I24 if frame_bytes == 3 => {
-                    frames.split(run, |[a, b, c]| fraction(i32::from_le_bytes([0, a, b, c])))
-                }
-                // Loading the next byte too and shifting it out is three times as fast as byte by byte.
-                Encoding::I24 => frames.split(run, |word| fraction(i32::from_le_bytes(word) << 8)),
-                Encoding::I32 => frames.split(run, |word| fraction(i32::from_le_bytes(word))),
-                Encoding::F32 => frames.split(run, f32::from_le_bytes),
-                Encoding::F64 => frames.split(run, |word| f64::from_le_bytes(word) as f32),
-            }
+            self.layout.encoding.decode(&bytes, frame_bytes, run);
         }
         Ok(())
-    }
-}
-
-/// A 32-bit integer as a share of full scale.
-#[inline]
-fn fraction(sample: i32) -> f32 {
-    sample as f32 / (1u32 << 31) as f32
-}
-
-/// Interleaved samples.
-struct Frames<'a> {
-    bytes: &'a [u8],
-    frame_bytes: usize,
-}
-
-impl Frames<'_> {
-    /// Fills (channels, samples) by converting the `WORD` bytes at which each sample starts.
-    fn split<const WORD: usize>(&self, mut run: ArrayViewMut2<f32>, convert: impl Fn([u8; WORD]) -> f32) {
-        let width = self.frame_bytes / run.nrows();
-        for (channel, mut row) in run.rows_mut().into_iter().enumerate() {
-            let row = row.as_slice_mut().expect("the rows of a new array are contiguous");
-            for (sample, rest) in row.iter_mut().zip(self.bytes[channel * width..].chunks_exact(self.frame_bytes)) {
-                *sample = convert(*rest.first_chunk().expect("a frame holds a word"));
-            }
-        }
     }
 }

@@ -5,27 +5,17 @@
 use std::io::{self, Read, Seek, SeekFrom};
 
 use super::{EXTENSIBLE, FLOAT, INTEGER, MAGIC_BYTES};
-use crate::audio::{Cause, Format, Metadata, Recovery, check_limits, metadata::Chunk};
+use crate::audio::{Cause, Format, Metadata, Recovery, check_limits, metadata::Chunk, pcm::Encoding};
 
 /// A chunk's name and size.
-const CHUNK_HEAD: u64 = 8;
+pub const CHUNK_HEAD: u64 = 8;
 /// Real files have a dozen chunks; this bounds the walk through one that is nothing but chunk heads.
-const MAX_CHUNKS: usize = 1024;
+pub const MAX_CHUNKS: usize = 1024;
 /// Recorders pad a file with zeros up to a cluster of their card, which is at most this large.
 const MAX_PADDING: u64 = 1 << 17;
 /// What taggers and editors append, recognised even when it is cut off or is no chunk at all.
-const TRAILERS: [&[u8]; 8] = [b"LIST", b"list", b"iXML", b"bext", b"cue ", b"id3 ", b"ID3", b"TAG"];
-
-/// How one sample is stored. Valid bits fill a container from the top, but `I24` takes the low bytes of a wider one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Encoding {
-    U8,
-    I16,
-    I24,
-    I32,
-    F32,
-    F64,
-}
+pub const TRAILERS: [&[u8]; 8] = [b"LIST", b"list", b"iXML", b"bext", b"cue ", b"id3 ", b"ID3", b"TAG"];
+pub const NOT_24_BITS: &str = "the WAV header says 24 bits a sample, and the samples have 32";
 
 /// The `fmt ` chunk.
 #[derive(Clone, Copy, Debug)]
@@ -37,6 +27,19 @@ pub struct Layout {
     pub format: Format,
     pub channels: usize,
     pub rate: u32,
+}
+
+impl Layout {
+    pub fn has_24_bits_in_32(&self) -> bool {
+        (self.encoding, self.format) == (Encoding::I32, Format::I24)
+    }
+
+    /// Puts whole samples into the byte order that [`Encoding::decode`] takes.
+    pub fn make_little_endian(&self, bytes: &mut [u8]) {
+        if self.is_big_endian {
+            bytes.chunks_exact_mut(self.frame_bytes / self.channels).for_each(<[u8]>::reverse);
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -117,7 +120,7 @@ pub fn parse(mut file: impl Read + Seek, start: u64) -> Result<Header, Cause> {
 
 /// The size of the audio. All ones points to RF64's `ds64` chunk, and without one is the mark of a
 /// writer that could not seek back, which gives `None`.
-fn claim(size: u32, wide_size: Option<u64>) -> Option<u64> {
+pub fn claim(size: u32, wide_size: Option<u64>) -> Option<u64> {
     match size {
         u32::MAX => wide_size.filter(|&wide| wide < i64::MAX as u64),
         _ => Some(size.into()),
@@ -129,11 +132,15 @@ fn is_pipe_mark(size: u64) -> bool {
     (0x7FFF_0000..=0x8000_0000).contains(&size)
 }
 
-fn word(bytes: [u8; 4], is_big_endian: bool) -> u32 {
+pub fn is_chunk_name(name: &[u8; 4]) -> bool {
+    name.iter().all(|byte| (b' '..=b'~').contains(byte))
+}
+
+pub fn word(bytes: [u8; 4], is_big_endian: bool) -> u32 {
     if is_big_endian { u32::from_be_bytes(bytes) } else { u32::from_le_bytes(bytes) }
 }
 
-fn parse_layout(bytes: [u8; 28], size: u32, is_big_endian: bool) -> Result<Layout, Cause> {
+pub fn parse_layout(bytes: [u8; 28], size: u32, is_big_endian: bool) -> Result<Layout, Cause> {
     let half = if is_big_endian { u16::from_be_bytes } else { u16::from_le_bytes };
     let field = |at: usize| half([bytes[at], bytes[at + 1]]);
     let extensible = field(0) == EXTENSIBLE;
@@ -163,12 +170,7 @@ fn parse_layout(bytes: [u8; 28], size: u32, is_big_endian: bool) -> Result<Layou
         _ => return Err(Cause::Unsupported(format!("compressed WAV (format tag {tag:#06x})"))),
     };
     let valid_bits = if extensible && field(18) > 0 { usize::from(field(18)) } else { bits };
-    let format = match encoding {
-        Encoding::U8 | Encoding::I16 => Format::I16,
-        Encoding::I24 => Format::I24,
-        Encoding::I32 if valid_bits <= 24 => Format::I24,
-        Encoding::I32 | Encoding::F32 | Encoding::F64 => Format::F32,
-    };
+    let format = if encoding == Encoding::I32 && valid_bits <= 24 { Format::I24 } else { encoding.format() };
     Ok(Layout { encoding, is_big_endian, is_extensible: extensible, frame_bytes, format, channels, rate })
 }
 
@@ -195,7 +197,7 @@ impl<R: Read + Seek> Chunks<R> {
     fn head(&mut self, position: u64) -> io::Result<Option<([u8; 4], u32)>> {
         let [a, b, c, d, size @ ..] = self.array::<8>(position)?;
         let name = [a, b, c, d];
-        let plausible = position + CHUNK_HEAD <= self.end && name.iter().all(|byte| (b' '..=b'~').contains(byte));
+        let plausible = position + CHUNK_HEAD <= self.end && is_chunk_name(&name);
         Ok(plausible.then_some((name, word(size, self.is_big_endian))))
     }
 

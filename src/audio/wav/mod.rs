@@ -5,6 +5,8 @@
 
 mod decoder;
 mod header;
+#[cfg(feature = "cli")]
+pub mod piped;
 mod writer;
 
 pub(super) use decoder::open;
@@ -12,8 +14,6 @@ pub use writer::Writer;
 
 /// The outer chunk's name, its size and `WAVE`.
 const MAGIC_BYTES: u64 = 12;
-/// Samples are converted in runs of about this many bytes, which stay in the cache.
-const RUN_BYTES: usize = 1 << 16;
 
 /// The format tags of the `fmt ` chunk.
 const INTEGER: u16 = 1;

@@ -2,19 +2,22 @@
 
 use std::{
     fs::File,
-    io::{self, Seek, Write},
+    io::{self, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
 };
 
 use ndarray::{ArrayView2, Axis};
 
-use super::{EXTENSIBLE, FLOAT, INTEGER, RUN_BYTES};
-use crate::audio::{Cause, Error, Format, Metadata, check_limits};
+use super::{EXTENSIBLE, FLOAT, INTEGER};
+use crate::audio::{
+    Cause, Error, Format, Metadata, check_limits,
+    pcm::{Encoding, RUN_BYTES},
+};
 
 /// What follows the format tag in the GUID of an extensible header.
 const GUID_TAIL: [u8; 14] = [0, 0, 0, 0, 0x10, 0, 0x80, 0, 0, 0xAA, 0, 0x38, 0x9B, 0x71];
 
-/// Writes a WAV file block by block. Its header has no length until [`Writer::finish`].
+/// Writes a WAV file block by block. Its header has no length until [`Writer::flush`] or [`Writer::finish`].
 #[derive(Debug)]
 pub struct Writer {
     path: PathBuf,
@@ -65,12 +68,7 @@ impl Writer {
         let mut buffer = vec![0; run_length.min(block.ncols()) * frame_bytes];
         for run in block.axis_chunks_iter(Axis(1), run_length) {
             let bytes = &mut buffer[..run.ncols() * frame_bytes];
-            let clipped = &mut self.clipped;
-            match self.format {
-                Format::F32 => interleave(run, bytes, f32::to_le_bytes),
-                Format::I24 => interleave(run, bytes, |sample| quantise::<3>(sample, clipped)),
-                Format::I16 => interleave(run, bytes, |sample| quantise::<2>(sample, clipped)),
-            }
+            self.clipped += Encoding::from(self.format).encode(run, bytes);
             self.file.write_all(bytes).map_err(|cause| Error::new(&self.path, cause))?;
         }
         self.length += block.ncols() as u64;
@@ -82,17 +80,25 @@ impl Writer {
         self.clipped
     }
 
-    /// Puts the length into the header.
-    pub fn finish(mut self) -> Result<(), Error> {
-        self.seal().map_err(|cause| Error::new(&self.path, cause))
+    /// Puts the length so far into the header, so that the file is whole even if nothing more is written.
+    pub fn flush(&mut self) -> Result<(), Error> {
+        self.update_header().map_err(|cause| Error::new(&self.path, cause))
     }
 
-    fn seal(&mut self) -> io::Result<()> {
+    /// Puts the length into the header, and closes the file.
+    pub fn finish(mut self) -> Result<(), Error> {
+        self.flush()
+    }
+
+    fn update_header(&mut self) -> io::Result<()> {
+        let end = self.file.stream_position()?;
         if self.data_bytes() % 2 == 1 {
             self.file.write_all(&[0])?;
         }
         self.file.rewind()?;
-        self.file.write_all(&self.header())
+        self.file.write_all(&self.header())?;
+        // Further samples overwrite the padding.
+        self.file.seek(SeekFrom::Start(end)).map(drop)
     }
 
     fn frame_bytes(&self) -> usize {
@@ -152,24 +158,6 @@ fn chunk(name: &[u8; 4], body: &[u8]) -> Vec<u8> {
     [name, &(body.len() as u32).to_le_bytes(), body, &[0][..body.len() % 2]].concat()
 }
 
-/// The nearest integer of `WIDTH` bytes. Exactly +1 takes the top step and does not count as clipped.
-#[inline]
-fn quantise<const WIDTH: usize>(sample: f32, clipped: &mut u64) -> [u8; WIDTH] {
-    let full_scale = f64::from(1u32 << (8 * WIDTH - 1));
-    *clipped += u64::from(sample.abs() > 1.0);
-    let scaled = (f64::from(sample) * full_scale).clamp(-full_scale, full_scale - 1.0);
-    let bytes = ((scaled + 0.5f64.copysign(scaled)) as i32).to_le_bytes();
-    std::array::from_fn(|index| bytes[index])
-}
-
-fn interleave<const WIDTH: usize>(run: ArrayView2<f32>, bytes: &mut [u8], mut convert: impl FnMut(f32) -> [u8; WIDTH]) {
-    let stored = bytes.as_chunks_mut::<WIDTH>().0;
-    let mut stored = ndarray::ArrayViewMut2::from_shape((run.ncols(), run.nrows()), stored).expect("sized for the run");
-    for (row, mut column) in run.rows().into_iter().zip(stored.columns_mut()) {
-        column.zip_mut_with(&row, |stored, &sample| *stored = convert(sample));
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use ndarray::array;
@@ -185,8 +173,10 @@ mod tests {
         let mut writer = Writer::create(&path, 1, 48_000, Format::F32, Some(7)).unwrap();
         writer.length = 1_200_000_000;
         writer.file.seek_relative(writer.data_bytes() as i64).unwrap();
-        writer.write(array![[0.25, -0.5]].view()).unwrap();
-        writer.finish().unwrap();
+        for sample in [0.25, -0.5] {
+            writer.write(array![[sample]].view()).unwrap();
+            writer.flush().unwrap();
+        }
 
         let mut magic = [0; 4];
         io::Read::read_exact(&mut File::open(&path).unwrap(), &mut magic).unwrap();

@@ -8,6 +8,7 @@ pub mod listen;
 pub mod mix;
 pub mod separate;
 mod single;
+pub mod stream;
 
 use std::path::Path;
 
