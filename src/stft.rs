@@ -128,6 +128,10 @@ impl<S: Simd> Stft<S> {
         self.rate
     }
 
+    pub fn hop(&self) -> usize {
+        self.hop
+    }
+
     pub fn size(&self) -> usize {
         self.size
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use ndarray::Array2;
+use ndarray::{Array2, ArrayRef2};
 use rayon::prelude::*;
 
 use super::declip::declip;
@@ -153,7 +153,7 @@ impl Survey {
     }
 
     /// The given channels of a block, without DC or clipping, and at about unit power.
-    pub fn levelled(&self, block: &Array2<f32>, channels: &[usize]) -> Array2<f32> {
+    pub fn levelled(&self, block: &ArrayRef2<f32>, channels: &[usize]) -> Array2<f32> {
         let mut levelled = Array2::zeros((channels.len(), block.ncols()));
         levelled.outer_iter_mut().into_par_iter().zip(channels).for_each(|(levelled, &channel)| {
             let row = block.row(channel).to_slice().unwrap_or_default();

@@ -32,7 +32,7 @@ const AFTER: f32 = 0.8;
 /// The presence of a source without evidence: it is a prior, and never a gate.
 const ABSENT: f32 = 1e-3;
 /// A shorter pause is part of a turn, and so is one up to the second figure in which nobody else speaks.
-const PAUSE_SECONDS: f32 = 0.8;
+pub const PAUSE_SECONDS: f32 = 0.8;
 const HELD_PAUSE_SECONDS: f32 = 1.5;
 
 /// A stretch in which one track's source sounds. Turns of different tracks may overlap.

@@ -23,6 +23,8 @@ const TAIL: f32 = 0.75;
 const MOST_TAIL: f32 = 0.3;
 /// What is asked of a cluster for a source that is known to be there, as shares of what is usual, in the order tried.
 const RELAXED: [f32; 3] = [0.6, 0.35, 0.2];
+/// The same for live input.
+const LIVE: f32 = 0.8;
 /// A count is in doubt if it changes when the evidence has to be this many times stronger or weaker.
 const DOUBT: f32 = 1.5;
 /// Where fewer people are told than there are places, their voices may be this many times further apart.
@@ -109,4 +111,14 @@ pub fn count(clustering: Clustering, excerpts: &[Excerpt], told: Option<usize>) 
         }
         clustering.reduce(&mut located);
     }
+}
+
+/// The talkers of live input. A new one has to be known within the delay, so less is asked; and of the first, next to nothing.
+pub fn count_live(clustering: Clustering) -> Count {
+    let mut located = clustering.talkers(LIVE);
+    if located.is_empty() {
+        located = clustering.talkers(RELAXED[RELAXED.len() - 1]);
+        located.truncate(1);
+    }
+    Count { located: joined(clustering.observations, &located, 1, 1.0), unlocated: 0, fullest: 0.0, alternative: None }
 }

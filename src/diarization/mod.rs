@@ -37,7 +37,7 @@ pub use self::count::Excerpt;
 pub use self::given::Given;
 use self::metric::Metric;
 pub use self::observation::SLOTS;
-use self::observation::{Observation, Steering, weight_during};
+use self::observation::{FRAMES, Observation, Steering, weight_during};
 use self::rough::Prior;
 use self::steering::{FRAMES_A_STEERING, Slot};
 use self::talker::{Stay, Talker};
@@ -58,11 +58,10 @@ const UNEXPECTED: f32 = 0.2;
 const UNEXPECTED_IF_GIVEN: f32 = 0.1;
 
 /// Gathers the observations, in one pass over a recording.
+#[derive(Clone)]
 pub struct Observer {
     /// The recording's channel in each slot of a steering.
     channels: Vec<usize>,
-    /// For each channel that is listened to, the seconds in which it is missing.
-    gaps: Vec<Vec<Range<f32>>>,
     observations: Vec<Observation>,
 }
 
@@ -81,29 +80,49 @@ pub struct Diarization {
 
 impl Observer {
     /// Sources are located by these `channels`, at most [`SLOTS`].
-    pub fn new(channels: Vec<usize>, gaps: Vec<Vec<Range<f32>>>) -> Self {
-        Self { channels, gaps, observations: Vec::new() }
+    pub fn new(channels: Vec<usize>) -> Self {
+        Self { channels, observations: Vec::new() }
     }
 
-    /// Listens to x, the given `channels` from `start` seconds on, within the seconds `own`.
+    /// Listens to x, the given `channels` from the first of the `times` on, within the second. Each is missing in its `gaps`.
     pub fn observe<S: Simd>(
         &mut self,
         simd: S,
         stft: &Stft<S>,
         x: &[Tile<S>],
         channels: &[usize],
-        start: f32,
-        own: Range<f32>,
+        gaps: &[Vec<Range<f32>>],
+        times: (f32, Range<f32>),
     ) {
-        gcc_phat::observe(
-            simd,
-            stft,
-            x,
-            &slots(&self.channels, channels),
-            &self.gaps,
-            (start, own),
-            &mut self.observations,
-        );
+        gcc_phat::observe(simd, stft, x, &slots(&self.channels, channels), gaps, times, &mut self.observations);
+    }
+
+    /// The samples from one observation to the next.
+    pub fn step<S: Simd>(stft: &Stft<S>) -> usize {
+        FRAMES * stft.hop()
+    }
+
+    /// Makes all the times so many `seconds` earlier.
+    pub fn shift(&mut self, seconds: f32) {
+        self.observations.iter_mut().for_each(|observation| observation.seconds -= seconds);
+    }
+
+    /// Forgets the observations that are not `kept`.
+    pub fn retain(&mut self, kept: &[bool]) {
+        let earlier = std::mem::take(&mut self.observations).into_iter().enumerate();
+        for (index, mut observation) in earlier.filter(|&(index, _)| kept[index]) {
+            let rivals = observation.rivals.into_iter().zip(kept[..index].iter().rev());
+            let mut rivals = rivals.filter_map(|(rival, &is_kept)| is_kept.then_some(rival));
+            observation.rivals = std::array::from_fn(|_| rivals.next().unwrap_or(0.0));
+            self.observations.push(observation);
+        }
+    }
+
+    /// Of live input that has reached so many `seconds`, by the observations alone. It may have no talker yet.
+    pub fn so_far(&self, seconds: f32) -> Diarization {
+        let metric = Metric::new(&self.observations);
+        let count = count::count_live(Clustering { observations: &self.observations, metric });
+        self.clone().with(metric, count, seconds, None)
     }
 
     /// The weight of the observations so far within a span of seconds.
@@ -114,10 +133,14 @@ impl Observer {
     /// For a recording of so many `seconds`, with as many sources as are `told` or else found, and
     /// with any `given` turns.
     pub fn finish(self, seconds: f32, excerpts: &[Excerpt], told: Option<usize>, given: Option<&Given>) -> Diarization {
-        let Self { channels, observations, .. } = self;
-        let metric = Metric::new(&observations);
+        let metric = Metric::new(&self.observations);
+        let count = count::count(Clustering { observations: &self.observations, metric }, excerpts, told);
+        self.with(metric, count, seconds, given)
+    }
+
+    fn with(self, metric: Metric, mut count: Count, seconds: f32, given: Option<&Given>) -> Diarization {
+        let Self { channels, observations } = self;
         let clustering = Clustering { observations: &observations, metric };
-        let mut count = count::count(clustering, excerpts, told);
         let speakers = given.map(|given| {
             let clusters = clustering.of_speakers(given, &count.located);
             let mut speakers: Vec<usize> = (0..clusters.len()).collect();
@@ -165,6 +188,15 @@ impl Diarization {
     pub fn first_heard(&self, talker: usize) -> f32 {
         let first = self.count.located.get(talker).and_then(|talker| talker.members().min());
         first.map_or(f32::INFINITY, |member| self.observations[member].seconds)
+    }
+
+    /// When a located talker was last observed, in seconds.
+    pub fn last_heard(&self, talker: usize) -> f32 {
+        self.count.located[talker].members().max().map_or(f32::MIN, |member| self.observations[member].seconds)
+    }
+
+    pub fn observations(&self) -> &[Observation] {
+        &self.observations
     }
 
     /// When each located talker was observed, in seconds.

@@ -56,6 +56,12 @@ impl Prior {
         self.speaking.iter().filter(|speaking| speaking.contains(&1.0)).count()
     }
 
+    /// Of some located `talkers` alone.
+    pub fn of(self, talkers: &[usize]) -> Self {
+        let paths = talkers.iter().map(|&talker| self.paths[talker].clone()).collect();
+        Self { paths, speaking: talkers.iter().map(|&talker| self.speaking[talker].clone()).collect(), ..self }
+    }
+
     fn unlocated(&self) -> usize {
         self.speaking.len() - self.paths.len()
     }

@@ -58,7 +58,7 @@ pub fn find<S: Simd>(
     let given = options.turns.as_ref().map(turns).map(Given::new);
     let gaps = |&channel: &usize| survey.gaps[channel].iter().map(|gap| survey.times(gap)).collect();
     let gaps: Vec<Vec<Range<f32>>> = survey.usable.iter().map(gaps).collect();
-    let mut observer = Observer::new(survey.soundest(&survey.separable(), SLOTS), gaps.clone());
+    let mut observer = Observer::new(survey.soundest(&survey.separable(), SLOTS));
     let (mut ratios, mut bandwidth) = (Ratios::new(survey.usable.len()), Bandwidth::default());
     let mut cells = Levels::default();
     // Under a given count, the excerpts only show where to learn the sources that are not located.
@@ -74,7 +74,7 @@ pub fn find<S: Simd>(
             let (start, own) = (survey.seconds(span.seen.start), survey.times(&span.own));
             ratios.add(simd, &stft, &x, start, &gaps);
             cells.add(simd, &stft, &x, start, own.clone());
-            observer.observe(simd, &stft, &x, &survey.usable, start, own);
+            observer.observe(simd, &stft, &x, &survey.usable, &gaps, (start, own));
             drop(x);
             excerpts.add(simd, survey, &observer, index, &levelled);
         })?;

@@ -80,7 +80,7 @@ fn part(block: &Block, samples: Range<usize>) -> Block {
 }
 
 /// The two weights add up to 1, since both sides estimate the same signal.
-fn fade(earlier: ArrayView1<f32>, mut later: ArrayViewMut1<f32>) {
+pub fn fade(earlier: ArrayView1<f32>, mut later: ArrayViewMut1<f32>) {
     for (index, (later, &before)) in later.iter_mut().zip(&earlier).enumerate() {
         let weight = (FRAC_PI_2 * (index as f32 + 0.5) / earlier.len() as f32).sin().powi(2);
         if *later != before {

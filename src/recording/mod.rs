@@ -24,6 +24,7 @@ use ndarray::{Array1, Array3};
 
 pub use self::array::InMemory;
 use self::blocks::{Blocks, Tracks};
+pub(crate) use self::{join::fade, separated::finite};
 pub use crate::audio::recording::Recording;
 use crate::lanes::dispatch;
 use crate::lanes::prelude::Simd;

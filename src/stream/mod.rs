@@ -2,6 +2,8 @@
 
 mod engine;
 mod event;
+mod slots;
+mod window;
 
 use std::{mem, ops::RangeInclusive};
 

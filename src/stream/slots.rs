@@ -1,0 +1,139 @@
+//! Which talker has which slot, and their turns as events.
+//!
+//! The observations are clustered anew in every step. Each remembers the slot that it went to, so a talker is given the slot that
+//! most of their observations had.
+
+use std::ops::Range;
+
+use ndarray::Array2;
+
+use super::{Event, EventKind};
+use crate::Options;
+use crate::assignment::best_assignment;
+use crate::diarization::Diarization;
+use crate::diarization::activity::PAUSE_SECONDS;
+
+/// An observation can change its slot for this long.
+const OPEN_SECONDS: f32 = 1.0;
+/// A talker gives way only after so much silence. Until then the new one shares the slot, since no word may be lost.
+const SILENT_SECONDS: f32 = 1.0;
+/// Each talker is remembered by so many of their latest observations, and any observation is for this long.
+const REMEMBERED: usize = 100;
+const RECENT_SECONDS: f32 = 10.0;
+
+pub struct Slots {
+    slots: Vec<Slot>,
+    /// For each observation, the slot that it went to.
+    labels: Vec<Option<usize>>,
+}
+
+#[derive(Clone, Default)]
+struct Slot {
+    is_taken: bool,
+    /// Within a turn, the time of its latest speech.
+    speaking: Option<f64>,
+}
+
+impl Slots {
+    pub fn new(slots: usize) -> Self {
+        Self { slots: vec![Slot::default(); slots], labels: Vec::new() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.slots.len()
+    }
+
+    /// Each talker's slot, if they have one or were heard `since` some seconds. The observations reach until `now`, and any
+    /// events are of the input's time `at`.
+    pub fn assign(
+        &mut self,
+        diarization: &Diarization,
+        Range { start: since, end: now }: Range<f32>,
+        at: f64,
+        events: &mut Vec<Event>,
+    ) -> Vec<Option<usize>> {
+        let (observations, talkers) = (diarization.observations(), &diarization.count.located);
+        self.labels.resize(observations.len(), None);
+        let agreement = Array2::from_shape_fn((talkers.len(), self.slots.len()), |(talker, slot)| {
+            let own = talkers[talker].members().filter(|&member| self.labels[member] == Some(slot));
+            own.map(|member| f64::from(observations[member].weight())).sum()
+        });
+        let matched = best_assignment(agreement.view()).into_iter().enumerate();
+        let mut assigned: Vec<Option<usize>> =
+            matched.map(|(talker, slot)| slot.filter(|&slot| agreement[[talker, slot]] > 0.0)).collect();
+        let mut sharing = Vec::new();
+        for talker in 0..talkers.len() {
+            if assigned[talker].is_some() || diarization.last_heard(talker) < since {
+                continue;
+            }
+            // A slot whose talker turned out to be someone else comes first, and then a fresh one.
+            let heard = |slot: usize| match assigned.iter().position(|&own| own == Some(slot)) {
+                Some(holder) => diarization.last_heard(holder),
+                None if self.slots[slot].is_taken => f32::NEG_INFINITY,
+                None => f32::MIN,
+            };
+            let slot = (0..self.slots.len()).min_by(|&a, &b| heard(a).total_cmp(&heard(b))).unwrap_or(0);
+            if heard(slot) > diarization.last_heard(talker) - SILENT_SECONDS {
+                sharing.push((talker, slot));
+                continue;
+            }
+            if let Some(holder) = assigned.iter().position(|&own| own == Some(slot)) {
+                assigned[holder] = None;
+                self.labels.iter_mut().filter(|label| **label == Some(slot)).for_each(|label| *label = None);
+            }
+            self.give(slot, at, events);
+            assigned[talker] = Some(slot);
+        }
+        for (talker, &slot) in talkers.iter().zip(&assigned) {
+            for member in talker.members() {
+                if self.labels[member].is_none() || observations[member].seconds > now - OPEN_SECONDS {
+                    self.labels[member] = slot;
+                }
+            }
+        }
+        sharing.into_iter().for_each(|(talker, slot)| assigned[talker] = Some(slot));
+        assigned
+    }
+
+    fn give(&mut self, slot: usize, seconds: f64, events: &mut Vec<Event>) {
+        self.stop(slot, events);
+        if self.slots[slot].is_taken {
+            events.push(Event { seconds, kind: EventKind::GivesWay { slot } });
+        }
+        self.slots[slot].is_taken = true;
+        events.push(Event { seconds, kind: EventKind::Appears { slot } });
+    }
+
+    /// Takes in a slot's `speech` in a stretch of the input that ends at `until`.
+    pub fn note(&mut self, slot: usize, speech: Option<Range<f64>>, until: f64, events: &mut Vec<Event>) {
+        if let Some(speech) = speech
+            && self.slots[slot].speaking.replace(speech.end).is_none()
+        {
+            events.push(Event { seconds: speech.start, kind: EventKind::Starts { slot } });
+        }
+        if self.slots[slot].speaking.is_some_and(|last| until - last > f64::from(PAUSE_SECONDS)) {
+            self.stop(slot, events);
+        }
+    }
+
+    pub fn stop(&mut self, slot: usize, events: &mut Vec<Event>) {
+        events
+            .extend(self.slots[slot].speaking.take().map(|seconds| Event { seconds, kind: EventKind::Stops { slot } }));
+    }
+
+    /// Which observations are still needed `now`. The others are forgotten here, and must be by the caller.
+    pub fn forget(&mut self, diarization: &Diarization, now: f32) -> Vec<bool> {
+        let observations = diarization.observations();
+        let mut kept: Vec<bool> = observations.iter().map(|old| old.seconds > now - RECENT_SECONDS).collect();
+        let mut talkers: Vec<usize> = (0..diarization.count.located.len()).collect();
+        talkers.sort_by(|&a, &b| diarization.last_heard(b).total_cmp(&diarization.last_heard(a)));
+        for &talker in talkers.iter().take(Options::MAX_SOURCES) {
+            let mut members: Vec<usize> = diarization.count.located[talker].members().collect();
+            members.sort_unstable();
+            members.iter().rev().take(REMEMBERED).for_each(|&member| kept[member] = true);
+        }
+        let mut is_kept = kept.iter();
+        self.labels.retain(|_| is_kept.next() == Some(&true));
+        kept
+    }
+}
