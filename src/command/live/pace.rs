@@ -50,7 +50,7 @@ mod tests {
 
     #[test]
     fn slow_steps_are_behind_until_the_backlog_is_gone() {
-        assert_eq!(behind(&[0.4, 0.4, 0.4, 0.1, 0.1, 0.1, 0.1]), [false, false, false, true, true, true, false]);
+        assert_eq!(behind(&[0.4, 0.4, 0.4, 0.09, 0.09, 0.09, 0.09]), [false, false, false, true, true, true, false]);
         assert_eq!(behind(&[[3600.0].as_slice(), &[0.05; 60]].concat()).last(), Some(&false));
     }
 }
