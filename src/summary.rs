@@ -117,6 +117,8 @@ pub enum Flaw {
     GainChange(f32),
     /// As [`Flaw::Clipped`], on a close microphone whose peaks stay as they were recorded.
     StaysClipped(usize),
+    /// A noise that the other microphones hardly hear, such as wind or handling.
+    Disturbed,
 }
 
 /// The most times that a message lists.
@@ -195,6 +197,10 @@ impl Warning {
                 format!("changes its gain by {db:+.0} dB, which was followed and stays in its tracks")
             }
             Flaw::StaysClipped(samples) => format!("is clipped in at least {samples} samples, which stay as recorded"),
+            Flaw::Disturbed => {
+                "has a noise that the others hardly hear, like wind or handling, which nothing was learnt from"
+                    .to_owned()
+            }
             Flaw::NoSource => {
                 "has no clear source: nobody may speak in it, or its microphones may not hear the same sound".to_owned()
             }

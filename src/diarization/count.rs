@@ -24,7 +24,7 @@ const MOST_TAIL: f32 = 0.3;
 /// What is asked of a cluster for a source that is known to be there, as shares of what is usual, in the order tried.
 const RELAXED: [f32; 3] = [0.6, 0.35, 0.2];
 /// The same for live input.
-const LIVE: f32 = 0.8;
+const LIVE: f32 = 0.4;
 /// A count is in doubt if it changes when the evidence has to be this many times stronger or weaker.
 const DOUBT: f32 = 1.5;
 /// Where fewer people are told than there are places, their voices may be this many times further apart.

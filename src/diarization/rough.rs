@@ -169,6 +169,23 @@ pub fn rough<S: Simd>(
     (talkers, guide, evidence)
 }
 
+/// Whether each located talker shows in x from some `seconds` on, by the steering alone: also one who is never the loudest.
+pub fn shown<S: Simd>(simd: S, stft: &Stft<S>, x: &[Tile<S>], prior: &Prior, seconds: f32) -> Vec<bool> {
+    let talkers: Vec<usize> = (0..prior.paths.len()).collect();
+    if talkers.len() < 2 {
+        return vec![true; talkers.len()];
+    }
+    let onsets: Vec<_> = x.par_iter().map(|x| onset_shares(simd, &total_power(simd, &x.rows(), 1e-20))).collect();
+    let fits = steering::fits(simd, stft, x, &prior.slots, &prior.paths);
+    let weights = mixture_weights::fitted(simd, &onsets, &fits, &prior.speaking(&talkers, stft.frames()));
+    let first = (0..stft.frames()).take_while(|&frame| stft.seconds(frame) < seconds).count();
+    weights.iter().map(|weights| has_share(&weights[first..])).collect()
+}
+
+fn has_share(weights: &[f32]) -> bool {
+    weights.windows(PRESENT_FRAMES).any(|run| run.iter().sum::<f32>() > PRESENT * PRESENT_FRAMES as f32)
+}
+
 /// Shares out again what the located talkers, who come first, have of each point: this `share` by their steering, which follows
 /// them as they move.
 #[simd]
@@ -191,10 +208,7 @@ fn scaled(rows: &Matrix<f32>, factors: &[f32]) -> Matrix<f32> {
 
 /// At `most` so many talkers: the one with the most weight, and those who were observed or have a good share at some time.
 fn present(weights: &Matrix<f32>, speaking: &Matrix<f32>, most: usize) -> Vec<usize> {
-    let is_heard = |talker: usize| {
-        let mut runs = weights[talker].windows(PRESENT_FRAMES);
-        speaking[talker].contains(&1.0) || runs.any(|run| run.iter().sum::<f32>() > PRESENT * PRESENT_FRAMES as f32)
-    };
+    let is_heard = |talker: usize| speaking[talker].contains(&1.0) || has_share(&weights[talker]);
     let total = |talker: usize| weights[talker].iter().sum::<f32>();
     let mut present: Vec<usize> = (0..weights.height()).collect();
     present.sort_by(|&a, &b| total(b).total_cmp(&total(a)));

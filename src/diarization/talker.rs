@@ -46,6 +46,10 @@ impl Talker {
         self.places.iter().flat_map(|place| place.members.iter().copied())
     }
 
+    pub fn weight(&self) -> f32 {
+        self.places.iter().map(|place| place.weight).sum()
+    }
+
     /// In order of time; at least one. A few stray observations at another place are no stay.
     pub fn stays(&self, observations: &[Observation]) -> Vec<Stay<'_>> {
         let labelled = in_order(self.places.iter().map(|place| place.members.iter().copied()));
@@ -90,7 +94,7 @@ fn mismatch(observations: &[Observation], pair: [&Talker; 2]) -> Option<f32> {
         changes += weight;
         together += if after.seconds - before.seconds < COMPANY_SECONDS { weight } else { 0.0 };
     }
-    let [a, b] = pair.map(|talker| talker.places.iter().map(|place| place.weight).sum::<f32>());
+    let [a, b] = pair.map(Talker::weight);
     let [here, there] = pair.map(|talker| talker.places[0].trajectory.mean.gains);
     let cosine: f32 = here.iter().zip(there).map(|(here, there)| (here * there).abs()).sum();
     (cosine > SAME_MICROPHONES && together < TOGETHER + STRAY_SHARE * a.min(b)).then(|| {

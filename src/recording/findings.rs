@@ -88,7 +88,7 @@ pub fn find<S: Simd>(
     let diarization = observer.finish(seconds, &counts.collect::<Vec<_>>(), options.count(), given.as_ref());
     // The ICA alone stays linear, so it takes every bin.
     let top_hertz = bandwidth.top_hertz(TREBLE).filter(|_| pipeline::is_full(options, room));
-    let situation = Situation { room, motion: diarization.motion(), top_hertz };
+    let situation = Situation { room, motion: diarization.motion(), top_hertz, longest_ms: f32::INFINITY };
     let levels = diarization.levels(conditioned.survey.usable.len());
     let placement = Placement::new(&levels);
     let leads = ratios.leads().bounded(&levels, &placement.own);

@@ -132,7 +132,7 @@ impl<S: Simd> Renderer<S> {
         }
     }
 
-    /// For the tracks whose microphone has no source of its own, and for a count that is in doubt.
+    /// For disturbances, for the tracks whose microphone has no source of its own, and for a count that is in doubt.
     pub fn warnings(&self, survey: &Survey) -> Vec<Warning> {
         let is_ambient = |track: &&Track| {
             let Some(row) = survey.row(track.microphone) else { return false };
@@ -151,7 +151,12 @@ impl<S: Simd> Renderer<S> {
         let count = &self.findings.diarization.count;
         let doubt =
             if count.located.is_empty() { Some(Flaw::NoSource) } else { count.alternative.map(Flaw::UncertainCount) };
-        ambient.chain(doubt.filter(|_| counts).map(|flaw| Warning::new(None, flaw))).collect()
+        let disturbed = survey.usable.iter().zip(&self.findings.disturbances).filter(|(_, runs)| !runs.is_empty());
+        let disturbed = disturbed.map(|(&channel, runs)| {
+            let times = survey.unshortened(runs).into_iter().map(|run| run.start as f32..run.end as f32);
+            Warning::new(Some(channel), Flaw::Disturbed).during(times)
+        });
+        disturbed.chain(ambient).chain(doubt.filter(|_| counts).map(|flaw| Warning::new(None, flaw))).collect()
     }
 
     /// Under given turns, the speaker of each track.

@@ -39,6 +39,8 @@ pub struct Situation {
     pub motion: f32,
     /// Above this frequency there is too little sound to be worth separating bin by bin.
     pub top_hertz: Option<f32>,
+    /// The longest window that the delay allows, which may be infinite.
+    pub longest_ms: f32,
 }
 
 impl Situation {
@@ -124,7 +126,12 @@ impl<S: Simd> Framing<S> {
         } else {
             LONGEST_MS
         };
-        self.asked_or(window_ms, best.min(most).min(LONGEST_MS / (1.0 + (situation.motion / HALVING_MOTION).powi(2))))
+        self.asked_or(
+            window_ms,
+            best.min(most)
+                .min(situation.longest_ms)
+                .min(LONGEST_MS / (1.0 + (situation.motion / HALVING_MOTION).powi(2))),
+        )
     }
 
     /// Whatever is asked for, there have to be some frames.

@@ -1,5 +1,6 @@
 //! Live input: blocks of any size are cut into the engine's steps, and its output is put in step with the input.
 
+mod block;
 mod engine;
 mod event;
 mod slots;

@@ -17,6 +17,8 @@ use crate::diarization::activity::PAUSE_SECONDS;
 const OPEN_SECONDS: f32 = 1.0;
 /// A talker gives way only after so much silence. Until then the new one shares the slot, since no word may be lost.
 const SILENT_SECONDS: f32 = 1.0;
+/// Less weight than this may be a reflection or a noise, for which nobody gives way and which is not remembered.
+const FIRM: f32 = 4.0;
 /// Each talker is remembered by so many of their latest observations, and any observation is for this long.
 const REMEMBERED: usize = 100;
 const RECENT_SECONDS: f32 = 10.0;
@@ -43,12 +45,13 @@ impl Slots {
         self.slots.len()
     }
 
-    /// Each talker's slot, if they have one or were heard `since` some seconds. The observations reach until `now`, and any
+    /// Each talker's slot, if they have one or are `heard`. The observations reach until `now`, and any
     /// events are of the input's time `at`.
     pub fn assign(
         &mut self,
         diarization: &Diarization,
-        Range { start: since, end: now }: Range<f32>,
+        heard: &[usize],
+        now: f32,
         at: f64,
         events: &mut Vec<Event>,
     ) -> Vec<Option<usize>> {
@@ -62,18 +65,19 @@ impl Slots {
         let mut assigned: Vec<Option<usize>> =
             matched.map(|(talker, slot)| slot.filter(|&slot| agreement[[talker, slot]] > 0.0)).collect();
         let mut sharing = Vec::new();
-        for talker in 0..talkers.len() {
-            if assigned[talker].is_some() || diarization.last_heard(talker) < since {
+        for &talker in heard {
+            if assigned[talker].is_some() {
                 continue;
             }
             // A slot whose talker turned out to be someone else comes first, and then a fresh one.
-            let heard = |slot: usize| match assigned.iter().position(|&own| own == Some(slot)) {
+            let used = |slot: usize| match assigned.iter().position(|&own| own == Some(slot)) {
                 Some(holder) => diarization.last_heard(holder),
                 None if self.slots[slot].is_taken => f32::NEG_INFINITY,
                 None => f32::MIN,
             };
-            let slot = (0..self.slots.len()).min_by(|&a, &b| heard(a).total_cmp(&heard(b))).unwrap_or(0);
-            if heard(slot) > diarization.last_heard(talker) - SILENT_SECONDS {
+            let slot = (0..self.slots.len()).min_by(|&a, &b| used(a).total_cmp(&used(b))).unwrap_or(0);
+            let is_held = used(slot) > f32::MIN;
+            if is_held && (used(slot) > now - SILENT_SECONDS || talkers[talker].weight() < FIRM) {
                 sharing.push((talker, slot));
                 continue;
             }
@@ -125,7 +129,8 @@ impl Slots {
     pub fn forget(&mut self, diarization: &Diarization, now: f32) -> Vec<bool> {
         let observations = diarization.observations();
         let mut kept: Vec<bool> = observations.iter().map(|old| old.seconds > now - RECENT_SECONDS).collect();
-        let mut talkers: Vec<usize> = (0..diarization.count.located.len()).collect();
+        let mut talkers: Vec<usize> =
+            (0..diarization.talkers()).filter(|&talker| diarization.count.located[talker].weight() >= FIRM).collect();
         talkers.sort_by(|&a, &b| diarization.last_heard(b).total_cmp(&diarization.last_heard(a)));
         for &talker in talkers.iter().take(Options::MAX_SOURCES) {
             let mut members: Vec<usize> = diarization.count.located[talker].members().collect();

@@ -19,7 +19,7 @@ const TELLING_SECONDS: f32 = 3.0;
 const RETOLD_SECONDS: u64 = 60;
 
 pub struct Window {
-    rate: u32,
+    pub rate: u32,
     longest: usize,
     /// (channels, samples)
     recorded: Array2<f32>,
@@ -40,6 +40,18 @@ impl Window {
 
     pub fn len(&self) -> usize {
         self.recorded.ncols()
+    }
+
+    pub fn channels(&self) -> usize {
+        self.recorded.nrows()
+    }
+
+    pub fn seconds(&self, samples: usize) -> f32 {
+        samples as f32 / self.rate as f32
+    }
+
+    pub fn samples(&self, seconds: f32) -> usize {
+        (seconds * self.rate as f32) as usize
     }
 
     /// Whether a channel has only zeros in the `latest` samples.
@@ -94,7 +106,7 @@ impl Window {
     }
 
     /// The channels that can be separated and have a sound in the `latest` samples.
-    pub fn channels(&self, latest: usize) -> Vec<usize> {
+    pub fn sound_channels(&self, latest: usize) -> Vec<usize> {
         let Some(survey) = &self.survey else { return Vec::new() };
         let is_deaf =
             |channel: usize| survey.repairs.faults[channel].last().is_some_and(|fault| fault.end >= survey.length);

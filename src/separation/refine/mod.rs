@@ -30,6 +30,8 @@ const BAND_BINS: usize = 64;
 const SWEEPS: usize = 5;
 const HIGH_SWEEPS: usize = 2;
 const THOROUGH_HERTZ: f32 = 3000.0;
+/// The share of them that a sure guide saves: talkers who take turns start near the optimum.
+const SAVED: f32 = 0.6;
 /// The share of the model's start that comes from the guide, for each unit of confidence in it.
 const START_CONFIDENCE: f32 = 3.5;
 /// Steps that fit the variances to the rough separation before the first sweep.
@@ -62,8 +64,8 @@ pub fn refine<S: Simd>(
     demixers: &[Demixer<S>],
     guide: &Resampled<S>,
 ) -> Vec<Estimate<S>> {
-    let confidence = (START_CONFIDENCE * guide.confidence()).min(1.0);
-    fit_all(simd, stft, x, guide.presence(), |tile, x| {
+    let confidence = sureness(guide);
+    fit_all(simd, stft, x, guide, |tile, x| {
         // Where a source has no sound, its component is what steering split off another's.
         let confidences = guide.reaches(tile).iter().map(|reach| 1.0 - (1.0 - confidence) * reach).collect();
         FastMnmf::new(simd, x, &demixers[tile], guide.shares(tile), confidences)
@@ -72,23 +74,27 @@ pub fn refine<S: Simd>(
 
 /// Refines the guide itself, which may have more sources than there are channels.
 pub fn refine_guide<S: Simd>(simd: S, stft: &Stft<S>, x: Vec<Tile<S>>, guide: &Resampled<S>) -> Vec<Estimate<S>> {
-    fit_all(simd, stft, x, guide.presence(), |tile, x| {
-        FullRank::new(simd, x, &cacgmm::guided(simd, x, &guide.shares(tile)))
-    })
+    fit_all(simd, stft, x, guide, |tile, x| FullRank::new(simd, x, &cacgmm::guided(simd, x, &guide.shares(tile))))
+}
+
+/// How far the guide can be relied on, from 0 to 1.
+fn sureness<S: Simd>(guide: &Resampled<S>) -> f32 {
+    (START_CONFIDENCE * guide.confidence()).min(1.0)
 }
 
 fn fit_all<S: Simd, M: Spatial<S>>(
     simd: S,
     stft: &Stft<S>,
     x: Vec<Tile<S>>,
-    presence: &Matrix<f32>,
+    guide: &Resampled<S>,
     start: impl Fn(usize, &Tile<S>) -> M + Sync,
 ) -> Vec<Estimate<S>> {
-    let band = BAND_BINS / width::<S>();
+    let (band, needed) = (BAND_BINS / width::<S>(), 1.0 - SAVED * sureness(guide).powi(2));
     let bands = x.into_par_iter().enumerate().chunks(band).with_max_len(1).flat_map_iter(|tiles| {
         let sweeps = if stft.tile_hertz(tiles[0].0) < THOROUGH_HERTZ { SWEEPS } else { HIGH_SWEEPS };
+        let sweeps = (needed * sweeps as f32).round() as usize;
         let mut models: Vec<M> = tiles.into_iter().map(|(tile, x)| start(tile, &x)).collect();
-        let variances = fit_band(simd, &mut models, presence, sweeps, stft.uncut_frames());
+        let variances = fit_band(simd, &mut models, guide.presence(), sweeps, stft.uncut_frames());
         models.into_iter().zip(variances).map(move |(mut model, mut variances)| {
             // At last every variance moves by itself, to catch what the low rank cannot.
             model.set_terms(&mut variances);

@@ -1,0 +1,98 @@
+//! The block of one step: the stretch that is due, all that has come in after it, and as much before it as is needed.
+
+use ndarray::{Array1, ArrayView1, Axis, s};
+
+use super::window::Window;
+use crate::diarization::Diarization;
+use crate::diarization::memory::Memory;
+use crate::lanes::prelude::*;
+use crate::separation::framing::{Framing, Situation};
+use crate::separation::placement::Placement;
+use crate::separation::reverberate::Target;
+use crate::{Options, pipeline};
+
+/// What a block sees before the stretch that is due: to tell talkers apart, in a hurry, and for the noise beside one talker.
+pub const PAST_SECONDS: f32 = 7.5;
+const HURRIED_SECONDS: f32 = 2.0;
+const ALONE_SECONDS: f32 = 1.5;
+/// Above this frequency the sound is shared out as the octave below it is.
+const TOP_HERTZ: f32 = 8000.0;
+/// The longest window, as a share of the lookahead: the frames that reach past the latest sample are cut off.
+const WINDOW_SHARE: f32 = 0.8;
+const LEAST_WINDOW_MS: f32 = 128.0;
+/// A talker is given at a microphone that hears them this many times more powerfully than the first one does.
+const OWN_LEAD: f64 = 4.0;
+
+pub struct Block<'a> {
+    pub window: &'a Window,
+    pub channels: &'a [usize],
+    /// Those who may sound in the stretch that is due; at least one.
+    pub heard: &'a [usize],
+    /// The first sample that is due, and the seconds that are heard beyond the last.
+    pub from: usize,
+    pub lookahead: f32,
+    pub is_hurried: bool,
+}
+
+impl Block<'_> {
+    /// Each talker who is in it, levelled, from the first sample that is due on. Their activity becomes what it shows.
+    pub fn render<S: Simd>(&self, simd: S, diarization: &mut Diarization) -> Vec<(usize, Array1<f32>)> {
+        let Self { window, channels, from, .. } = *self;
+        let (past, talkers) = match self.heard {
+            &[alone] => (ALONE_SECONDS, vec![alone]),
+            _ => (if self.is_hurried { HURRIED_SECONDS } else { PAST_SECONDS }, (0..diarization.talkers()).collect()),
+        };
+        let seen = from.saturating_sub(window.samples(past))..window.len();
+        let seconds = window.seconds(seen.start)..window.seconds(seen.end);
+        let framing = Framing { simd, rate: window.rate, length: seen.len() };
+        let situation = Situation {
+            room: true,
+            motion: diarization.motion(),
+            top_hertz: Some(TOP_HERTZ).filter(|&hertz| 2.0 * hertz < window.rate as f32),
+            longest_ms: (1000.0 * WINDOW_SHARE * self.lookahead).max(LEAST_WINDOW_MS),
+        };
+        let prior = diarization.prior(&framing.narrowed(situation.hertz()).tracking(), channels, seconds.clone());
+        let (levelled, options) = (window.levelled(channels, seen.clone()), Options::default());
+        let sources = pipeline::separate(
+            framing,
+            levelled.clone(),
+            &options,
+            situation,
+            &prior.of(&talkers),
+            &mut Memory::default(),
+        );
+        let present: Vec<usize> = sources.talkers.iter().map(|&index| talkers[index]).collect();
+        for talker in 0..diarization.talkers() {
+            let row = present.iter().position(|&other| other == talker);
+            diarization.activity.replace(talker, &seconds, seconds.start, &sources.evidence, row);
+        }
+
+        let references = self.references(diarization, &present);
+        let at_channel = |row: usize| {
+            let wanted: Vec<usize> = (0..references.len()).filter(|&source| references[source] == row).collect();
+            let target =
+                Target { signal: &levelled.select(Axis(0), &[row]), present: 0..seen.len(), channel: Some(row) };
+            let due = |(&source, sound): (&usize, ArrayView1<f32>)| {
+                (present[source], sound.slice(s![from - seen.start..]).to_owned())
+            };
+            wanted
+                .iter()
+                .zip(sources.heard_at(&target, &references, &wanted, &options).outer_iter())
+                .map(due)
+                .collect::<Vec<_>>()
+        };
+        (0..channels.len()).filter(|row| references.contains(row)).flat_map(at_channel).collect()
+    }
+
+    /// For each of some `talkers`, the block's channel at which they are given: a close microphone of their own, or the first.
+    fn references(&self, diarization: &Diarization, talkers: &[usize]) -> Vec<usize> {
+        let levels = diarization.levels(self.window.channels()).select(Axis(1), self.channels);
+        let (own, is_compact) = (Placement::new(&levels).own, diarization.is_compact());
+        let reference = |&talker: &usize| {
+            own[talker]
+                .filter(|&row| !is_compact && levels[[talker, row]] > OWN_LEAD * levels[[talker, 0]])
+                .unwrap_or(0)
+        };
+        talkers.iter().map(reference).collect()
+    }
+}
