@@ -65,11 +65,10 @@ fn stages<S: Simd>(simd: S, criterion: &mut Criterion, mix: &Array2<f32>, rate: 
         });
     }
     group.bench_function("rough separation, from a blind start", |b| b.iter(roughly));
-    let ownership = Ownership::new(
-        Leads { pairs: Array2::from_elem((mix.nrows(), mix.nrows()), 15.0), overall: vec![15.0; mix.nrows()] },
-        |_, _| false,
-    );
-    let unexpected = Matrix::filled(mix.nrows(), framing.close(None).frames(), 0.0);
+    let [pairs, usual] = [15.0, 0.0].map(|db| Array2::from_elem((mix.nrows(), mix.nrows()), db));
+    let leads = Leads { pairs, usual, overall: vec![15.0; mix.nrows()], feeds: vec![false; mix.nrows()] };
+    let ownership = Ownership::new(leads, |_, _| false);
+    let unexpected = Matrix::filled(mix.nrows() + 1, framing.close(None).frames(), 0.0);
     group.bench_function("bleed", |b| {
         b.iter(|| bleed(simd, &framing.close(None), mix, &ownership, &unexpected, f32::INFINITY))
     });

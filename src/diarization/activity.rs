@@ -24,11 +24,11 @@ const FEW_ONSETS: f32 = 200.0;
 const SPEECH: f32 = 1.5;
 const RUN: f32 = 4.0;
 /// A source is half present at this much evidence, and no more surely than at so many times that.
-const PRESENT: f32 = 0.3;
+const PRESENT: f32 = 0.6;
 const SURELY_PRESENT: f32 = 3.0;
 /// What is left of that ratio in each earlier frame, and in each later one.
-const BEFORE: f32 = 0.7;
-const AFTER: f32 = 0.8;
+const BEFORE: f32 = 0.8;
+const AFTER: f32 = 0.85;
 /// The presence of a source without evidence: it is a prior, and never a gate.
 const ABSENT: f32 = 1e-3;
 /// A shorter pause is part of a turn, and so is one up to the second figure in which nobody else speaks.

@@ -189,11 +189,11 @@ impl Leads {
         (self.pairs[[j, k]] - self.pairs[[k, j]]) / 2.0
     }
 
-    /// The median contrast of all the pairs.
+    /// The lower median of all the pairs' contrasts, which one broken channel of four does not move.
     pub fn usual_contrast(&self) -> f32 {
         let mut contrasts: Vec<f32> =
             (0..self.pairs.nrows()).flat_map(|j| (0..j).map(move |k| self.contrast(j, k))).collect();
         contrasts.sort_by(f32::total_cmp);
-        contrasts.get(contrasts.len() / 2).copied().unwrap_or(0.0)
+        contrasts.get(contrasts.len().saturating_sub(1) / 2).copied().unwrap_or(0.0)
     }
 }
