@@ -28,7 +28,12 @@ const SOURCES: usize = 3;
 
 fn stages<S: Simd>(simd: S, criterion: &mut Criterion, mix: &Array2<f32>, rate: u32) {
     let framing = Framing { simd, rate, length: mix.ncols() };
-    let stft = framing.long(mix.nrows(), SOURCES, Situation { room: true, motion: 0.0, top_hertz: None, longest_ms: f32::INFINITY }, None);
+    let stft = framing.long(
+        mix.nrows(),
+        SOURCES,
+        Situation { room: true, motion: 0.0, top_hertz: None, longest_ms: f32::INFINITY },
+        None,
+    );
     let dry = wpe::dereverberate(framing, mix, f32::INFINITY);
     let short = framing.tracking().analyse(&dry);
     let blind = Prior {

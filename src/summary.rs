@@ -198,8 +198,7 @@ impl Warning {
             }
             Flaw::StaysClipped(samples) => format!("is clipped in at least {samples} samples, which stay as recorded"),
             Flaw::Disturbed => {
-                "has a noise that the others hardly hear, like wind or handling, which nothing was learnt from"
-                    .to_owned()
+                "has a noise that the others hardly hear, like wind or handling, which costs only that time".to_owned()
             }
             Flaw::NoSource => {
                 "has no clear source: nobody may speak in it, or its microphones may not hear the same sound".to_owned()

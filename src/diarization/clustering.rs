@@ -68,13 +68,17 @@ pub struct Clustering<'a> {
 impl<'a> Clustering<'a> {
     /// The talkers, the most heard first. A `strictness` under 1 asks less of each, and one over 1 more.
     pub fn talkers(self, strictness: f32) -> Vec<Cluster> {
+        self.talkers_by(strictness, strictness)
+    }
+
+    /// The same, with one strictness for being apart from the others and one for the `evidence` of being there at all.
+    pub fn talkers_by(self, strictness: f32, evidence: f32) -> Vec<Cluster> {
         let mut clusters = self.seeds();
         for _ in 0..ROUNDS {
             while self.merge(&mut clusters, strictness) {}
             clusters = self.clusters(self.reassigned(&clusters, |_, _| 1.0));
         }
-        while let Some((weakest, _)) = self.weakest(&clusters).filter(|&(_, evidence)| evidence < EVIDENCE * strictness)
-        {
+        while let Some((weakest, _)) = self.weakest(&clusters).filter(|&(_, found)| found < EVIDENCE * evidence) {
             clusters.remove(weakest);
         }
         clusters = self.clusters(self.reassigned(&clusters, |_, _| 1.0));

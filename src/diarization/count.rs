@@ -23,7 +23,7 @@ const TAIL: f32 = 0.75;
 const MOST_TAIL: f32 = 0.3;
 /// What is asked of a cluster for a source that is known to be there, as shares of what is usual, in the order tried.
 const RELAXED: [f32; 3] = [0.6, 0.35, 0.2];
-/// The same for live input.
+/// The share of the usual evidence that is asked of a talker in live input.
 const LIVE: f32 = 0.4;
 /// A count is in doubt if it changes when the evidence has to be this many times stronger or weaker.
 const DOUBT: f32 = 1.5;
@@ -103,7 +103,7 @@ pub fn count(clustering: Clustering, excerpts: &[Excerpt], told: Option<usize>) 
     let (least, tolerance) = told.map_or((1, 1.0), |told| (told, TOLD_TOLERANCE));
     loop {
         let talkers = joined(clustering.observations, &located, least, tolerance);
-        // Told, the sources are people. Counted, they are places until they are joined.
+        // A count that is told is of people. One that was found is of places, of which a person may have several.
         let found = if told.is_some() { talkers.len() } else { located.len() };
         if found <= sources {
             let alternative = alternative.map(|count| (count + talkers.len()).saturating_sub(found).max(1));
@@ -115,7 +115,7 @@ pub fn count(clustering: Clustering, excerpts: &[Excerpt], told: Option<usize>) 
 
 /// The talkers of live input. A new one has to be known within the delay, so less is asked; and of the first, next to nothing.
 pub fn count_live(clustering: Clustering) -> Count {
-    let mut located = clustering.talkers(LIVE);
+    let mut located = clustering.talkers_by(1.0, LIVE);
     if located.is_empty() {
         located = clustering.talkers(RELAXED[RELAXED.len() - 1]);
         located.truncate(1);

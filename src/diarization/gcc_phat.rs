@@ -30,9 +30,9 @@ const LAGS: usize = 2 * REACH + 1;
 const INVERTED: f32 = 0.7;
 /// The orders in which the microphones are tried.
 const STARTS: usize = 3;
-/// A microphone that is digitally silent, and not missing, counts as having this share of the power. One with the second has the sound to itself, as a line
-/// input does, and then a pitch is evidence in place of a delay.
+/// A microphone that is digitally silent, and not missing, counts as having this share of the power.
 const SILENT: f32 = 1e-5;
+/// One with this share has the sound to itself, as a line input does, and then a pitch is evidence in place of a delay.
 const ISOLATED: f32 = 0.9;
 /// The columns of [`Phases::sums`] before the channels'.
 const MOMENTS: usize = 3;

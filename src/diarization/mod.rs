@@ -179,7 +179,7 @@ impl Diarization {
         self.count.located.len() + self.count.unlocated
     }
 
-    /// The mean squared distance that a talker moves in a second: near 0 for people who sit, and about 1 or more with a walker.
+    /// The mean squared distance that a talker moves in a second: under 1 for people who sit.
     pub fn motion(&self) -> f32 {
         self.clustering().motion(self.places())
     }
@@ -280,7 +280,7 @@ impl Diarization {
             let is_known = talker < self.count.located.len() || self.speakers.is_some();
             if is_known { times.iter().map(at).collect() } else { vec![1.0; times.len()] }
         };
-        // A block lies between two changes, so each talker has one place in it.
+        // Blocks are cut at the changes, so a talker has the place that they have between those around its middle.
         let path = |talker: &Talker| {
             let middle = seconds.start.midpoint(seconds.end);
             let next = self.changes.partition_point(|&change| change <= middle);

@@ -20,7 +20,7 @@ const LONGEST_SECONDS: f32 = 15.0;
 const STEP_SECONDS: f32 = 1.0;
 /// The weight of observations that is as good as any more: about ten seconds of speech.
 const ENOUGH: f32 = 100.0;
-/// An excerpt with less than this share of the best one's weight has no say.
+/// An excerpt with less than this share of the best one's weight is ignored.
 const LEAST_SHARE: f32 = 0.25;
 
 /// What an excerpt shows.

@@ -33,7 +33,7 @@ pub struct Findings {
 }
 
 impl Findings {
-    /// The times, rising, across which nothing can be learnt: someone has moved, or a disturbance begins or ends.
+    /// The times, rising, at which the mixing changes: someone has moved, or a disturbance begins or ends.
     pub fn changes(&self) -> Vec<f32> {
         let edges = self.disturbances.iter().flatten().flat_map(|run| [run.start, run.end]);
         let mut changes: Vec<f32> = edges.chain(self.diarization.changes.iter().copied()).collect();

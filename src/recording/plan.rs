@@ -7,9 +7,9 @@ use crate::separation::framing::{Situation, stride};
 
 /// The longest block. A longer one would learn a little more, but follow movement less.
 const LONGEST_SECONDS: f32 = 40.0;
-/// The samples of all channels that a block may hold, which bounds the memory; and the samples of each of four channels
-/// or more that are separated, which keeps four under 512 MiB.
+/// The samples of all channels that a block may hold, which bounds the memory.
 const BUDGET: usize = 11_000_000;
+/// The samples of one channel that are separated in a block, from four channels on. It keeps four under 512 MiB.
 const CHANNEL_BUDGET: usize = 1_400_000;
 /// A block is this long whatever the budget or the motion.
 const SHORTEST_SECONDS: f32 = 4.0;
@@ -42,7 +42,7 @@ pub struct Span {
 }
 
 /// The blocks for separating, in order. `width` is the number of signals that a block has to hold, and in the `lulls`,
-/// which are in seconds, nobody is heard. No block learns across one of the `changes`.
+/// which are in seconds, nobody is heard. Blocks are also cut at the `changes`.
 pub fn plan(survey: &Survey, width: usize, situation: Situation, lulls: &[Range<f32>], changes: &[f32]) -> Vec<Span> {
     let seconds = LONGEST_SECONDS / (1.0 + situation.motion.powi(2) / HALVING_MOTION);
     let longest = longest(survey, width, stride(survey.rate, situation.hertz()) as usize, seconds);

@@ -63,7 +63,7 @@ pub fn lingering<S: Simd>(simd: S, powers: &Matrix<Real<S>>, decay: f32) -> Matr
     out
 }
 
-/// Each row summed around every frame, with a say that falls by `decay` a frame to either side.
+/// Each row summed around every frame, with a weight that falls by `decay` a frame to either side.
 pub fn around(rows: &Matrix<f32>, decay: f32) -> Matrix<f32> {
     let mut sums = rows.clone();
     for (sums, row) in sums.iter_mut().zip(rows.iter()) {

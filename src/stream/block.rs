@@ -2,6 +2,7 @@
 
 use ndarray::{Array1, ArrayView1, Axis, s};
 
+use super::slots::is_firm;
 use super::window::Window;
 use crate::diarization::Diarization;
 use crate::diarization::memory::Memory;
@@ -11,17 +12,18 @@ use crate::separation::placement::Placement;
 use crate::separation::reverberate::Target;
 use crate::{Options, pipeline};
 
-/// What a block sees before the stretch that is due: to tell talkers apart, in a hurry, and for the noise beside one talker.
+/// What a block sees before the stretch that is due, to learn to tell talkers apart; and what it sees in a hurry.
 pub const PAST_SECONDS: f32 = 7.5;
 const HURRIED_SECONDS: f32 = 2.0;
+/// With one talker it has only the noise to learn.
 const ALONE_SECONDS: f32 = 1.5;
 /// Above this frequency the sound is shared out as the octave below it is.
 const TOP_HERTZ: f32 = 8000.0;
 /// The longest window, as a share of the lookahead: the frames that reach past the latest sample are cut off.
 const WINDOW_SHARE: f32 = 0.8;
 const LEAST_WINDOW_MS: f32 = 128.0;
-/// A talker is given at a microphone that hears them this many times more powerfully than the first one does.
-const OWN_LEAD: f64 = 4.0;
+/// From this contrast on, talkers have microphones of their own.
+const OWN_DB: f32 = 4.0;
 
 pub struct Block<'a> {
     pub window: &'a Window,
@@ -84,14 +86,21 @@ impl Block<'_> {
         (0..channels.len()).filter(|row| references.contains(row)).flat_map(at_channel).collect()
     }
 
-    /// For each of some `talkers`, the block's channel at which they are given: a close microphone of their own, or the first.
+    /// For each of some `talkers`, the block's channel at which they are given: their own among close microphones, or the first.
     fn references(&self, diarization: &Diarization, talkers: &[usize]) -> Vec<usize> {
         let levels = diarization.levels(self.window.channels()).select(Axis(1), self.channels);
-        let (own, is_compact) = (Placement::new(&levels).own, diarization.is_compact());
+        let loudest = |talker: usize| {
+            (0..levels.ncols()).max_by(|&a, &b| levels[[talker, a]].total_cmp(&levels[[talker, b]])).unwrap_or(0)
+        };
+        // Someone who may be a reflection takes nobody's microphone.
+        let firm: Vec<usize> = (0..diarization.talkers()).filter(|&talker| is_firm(diarization, talker)).collect();
+        let Placement { own, contrast_db } = Placement::new(&levels.select(Axis(0), &firm));
         let reference = |&talker: &usize| {
-            own[talker]
-                .filter(|&row| !is_compact && levels[[talker, row]] > OWN_LEAD * levels[[talker, 0]])
-                .unwrap_or(0)
+            let own = firm.iter().position(|&other| other == talker).and_then(|index| own[index]);
+            let row = own.unwrap_or_else(|| loudest(talker));
+            // A lone talker has nothing to cancel the gains against.
+            let lead_db = 10.0 * (levels[[talker, row]] / levels[[talker, 0]]).log10() as f32;
+            if !diarization.is_compact() && contrast_db.unwrap_or(lead_db) > OWN_DB { row } else { 0 }
         };
         talkers.iter().map(reference).collect()
     }

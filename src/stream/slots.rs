@@ -32,6 +32,8 @@ pub struct Slots {
 #[derive(Clone, Default)]
 struct Slot {
     is_taken: bool,
+    /// Whether its talker has been firm. One who was not is replaced without an event.
+    was_firm: bool,
     /// Within a turn, the time of its latest speech.
     speaking: Option<f64>,
 }
@@ -77,7 +79,7 @@ impl Slots {
             };
             let slot = (0..self.slots.len()).min_by(|&a, &b| used(a).total_cmp(&used(b))).unwrap_or(0);
             let is_held = used(slot) > f32::MIN;
-            if is_held && (used(slot) > now - SILENT_SECONDS || talkers[talker].weight() < FIRM) {
+            if is_held && (used(slot) > now - SILENT_SECONDS || !is_firm(diarization, talker)) {
                 sharing.push((talker, slot));
                 continue;
             }
@@ -88,8 +90,11 @@ impl Slots {
             self.give(slot, at, events);
             assigned[talker] = Some(slot);
         }
-        for (talker, &slot) in talkers.iter().zip(&assigned) {
-            for member in talker.members() {
+        for (talker, &slot) in assigned.iter().enumerate() {
+            if let Some(slot) = slot {
+                self.slots[slot].was_firm |= is_firm(diarization, talker);
+            }
+            for member in talkers[talker].members() {
                 if self.labels[member].is_none() || observations[member].seconds > now - OPEN_SECONDS {
                     self.labels[member] = slot;
                 }
@@ -100,12 +105,15 @@ impl Slots {
     }
 
     fn give(&mut self, slot: usize, seconds: f64, events: &mut Vec<Event>) {
-        self.stop(slot, events);
-        if self.slots[slot].is_taken {
+        let Slot { is_taken, was_firm, .. } = self.slots[slot];
+        if was_firm {
+            self.stop(slot, events);
             events.push(Event { seconds, kind: EventKind::GivesWay { slot } });
         }
-        self.slots[slot].is_taken = true;
-        events.push(Event { seconds, kind: EventKind::Appears { slot } });
+        if was_firm || !is_taken {
+            events.push(Event { seconds, kind: EventKind::Appears { slot } });
+        }
+        (self.slots[slot].is_taken, self.slots[slot].was_firm) = (true, false);
     }
 
     /// Takes in a slot's `speech` in a stretch of the input that ends at `until`.
@@ -130,7 +138,7 @@ impl Slots {
         let observations = diarization.observations();
         let mut kept: Vec<bool> = observations.iter().map(|old| old.seconds > now - RECENT_SECONDS).collect();
         let mut talkers: Vec<usize> =
-            (0..diarization.talkers()).filter(|&talker| diarization.count.located[talker].weight() >= FIRM).collect();
+            (0..diarization.talkers()).filter(|&talker| is_firm(diarization, talker)).collect();
         talkers.sort_by(|&a, &b| diarization.last_heard(b).total_cmp(&diarization.last_heard(a)));
         for &talker in talkers.iter().take(Options::MAX_SOURCES) {
             let mut members: Vec<usize> = diarization.count.located[talker].members().collect();
@@ -141,4 +149,9 @@ impl Slots {
         self.labels.retain(|_| is_kept.next() == Some(&true));
         kept
     }
+}
+
+/// Whether a talker has been heard enough to be no reflection and no noise.
+pub fn is_firm(diarization: &Diarization, talker: usize) -> bool {
+    diarization.count.located[talker].weight() >= FIRM
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ndarray::{Array1, Array2, Axis, s};
 use unmix::room::{render, white_noise};
-use unmix::{DebleedOptions, Options, Turn, metrics};
+use unmix::{DebleedOptions, Flaw, Options, Turn, metrics};
 
 use crate::scene::{RATE, Scene, at_least, close_to, conversation, error_db, only_during, responses, ring, seat};
 
@@ -57,6 +57,10 @@ fn a_microphone_that_is_handled_costs_only_those_seconds_and_is_no_turn() {
         let mut mix = scene.mix.clone();
         mix.row_mut(0).scaled_add(10.0 * scene.mix.std(0.0), &noise);
         at_least("away from the noise", run(&mix), f64::from(run(&scene.mix)).min(30.0) - 5.0);
+        let warnings = unmix::separate(mix.view(), RATE, &Options::default()).unwrap().summary.warnings;
+        let [warning] = &warnings[..] else { panic!("{warnings:?}") };
+        assert_eq!((warning.channel, &warning.flaw, warning.times.len()), (Some(0), &Flaw::Disturbed, 2));
+        assert!(warning.times.iter().zip(&handled).all(|(found, truth)| (found.start - truth.start).abs() < 1.0));
     }
 }
 

@@ -8,6 +8,7 @@ mod events;
 mod flaws;
 mod given;
 mod layouts;
+mod live;
 mod long;
 mod people;
 mod quality;

@@ -24,7 +24,7 @@ const MOST_OTHERS: usize = 5;
 const FLOOR: f32 = 1e-3;
 const BLEED_FLOOR: f32 = 0.03;
 const LOADING: f32 = 1e-3;
-/// The say of the prior that a tap is about as large as the usual leak.
+/// The weight of the prior that a tap is about as large as the usual leak.
 const PRIOR: f32 = 20.0;
 /// A note is held if it keeps its phase over this many frames, judged over this many to either side.
 const HELD_LAG: usize = 4;

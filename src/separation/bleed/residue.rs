@@ -24,7 +24,7 @@ const LINGER_SECONDS: f32 = 0.125;
 const FITTING_STEPS: usize = 5;
 /// No point counts as more than this many times its model.
 const OUTLIER: f32 = 8.0;
-/// In following the residue's level: the multiple of the noise at which a point half counts, what is left of a frame's say
+/// In following the residue's level: the multiple of the noise at which a point half counts, what is left of a frame's weight
 /// in each next one, and the points that speak for no change.
 const TELLING: f32 = 3.0;
 const DECAY: f32 = 0.93;

@@ -11,12 +11,12 @@ use crate::lanes::prelude::*;
 use crate::separation::power::{around, smoothed_power};
 use crate::stft::Stft;
 
-/// The bands that vote, each as one parallel job.
+/// The bands that are counted, each as one parallel job.
 const BAND_HERTZ: f32 = 1000.0;
 const BANDS: usize = 8;
 /// A point half counts at this share of its bin's mean power.
 const LOUD: f32 = 0.1;
-/// What is left of a frame's say in each next one.
+/// What is left of a frame's weight in each next one.
 const DECAY: f32 = 0.3;
 /// A frame is half a solo when the other microphone is the louder at this share of its points.
 const HALF_SOLO: f32 = 0.3;
@@ -27,34 +27,34 @@ const STRICTER: f32 = 10.0;
 pub fn strictness<S: Simd>(simd: S, stft: &Stft<S>, x: &[Tile<S>], ownership: &Ownership) -> Matrix<f32> {
     let channels = x[0].height();
     let sum = |tiles: &[Tile<S>]| {
-        let mut votes = Matrix::filled(channels * channels, x[0].columns(), splat(simd, 0.0));
-        tiles.iter().for_each(|x| add_votes(simd, x, ownership, &mut votes));
-        Matrix::from_fn(votes.height(), votes.columns(), |row, t| votes[row][t].reduce_sum())
+        let mut counts = Matrix::filled(channels * channels, x[0].columns(), splat(simd, 0.0));
+        tiles.iter().for_each(|x| add_counts(simd, x, ownership, &mut counts));
+        Matrix::from_fn(counts.height(), counts.columns(), |row, t| counts[row][t].reduce_sum())
     };
     let bands: Vec<_> = x.par_chunks(stft.tiles_below(BAND_HERTZ)).take(BANDS).map(sum).collect();
-    let votes = around(&Matrix::sum(&bands), DECAY);
-    Matrix::from_fn(votes.height(), votes.columns(), |row, t| {
+    let counts = around(&Matrix::sum(&bands), DECAY);
+    Matrix::from_fn(counts.height(), counts.columns(), |row, t| {
         let other = row % channels;
-        let share = (votes[row][t] + 1.0) / (votes[other * channels + other][t] + 1.0);
+        let share = (counts[row][t] + 1.0) / (counts[other * channels + other][t] + 1.0);
         STRICTER.powf(1.0 / (1.0 + (share / HALF_SOLO).powi(4)))
     })
 }
 
 /// Adds the other's loud points at which it is the louder; and where the other is the target itself, all of them.
 #[simd]
-fn add_votes<S: Simd>(simd: S, x: &Tile<S>, ownership: &Ownership, votes: &mut Matrix<Real<S>>) {
+fn add_counts<S: Simd>(simd: S, x: &Tile<S>, ownership: &Ownership, counts: &mut Matrix<Real<S>>) {
     let powers: Vec<_> = x.iter().map(|row| smoothed_power(simd, row)).collect();
     for (other, others) in powers.iter().enumerate() {
         let half = mean(simd, others) * LOUD;
         let mut loud = others.clone();
-        for (loud, all) in loud.iter_mut().zip(&mut votes[other * x.height() + other]) {
+        for (loud, all) in loud.iter_mut().zip(&mut counts[other * x.height() + other]) {
             *loud /= *loud + half;
             *all += *loud;
         }
         for target in ownership.others(other) {
             let even = ownership.even(target, other);
-            for (t, vote) in votes[target * x.height() + other].iter_mut().enumerate() {
-                *vote = foreign::<S>(powers[target][t], others[t], even).mul_add(loud[t], *vote);
+            for (t, count) in counts[target * x.height() + other].iter_mut().enumerate() {
+                *count = foreign::<S>(powers[target][t], others[t], even).mul_add(loud[t], *count);
             }
         }
     }

@@ -13,7 +13,7 @@ use crate::separation::power::{around, smoothed_power};
 use crate::stft::Stft;
 
 const BAND_HERTZ: f32 = 500.0;
-/// What is left of a frame's say in each next one.
+/// What is left of a frame's weight in each next one.
 const DECAY: f32 = 0.8;
 const PRIOR: f32 = 10.0;
 /// The largest |c| that a head can cause: by its level, and by its delay for each hertz. More is another source.

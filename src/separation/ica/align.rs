@@ -164,16 +164,16 @@ struct Bin<'a> {
     hint: &'a Hint,
 }
 
-/// k-means under the constraint that a bin gives one component to each centroid, with the hints' `say`.
+/// k-means under the constraint that a bin gives one component to each centroid, with the hints' `weight`.
 /// Returns the fit and the centroids.
-fn cluster<S: Simd>(simd: S, bins: &[&Profiles], start: &Profiles, hints: &[&Hint], say: f32) -> (f32, Profiles) {
+fn cluster<S: Simd>(simd: S, bins: &[&Profiles], start: &Profiles, hints: &[&Hint], weight: f32) -> (f32, Profiles) {
     let mut choice = Choice::new(start.height());
     let mut fit = 0.0;
     let mut centroids = start.clone();
     for _ in 0..MOST_CLUSTERING_STEPS {
         let mut sums = Matrix::filled(start.height(), start.columns(), 0.0);
         for (profiles, hint) in bins.iter().zip(hints) {
-            let order = choice.weigh(simd, &centroids, profiles, hint, say).best();
+            let order = choice.weigh(simd, &centroids, profiles, hint, weight).best();
             add(simd, &mut sums, profiles, order.iter().copied(), 1.0);
         }
         let previous = std::mem::replace(&mut fit, normalise(simd, &mut sums).iter().sum());
@@ -227,9 +227,16 @@ impl Choice {
         Self { merits: Matrix::filled(sources, sources, 0.0), order: vec![0; sources] }
     }
 
-    /// Sets the merits to a bin's correlations with the targets, and its hint times `say`.
-    fn weigh<S: Simd>(&mut self, simd: S, targets: &Profiles, profiles: &Profiles, hint: &Hint, say: f32) -> &mut Self {
-        self.merits.values_mut().iter_mut().zip(hint.values()).for_each(|(merit, hint)| *merit = say * hint);
+    /// Sets the merits to a bin's correlations with the targets, and its hint times `weight`.
+    fn weigh<S: Simd>(
+        &mut self,
+        simd: S,
+        targets: &Profiles,
+        profiles: &Profiles,
+        hint: &Hint,
+        weight: f32,
+    ) -> &mut Self {
+        self.merits.values_mut().iter_mut().zip(hint.values()).for_each(|(merit, hint)| *merit = weight * hint);
         add_correlations(simd, targets, profiles, &mut self.merits);
         self
     }
