@@ -20,6 +20,8 @@ const USUAL_SHARE: f32 = 0.75;
 const BEYOND_DB: f32 = 9.0;
 /// It is at most this far under the channel's usual level in that band while anyone speaks.
 const FAINT_DB: f32 = 10.0;
+/// Under this level the other microphones are muted or missing, and prove nothing.
+const SILENT_DB: f32 = -100.0;
 /// Disturbed cells belong together across a pause this long, and have to last so long in all: a plosive's pop is speech.
 const PAUSE_SECONDS: f32 = 1.0;
 const LEAST_SECONDS: f32 = 0.5;
@@ -63,7 +65,8 @@ impl Levels {
         let talkers: Vec<Vec<usize>> = talkers.iter().map(cells).collect();
         let lead = |levels: ArrayView1<f32>| {
             let others = levels.iter().enumerate().filter(|&(other, _)| other != channel);
-            levels[channel] - others.fold(f32::MIN, |most, (_, &level)| most.max(level))
+            let loudest = others.fold(f32::MIN, |most, (_, &level)| most.max(level));
+            if loudest > SILENT_DB { levels[channel] - loudest } else { f32::MIN }
         };
         let limits = self.bands.each_ref().map(|band| {
             let leads = talkers.iter().map(|cells| usual(cells.iter().map(|&cell| lead(band.row(cell)))));
@@ -93,9 +96,9 @@ fn usual(values: impl Iterator<Item = f32>) -> f32 {
 /// (cells, channels): the mean over some tiles' bins of the level of the cells that begin at the frames `firsts`.
 #[simd]
 fn decibels<S: Simd>(simd: S, tiles: &[Tile<S>], firsts: &[usize], channels: usize) -> Vec<f32> {
-    // A float's bits are its logarithm to within a quarter of a dB, and the offset cancels.
+    // A float's bits are its logarithm to within a quarter of a dB, but for those of 1.
     let unit = 10.0 * 2f32.log10() / (1 << 23) as f32 / (tiles.len() * width::<S>()).max(1) as f32;
-    let mut levels = vec![0.0; firsts.len() * channels];
+    let mut levels = vec![-127.0 * 10.0 * 2f32.log10(); firsts.len() * channels];
     for x in tiles {
         for (channel, row) in x.iter().enumerate() {
             for (cell, &first) in firsts.iter().enumerate() {

@@ -106,7 +106,7 @@ pub struct Filter<'a> {
 
 impl<'a> Filter<'a> {
     pub fn new(model: &'a Trajectory) -> Self {
-        Self { model, seconds: 0.0, state: Estimate { steering: model.mean, variance: model.variance } }
+        Self { model, seconds: f32::MIN, state: Estimate { steering: model.mean, variance: model.variance } }
     }
 
     pub fn predicted(&self, seconds: f32) -> Estimate {

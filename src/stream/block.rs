@@ -2,13 +2,11 @@
 
 use ndarray::{Array1, ArrayView1, Axis, s};
 
-use super::slots::is_firm;
 use super::window::Window;
 use crate::diarization::Diarization;
 use crate::diarization::memory::Memory;
 use crate::lanes::prelude::*;
 use crate::separation::framing::{Framing, Situation};
-use crate::separation::placement::Placement;
 use crate::separation::reverberate::Target;
 use crate::{Options, pipeline};
 
@@ -22,14 +20,14 @@ const TOP_HERTZ: f32 = 8000.0;
 /// The longest window, as a share of the lookahead: the frames that reach past the latest sample are cut off.
 const WINDOW_SHARE: f32 = 0.8;
 const LEAST_WINDOW_MS: f32 = 128.0;
-/// From this contrast on, talkers have microphones of their own.
-const OWN_DB: f32 = 4.0;
 
 pub struct Block<'a> {
     pub window: &'a Window,
     pub channels: &'a [usize],
     /// Those who may sound in the stretch that is due; at least one.
     pub heard: &'a [usize],
+    /// For each talker, the one of the channels at which they are given.
+    pub microphones: &'a [usize],
     /// The first sample that is due, and the seconds that are heard beyond the last.
     pub from: usize,
     pub lookahead: f32,
@@ -69,7 +67,8 @@ impl Block<'_> {
             diarization.activity.replace(talker, &seconds, seconds.start, &sources.evidence, row);
         }
 
-        let references = self.references(diarization, &present);
+        let reference = |&talker: &usize| channels.iter().position(|&channel| channel == self.microphones[talker]);
+        let references: Vec<usize> = present.iter().map(|talker| reference(talker).unwrap_or(0)).collect();
         let at_channel = |row: usize| {
             let wanted: Vec<usize> = (0..references.len()).filter(|&source| references[source] == row).collect();
             let target =
@@ -84,24 +83,5 @@ impl Block<'_> {
                 .collect::<Vec<_>>()
         };
         (0..channels.len()).filter(|row| references.contains(row)).flat_map(at_channel).collect()
-    }
-
-    /// For each of some `talkers`, the block's channel at which they are given: their own among close microphones, or the first.
-    fn references(&self, diarization: &Diarization, talkers: &[usize]) -> Vec<usize> {
-        let levels = diarization.levels(self.window.channels()).select(Axis(1), self.channels);
-        let loudest = |talker: usize| {
-            (0..levels.ncols()).max_by(|&a, &b| levels[[talker, a]].total_cmp(&levels[[talker, b]])).unwrap_or(0)
-        };
-        // Someone who may be a reflection takes nobody's microphone.
-        let firm: Vec<usize> = (0..diarization.talkers()).filter(|&talker| is_firm(diarization, talker)).collect();
-        let Placement { own, contrast_db } = Placement::new(&levels.select(Axis(0), &firm));
-        let reference = |&talker: &usize| {
-            let own = firm.iter().position(|&other| other == talker).and_then(|index| own[index]);
-            let row = own.unwrap_or_else(|| loudest(talker));
-            // A lone talker has nothing to cancel the gains against.
-            let lead_db = 10.0 * (levels[[talker, row]] / levels[[talker, 0]]).log10() as f32;
-            if !diarization.is_compact() && contrast_db.unwrap_or(lead_db) > OWN_DB { row } else { 0 }
-        };
-        talkers.iter().map(reference).collect()
     }
 }

@@ -128,8 +128,17 @@ impl Engine {
         let (mut diarization, heard) = self.observe(simd, &channels, seconds.start - HEARD_SECONDS);
         let slots = self.slots.assign(&diarization, &heard, now, self.input_time(seconds.start), events);
         if !heard.is_empty() {
+            let microphones = &self.slots.microphones(&diarization, &slots, self.window.channels(), &channels);
             let (window, lookahead) = (&self.window, now - seconds.end);
-            let block = Block { window, channels: &channels, heard: &heard, from: due.start, lookahead, is_hurried };
+            let block = Block {
+                window,
+                channels: &channels,
+                heard: &heard,
+                microphones,
+                from: due.start,
+                lookahead,
+                is_hurried,
+            };
             for (talker, sound) in block.render(simd, &mut diarization) {
                 let Some(slot) = slots[talker] else { continue };
                 for (sum, &sample) in tracks.slice_mut(s![slot, self.hop - due.len()..]).iter_mut().zip(&sound) {

@@ -3,6 +3,7 @@
 mod block;
 mod engine;
 mod event;
+mod microphones;
 mod slots;
 mod window;
 

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use ndarray::Array2;
 
-use super::{Event, EventKind};
+use super::{Event, EventKind, microphones};
 use crate::Options;
 use crate::assignment::best_assignment;
 use crate::diarization::Diarization;
@@ -19,7 +19,7 @@ const OPEN_SECONDS: f32 = 1.0;
 const SILENT_SECONDS: f32 = 1.0;
 /// Less weight than this may be a reflection or a noise, for which nobody gives way and which is not remembered.
 const FIRM: f32 = 4.0;
-/// Each talker is remembered by so many of their latest observations, and any observation is for this long.
+/// Each talker is remembered by so many of their latest observations at each place, and any observation is for this long.
 const REMEMBERED: usize = 100;
 const RECENT_SECONDS: f32 = 10.0;
 
@@ -34,6 +34,8 @@ struct Slot {
     is_taken: bool,
     /// Whether its talker has been firm. One who was not is replaced without an event.
     was_firm: bool,
+    /// The channel at which its talker has been given since they are firm.
+    microphone: Option<usize>,
     /// Within a turn, the time of its latest speech.
     speaking: Option<f64>,
 }
@@ -104,6 +106,24 @@ impl Slots {
         assigned
     }
 
+    /// The channel at which each talker is given, by their `slots`: one of the sound `channels` of `all` that there are.
+    pub fn microphones(
+        &mut self,
+        diarization: &Diarization,
+        slots: &[Option<usize>],
+        all: usize,
+        channels: &[usize],
+    ) -> Vec<usize> {
+        let settled: Vec<Option<usize>> = slots.iter().map(|slot| self.slots[(*slot)?].microphone).collect();
+        let chosen = microphones::choose(diarization, all, channels, &settled);
+        for (talker, slot) in slots.iter().enumerate().filter(|&(talker, _)| is_firm(diarization, talker)) {
+            if let Some(slot) = *slot {
+                self.slots[slot].microphone = Some(chosen[talker]);
+            }
+        }
+        chosen
+    }
+
     fn give(&mut self, slot: usize, seconds: f64, events: &mut Vec<Event>) {
         let Slot { is_taken, was_firm, .. } = self.slots[slot];
         if was_firm {
@@ -113,7 +133,7 @@ impl Slots {
         if was_firm || !is_taken {
             events.push(Event { seconds, kind: EventKind::Appears { slot } });
         }
-        (self.slots[slot].is_taken, self.slots[slot].was_firm) = (true, false);
+        self.slots[slot] = Slot { is_taken: true, speaking: self.slots[slot].speaking, ..Slot::default() };
     }
 
     /// Takes in a slot's `speech` in a stretch of the input that ends at `until`.
@@ -141,9 +161,14 @@ impl Slots {
             (0..diarization.talkers()).filter(|&talker| is_firm(diarization, talker)).collect();
         talkers.sort_by(|&a, &b| diarization.last_heard(b).total_cmp(&diarization.last_heard(a)));
         for &talker in talkers.iter().take(Options::MAX_SOURCES) {
-            let mut members: Vec<usize> = diarization.count.located[talker].members().collect();
-            members.sort_unstable();
-            members.iter().rev().take(REMEMBERED).for_each(|&member| kept[member] = true);
+            for place in &diarization.count.located[talker].places {
+                place.members.iter().rev().take(REMEMBERED).for_each(|&member| kept[member] = true);
+            }
+        }
+        // A step in which two pass for one must not cost either their past.
+        for slot in (0..self.slots.len()).filter(|&slot| self.slots[slot].was_firm) {
+            let own = (0..kept.len()).rev().filter(|&index| self.labels[index] == Some(slot));
+            own.take(REMEMBERED).for_each(|index| kept[index] = true);
         }
         let mut is_kept = kept.iter();
         self.labels.retain(|_| is_kept.next() == Some(&true));

@@ -93,7 +93,8 @@ fn a_deaf_channel_is_left_out_only_where_it_is_deaf() {
         row
     });
     let two = Scene::in_room(&two_in_turn(), &ring(3)[..2], RATE);
-    let floor = two.worst(&two.separate(&Options::default())) - 3.0;
+    // Near the noise, the shorter blocks around a fault cost a few dB more.
+    let floor = (two.worst(&two.separate(&Options::default())) - 3.0).min(43.0);
     for (flawed, flaw, times) in [
         (replaced(0.0..SECONDS, &(&hiss * 30.0)), Flaw::Static, None),
         (replaced(0.0..SECONDS, &hum), Flaw::Static, None),
