@@ -73,19 +73,17 @@ impl Slots {
             if assigned[talker].is_some() {
                 continue;
             }
-            // A slot whose talker turned out to be someone else comes first, and then a fresh one.
-            let used = |slot: usize| match assigned.iter().position(|&own| own == Some(slot)) {
-                Some(holder) => diarization.last_heard(holder),
-                None if self.slots[slot].is_taken => f32::NEG_INFINITY,
-                None => f32::MIN,
-            };
-            let slot = (0..self.slots.len()).min_by(|&a, &b| used(a).total_cmp(&used(b))).unwrap_or(0);
-            let is_held = used(slot) > f32::MIN;
-            if is_held && (used(slot) > now - SILENT_SECONDS || !is_firm(diarization, talker)) {
+            let holder = |slot: usize| assigned.iter().position(|&own| own == Some(slot));
+            // A firm talker who passes for another may yet come back, so their slot is the last of the free ones to go.
+            let free = (0..self.slots.len()).filter(|&slot| holder(slot).is_none());
+            let free = free.min_by_key(|&slot| (self.slots[slot].was_firm, !self.slots[slot].is_taken));
+            let used = |slot: usize| holder(slot).map_or(f32::MIN, |holder| diarization.last_heard(holder));
+            let slot = free.or_else(|| (0..self.slots.len()).min_by(|&a, &b| used(a).total_cmp(&used(b)))).unwrap_or(0);
+            if free.is_none() && (used(slot) > now - SILENT_SECONDS || !is_firm(diarization, talker)) {
                 sharing.push((talker, slot));
                 continue;
             }
-            if let Some(holder) = assigned.iter().position(|&own| own == Some(slot)) {
+            if let Some(holder) = holder(slot) {
                 assigned[holder] = None;
                 self.labels.iter_mut().filter(|label| **label == Some(slot)).for_each(|label| *label = None);
             }

@@ -14,6 +14,8 @@ use crate::{Flaw, Warning};
 
 /// The channels are surveyed this often while all are sound, and else in every step: one that comes back may bring a talker.
 const SURVEY_SECONDS: f32 = 1.0;
+/// A peak of this many times the level calls for a new survey too.
+const LOUDEST: f64 = 100.0;
 /// Nothing is told of a channel before so much has been heard, and a flaw is told again once it has been gone this long.
 const TELLING_SECONDS: f32 = 3.0;
 const RETOLD_SECONDS: u64 = 60;
@@ -74,8 +76,12 @@ impl Window {
                 warnings.push(Warning::new(Some(channel), Flaw::NotFinite(count)));
             }
         }
-        let is_sound = self.survey.as_ref().is_some_and(|survey| survey.usable.len() == samples.nrows());
-        if !is_sound || (self.pushed - self.surveyed) as f32 >= SURVEY_SECONDS * self.rate as f32 {
+        let peak = samples.fold(0.0_f32, |peak, sample| peak.max(sample.abs()));
+        let holds =
+            |survey: &Survey| survey.usable.len() == samples.nrows() && f64::from(peak) < LOUDEST * self.level();
+        if !self.survey.as_ref().is_some_and(holds)
+            || (self.pushed - self.surveyed) as f32 >= SURVEY_SECONDS * self.rate as f32
+        {
             warnings.extend(self.surveyed(simd));
         }
         let (now, retold) = (self.pushed, RETOLD_SECONDS * u64::from(self.rate));

@@ -75,3 +75,12 @@ fn a_dead_channel_a_sample_that_is_no_number_and_digital_silence_are_worked_arou
     });
     assert_eq!(flaws.collect::<Vec<_>>(), [(Some(2), Flaw::Dead), (Some(1), Flaw::NotFinite(1))]);
 }
+
+#[test]
+fn any_jump_of_the_level_gives_finite_sound() {
+    let mut mix = Scene::plain(2, 2, 6.0).mix;
+    for (index, mut part) in mix.axis_chunks_iter_mut(Axis(1), 7 * SECOND / 6).enumerate() {
+        part *= [1e-30, 1e30, 1.0, 1e-20, 1e38, 1e-3][index];
+    }
+    assert!(streamed(&mix, 2).0.iter().all(|sample| sample.is_finite()));
+}
