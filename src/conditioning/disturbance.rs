@@ -26,7 +26,7 @@ const SILENT_DB: f32 = -100.0;
 const PAUSE_SECONDS: f32 = 1.0;
 const LEAST_SECONDS: f32 = 0.5;
 /// What is added at both ends, where it is too faint to be told.
-const MARGIN_SECONDS: f32 = 0.4;
+const MARGIN_SECONDS: f32 = 0.25;
 /// What fills more than this share of a recording is a source.
 const MOST_SHARE: f32 = 0.4;
 

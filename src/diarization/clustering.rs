@@ -207,7 +207,7 @@ impl<'a> Clustering<'a> {
     }
 
     /// A cluster for each of these groups that has some weight.
-    fn clusters(self, groups: Vec<Vec<usize>>) -> Vec<Cluster> {
+    pub fn clusters(self, groups: Vec<Vec<usize>>) -> Vec<Cluster> {
         groups.into_iter().map(|group| self.cluster(group)).filter(|cluster| cluster.weight > SEED_WEIGHT).collect()
     }
 

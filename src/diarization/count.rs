@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::clustering::{Cluster, Clustering};
-use super::talker::{Talker, joined};
+use super::talker::{Talker, joined, rejoined};
 use crate::Options;
 
 /// The weight of observations from which a separation may be expected to show a talker, and from which it cannot miss one.
@@ -103,6 +103,7 @@ pub fn count(clustering: Clustering, excerpts: &[Excerpt], told: Option<usize>) 
     let (least, tolerance) = told.map_or((1, 1.0), |told| (told, TOLD_TOLERANCE));
     loop {
         let talkers = joined(clustering.observations, &located, least, tolerance);
+        let talkers = rejoined(clustering, talkers, least, tolerance);
         // A count that is told is of people. One that was found is of places, of which a person may have several.
         let found = if told.is_some() { talkers.len() } else { located.len() };
         if found <= sources {

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::clustering::{COMPANY_SECONDS, Cluster, EVIDENCE};
+use super::clustering::{COMPANY_SECONDS, Cluster, Clustering, EVIDENCE};
 use super::observation::Observation;
 use super::voice::Voice;
 
@@ -23,6 +23,11 @@ const STRAY_SHARE: f32 = 0.01;
 const SAME_MICROPHONES: f32 = 0.7;
 /// A change of place may come this long before the last observation at the old one, or after the first at the new one.
 const SLACK_SECONDS: f32 = 0.3;
+/// Where someone is known to have moved, the others may have too, and their voices may differ this many times more.
+const AT_A_CHANGE: f32 = 1.4;
+/// The weight that shows a voice, about 2 s of speech; and the most changes at which places are cut.
+const FIRM_HALF: f32 = 15.0;
+const MOST_TRIED: usize = 8;
 
 #[derive(Clone)]
 pub struct Talker {
@@ -83,6 +88,24 @@ pub fn joined(observations: &[Observation], clusters: &[Cluster], least: usize, 
         talkers[a].places.extend(places);
     }
     talkers
+}
+
+/// The `talkers`, or fewer if that is what comes of cutting all places at one of their changes and joining them anew. After a
+/// turn of the recorder, someone may be where another was, and the two are then one cluster.
+pub fn rejoined(clustering: Clustering, talkers: Vec<Talker>, least: usize, tolerance: f32) -> Vec<Talker> {
+    let observations = clustering.observations;
+    changes(observations, &talkers).into_iter().take(MOST_TRIED).fold(talkers, |talkers, change| {
+        let halves = |place: &Cluster| {
+            let (before, after) = place.members.iter().partition(|&&member| observations[member].seconds < change);
+            let halves = clustering.clusters(vec![before, after]);
+            let are_firm = halves.len() == 2 && halves.iter().all(|half| half.weight > FIRM_HALF);
+            if are_firm { halves } else { vec![place.clone()] }
+        };
+        let mut places: Vec<Cluster> = talkers.iter().flat_map(|talker| &talker.places).flat_map(halves).collect();
+        places.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+        let anew = joined(observations, &places, least, AT_A_CHANGE * tolerance);
+        if anew.len() < talkers.len() { anew } else { talkers }
+    })
 }
 
 /// The distance between two voices against what one person's may be, or `None` if they cannot be one.

@@ -206,3 +206,20 @@ fn one_voice_at_two_places_in_turn_is_one_talker_unless_they_sound_together() {
     assert_eq!(counted(moves, 0.13, Some(1)), (1, vec![10.0]));
     assert_eq!(counted(|tenth| if tenth % 6 < 3 { -300.0 } else { 300.0 }, 0.0, None), (2, vec![]));
 }
+
+#[test]
+fn someone_who_comes_to_anothers_place_when_all_move_is_told_by_their_voice() {
+    // Three take turns of 4 s. After 24 s all are one place further, so that the first is where the third was.
+    let who = |tenth: u16| usize::from(tenth / 40 % 3);
+    let delay = |tenth: u16| [[-600.0, -200.0, 200.0], [200.0, 600.0, 1000.0]][usize::from(tenth >= 240)][who(tenth)];
+    let observations =
+        voiced(0..480, |tenth| Some(delay(tenth)).filter(|_| tenth % 40 < 35), |tenth| who(tenth) as f32);
+    let talkers = count(clustering(&observations), &[], None).located;
+    assert_eq!(talkers.len(), 3);
+    let voice = |member: usize| who((10.0 * observations[member].seconds).round() as u16);
+    assert!(
+        talkers
+            .iter()
+            .all(|talker| talker.members().all(|member| Some(voice(member)) == talker.members().next().map(voice)))
+    );
+}
