@@ -9,7 +9,7 @@ use super::given::Given;
 use super::harmonicity;
 use super::metric::{Metric, towards};
 use super::observation::{Observation, RIVALS, Steering};
-use super::talker::changes;
+use super::talker::{Talker, changes, rejoined};
 use super::trajectory::Trajectory;
 use super::voice::Voice;
 
@@ -214,12 +214,15 @@ fn someone_who_comes_to_anothers_place_when_all_move_is_told_by_their_voice() {
     let delay = |tenth: u16| [[-600.0, -200.0, 200.0], [200.0, 600.0, 1000.0]][usize::from(tenth >= 240)][who(tenth)];
     let observations =
         voiced(0..480, |tenth| Some(delay(tenth)).filter(|_| tenth % 40 < 35), |tenth| who(tenth) as f32);
-    let talkers = count(clustering(&observations), &[], None).located;
+    let tenth = |member: usize| (10.0 * observations[member].seconds).round() as u16;
+    let at = |place: &f32| (0..observations.len()).filter(|&member| delay(tenth(member)) == *place).collect();
+    let talker =
+        |places: &[f32]| Talker { places: clustering(&observations).clusters(places.iter().map(at).collect()) };
+    let found = vec![talker(&[-200.0, 600.0]), talker(&[-600.0]), talker(&[200.0]), talker(&[1000.0])];
+    let talkers = rejoined(clustering(&observations), found, 1, 1.0);
     assert_eq!(talkers.len(), 3);
-    let voice = |member: usize| who((10.0 * observations[member].seconds).round() as u16);
-    assert!(
-        talkers
-            .iter()
-            .all(|talker| talker.members().all(|member| Some(voice(member)) == talker.members().next().map(voice)))
-    );
+    for talker in talkers {
+        let voices: Vec<usize> = talker.members().map(|member| who(tenth(member))).collect();
+        assert!(talker.places.len() == 2 && voices.iter().all(|&voice| voice == voices[0]));
+    }
 }
