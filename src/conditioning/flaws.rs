@@ -148,14 +148,18 @@ impl Survey {
     /// Why a channel never hears the scene, if it does not.
     fn deafness(&self, hearing: &Hearing, channel: usize) -> Option<Flaw> {
         let sounding = || (0..self.rms.len()).filter(|&other| hearing.is_witness(other));
+        let is_square = |channel: usize| self.rms[channel] > SQUARE * f64::from(self.peaks[channel]);
+        let is_microphone = |other: usize| self.rms[other] > 0.0 && !is_square(other);
         if self.rms[channel] == 0.0 {
             Some(Flaw::Dead)
         } else if hearing.has_only_bass(channel) {
             Some(Flaw::OnlyBass)
-        } else if hearing.has_sound(channel) || sounding().next().is_none() {
+        } else if hearing.has_sound(channel) {
             None
-        } else if self.rms[channel] > SQUARE * f64::from(self.peaks[channel]) && !hearing.is_hum(channel) {
+        } else if is_square(channel) && !hearing.is_hum(channel) && (0..self.rms.len()).any(is_microphone) {
             Some(Flaw::Timecode)
+        } else if sounding().next().is_none() {
+            None
         } else if sounding().any(|other| self.db_under(channel, other) > FAR_LOUDER_DB) {
             Some(Flaw::OnlyNoise)
         } else {
