@@ -9,8 +9,8 @@ use super::clustering::{COMPANY_SECONDS, Cluster, Clustering, EVIDENCE};
 use super::observation::Observation;
 use super::voice::Voice;
 
-/// Two voices are one within the first distance, plus the second over each one's weight, but never beyond the third. Of 58
-/// readers at two seats of a measured room 55 were within that, and none of 1,100 pairs of different people.
+/// Two voices are one within the first distance, plus the second over each one's weight, but never beyond the third. They
+/// were chosen to lie between one reader at two seats of a measured room, and different people in drawn scenes.
 const SAME_VOICE: f32 = 0.25;
 const BY_CHANCE: f32 = 3.5;
 const FURTHEST: f32 = 0.4;
