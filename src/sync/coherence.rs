@@ -15,6 +15,7 @@ use ndarray::{Array2, Zip};
 use num_complex::Complex32;
 use rayon::prelude::*;
 use realfft::RealFftPlanner;
+use rustfft::FftPlanner;
 
 /// The frames are a whole and smooth number of samples at every common rate, so bins match across rates.
 pub const FRAME_SECONDS: f64 = 0.24;
@@ -38,11 +39,19 @@ pub struct CrossPhases {
 
 const FIRST_BIN: usize = (LOW_HZ * FRAME_SECONDS) as usize;
 
-/// exp(−jω·seconds) for each bin from the band's first on.
-fn phasors(seconds: f64) -> impl Iterator<Item = Complex32> {
-    let angle = -TAU * seconds / FRAME_SECONDS;
-    let step = Complex32::cis(angle as f32);
-    iter::successors(Some(Complex32::cis((angle * FIRST_BIN as f64) as f32)), move |phasor| Some(phasor * step))
+/// exp(−jω·seconds) for the band's first `bins`. Each is the product of one from a coarse and one from a fine series, so
+/// that no long chain of multiplications depends on itself.
+fn phasors(seconds: f64, bins: usize) -> Spectrum {
+    const FINE: usize = 32;
+    let turned = |bins: usize| Complex32::cis((-TAU * seconds / FRAME_SECONDS * bins as f64) as f32);
+    let series = |first: Complex32, step: Complex32| iter::successors(Some(first), move |phasor| Some(phasor * step));
+    let fine: Vec<_> = series(Complex32::ONE, turned(1)).take(FINE).collect();
+    let mut phasors = Vec::with_capacity(bins + FINE);
+    for coarse in series(turned(FIRST_BIN), turned(FINE)).take(bins.div_ceil(FINE)) {
+        phasors.extend(fine.iter().map(|fine| coarse * fine));
+    }
+    phasors.truncate(bins);
+    phasors
 }
 
 impl CrossPhases {
@@ -77,7 +86,7 @@ impl CrossPhases {
     pub fn sum_over(&self, frames: Range<usize>, drift: f64) -> Spectrum {
         let bins = self.re.ncols();
         let (step_re, step_im): (Vec<_>, Vec<_>) =
-            phasors(drift * HOP_SECONDS).take(bins).map(|step| (step.re, step.im)).unzip();
+            phasors(drift * HOP_SECONDS, bins).into_iter().map(|step| (step.re, step.im)).unzip();
         let (mut sum_re, mut sum_im) = (vec![0.0; bins], vec![0.0; bins]);
         // Horner's rule, from the last frame to the first.
         for (re, im) in frames.clone().rev().map(|frame| (self.re.row(frame), self.im.row(frame))) {
@@ -91,18 +100,45 @@ impl CrossPhases {
         }
         let first_frame = -HOP_SECONDS * (frames.len() as f64 - 1.0) / 2.0;
         let sums = sum_re.into_iter().zip(sum_im).map(|(re, im)| Complex32::new(re, im));
-        sums.zip(phasors(drift * first_frame)).map(|(sum, phasor)| sum * phasor).collect()
+        sums.zip(phasors(drift * first_frame, bins)).map(|(sum, phasor)| sum * phasor).collect()
     }
 
-    /// The drift within `reach` of `guess` that gives the sum the most power.
-    pub fn best_drift(&self, guess: f64, reach: f64) -> f64 {
+    /// The drift within ±`reach` that gives the sum the most power.
+    pub fn best_drift(&self, reach: f64) -> f64 {
         let step = DELAY_STEP / (2.0 * self.middle());
-        peak(guess, reach, step, |drift| power(&self.sum(drift)))
+        let drifts = grid(0.0, step, (reach / step) as i32);
+        let coarse = highest(0.0, drifts.iter().copied().zip(self.rough_powers(&drifts)));
+        refine_peak(0.0, reach, coarse, step, |drift| power(&self.sum(drift)))
+    }
+
+    /// The power of the sum for each of many `drifts`, to within a few per cent. In each bin the sum is a Fourier transform
+    /// over the frames, at the frequency ω·d·hop, so one zero-padded FFT serves all the drifts.
+    fn rough_powers(&self, drifts: &[f64]) -> Vec<f32> {
+        const OVERSAMPLING: usize = 4;
+        let size = (OVERSAMPLING * self.frames()).next_power_of_two();
+        let fft = FftPlanner::new().plan_fft_forward(size);
+        let mut transform = vec![Complex32::ZERO; size];
+        let mut scratch = vec![Complex32::ZERO; fft.get_inplace_scratch_len()];
+        let mut powers = vec![0.0; drifts.len()];
+        for (bin, (re, im)) in (FIRST_BIN..).zip(self.re.columns().into_iter().zip(self.im.columns())) {
+            transform[self.frames()..].fill(Complex32::ZERO);
+            Zip::from(&mut transform[..self.frames()]).and(re).and(im).for_each(|to, &re, &im| {
+                *to = Complex32::new(re, im);
+            });
+            fft.process_with_scratch(&mut transform, &mut scratch);
+            let points_a_drift = (bin * size) as f64 * HOP_SECONDS / FRAME_SECONDS;
+            for (power, drift) in powers.iter_mut().zip(drifts) {
+                // The transform is periodic, and adding its size keeps the index positive.
+                let nearest = (drift * points_a_drift + size as f64 + 0.5) as u32;
+                *power += transform[nearest as usize & (size - 1)].norm_sqr();
+            }
+        }
+        powers
     }
 
     /// The mean power of a sum against that of random phases: about 1 for unrelated sound.
     pub fn coherence(&self, sum: &Spectrum) -> f32 {
-        let chance = (self.re.powi(2) + self.im.powi(2)).sum_axis(ndarray::Axis(0));
+        let chance = (self.re.pow2() + self.im.pow2()).sum_axis(ndarray::Axis(0));
         let ratios = sum.iter().zip(&chance).map(|(sum, chance)| sum.norm_sqr() / chance.max(1.0));
         ratios.map(|ratio| ratio.min(MAX_BIN_COHERENCE)).sum::<f32>() / sum.len() as f32
     }
@@ -139,25 +175,66 @@ pub fn power(spectrum: &[Complex32]) -> f32 {
 
 /// A spectrum as it would be with `delay` seconds less between the microphones: S(ω) exp(−jω·delay).
 pub fn delayed_back(spectrum: &[Complex32], delay: f64) -> impl Iterator<Item = Complex32> {
-    spectrum.iter().zip(phasors(delay)).map(|(value, phasor)| value * phasor)
+    spectrum.iter().zip(phasors(delay, spectrum.len())).map(|(value, phasor)| value * phasor)
 }
 
 /// The delay that best explains a sum's phases, in either polarity.
 pub fn best_delay(sum: &Spectrum) -> f64 {
-    peak(0.0, FRAME_SECONDS / 2.0, DELAY_STEP, |delay| delayed_back(sum, delay).sum::<Complex32>().re.abs())
+    // One FFT gives Σ S(ω) exp(−jω·delay) for every multiple of the step.
+    let size = (FRAME_SECONDS / DELAY_STEP).round() as usize;
+    let mut transform = vec![Complex32::ZERO; size];
+    transform[FIRST_BIN..][..sum.len()].copy_from_slice(sum);
+    FftPlanner::new().plan_fft_forward(size).process(&mut transform);
+    transform.rotate_right(size / 2);
+    let heights = transform.iter().map(|value| value.re.abs());
+    let coarse = highest(0.0, grid(0.0, DELAY_STEP, size as i32 / 2).into_iter().zip(heights));
+    let height = |delay| delayed_back(sum, delay).sum::<Complex32>().re.abs();
+    refine_peak(0.0, FRAME_SECONDS / 2.0, coarse, DELAY_STEP, height)
 }
 
 /// Where `height` is largest within `reach` of `centre`: on a grid of `step`, then on two finer ones.
 pub fn peak(centre: f64, reach: f64, step: f64, height: impl Fn(f64) -> f32 + Sync) -> f64 {
+    let trials: Vec<_> = grid(centre, step, (reach / step) as i32).into_par_iter().map(|at| (at, height(at))).collect();
+    refine_peak(centre, reach, highest(centre, trials), step, height)
+}
+
+/// The two finer searches of [`peak`], around the `coarse` one's result.
+fn refine_peak(centre: f64, reach: f64, coarse: f64, step: f64, height: impl Fn(f64) -> f32 + Sync) -> f64 {
     const FINER: i32 = 4;
-    let highest = |around: f64, step: f64, count: i32| {
-        let trials = (-count..=count).into_par_iter().map(|index| around + f64::from(index) * step);
-        let heights: Vec<_> = trials.map(|at| (height(at), at.clamp(centre - reach, centre + reach))).collect();
-        // Where the height is flat, the centre stands.
-        let nearer = |a: f64, b: f64| (b - centre).abs().total_cmp(&(a - centre).abs());
-        heights.into_iter().max_by(|a, b| a.0.total_cmp(&b.0).then(nearer(a.1, b.1))).map_or(around, |best| best.1)
-    };
-    let coarse = highest(centre, step, (reach / step) as i32);
-    let fine = highest(coarse, step / f64::from(FINER), FINER);
-    highest(fine, step / f64::from(FINER * FINER), FINER)
+    [FINER, FINER * FINER].into_iter().fold(coarse, |around, division| {
+        let trials = grid(around, step / f64::from(division), FINER).into_par_iter();
+        highest(centre, trials.map(|at| (at.clamp(centre - reach, centre + reach), height(at))).collect::<Vec<_>>())
+    })
+}
+
+/// `count` points to either side of `centre`, and itself.
+fn grid(centre: f64, step: f64, count: i32) -> Vec<f64> {
+    (-count..=count).map(|index| centre + f64::from(index) * step).collect()
+}
+
+/// The place of the highest (place, height), and among equals that nearest to `centre`.
+fn highest(centre: f64, trials: impl IntoIterator<Item = (f64, f32)>) -> f64 {
+    let nearer = |a: f64, b: f64| (b - centre).abs().total_cmp(&(a - centre).abs());
+    trials.into_iter().max_by(|a, b| a.1.total_cmp(&b.1).then(nearer(a.0, b.0))).map_or(centre, |best| best.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_searches_by_fft_find_the_drift_and_the_delay_of_a_closed_form() {
+        for (frames, drift, delay) in [(249, 390e-6, 0.1), (249, -37e-6, -0.0123), (20, -200e-6, 0.0), (100, 0.0, 2e-5)]
+        {
+            let angles = Array2::from_shape_fn((frames, 936), |(frame, bin)| {
+                let time = (frame as f64 - (frames - 1) as f64 / 2.0) * HOP_SECONDS;
+                TAU * (FIRST_BIN + bin) as f64 / FRAME_SECONDS * (delay + drift * time)
+            });
+            let phases = CrossPhases { re: angles.mapv(|x| x.cos() as f32), im: angles.mapv(|x| x.sin() as f32) };
+            let found = phases.best_drift(400e-6);
+            assert!((found - drift).abs() * 2.0 * phases.middle() < DELAY_STEP / 16.0, "{found} for {drift}");
+            let found = best_delay(&phases.sum(drift));
+            assert!((found - delay).abs() < DELAY_STEP / 16.0, "{found} for {delay}");
+        }
+    }
 }

@@ -45,6 +45,8 @@ pub struct Envelope {
 pub struct Candidate {
     pub time: f64,
     pub offset: f64,
+    /// The peak of the envelopes' correlation against its norm; 0 for a guess that no peak gave.
+    pub height: f64,
 }
 
 impl Envelope {
@@ -124,7 +126,8 @@ impl Envelope {
             }
         }
         peaks.sort_by(|a, b| b.0.total_cmp(&a.0));
-        peaks.into_iter().take(CANDIDATES).map(|(_, shift, frames)| self.candidate(other, frames, shift)).collect()
+        let candidate = |(height, shift, frames)| Candidate { height, ..self.candidate(other, frames, shift) };
+        peaks.into_iter().take(CANDIDATES).map(candidate).collect()
     }
 
     /// The guess that `other` is `shift` frames ahead, placed where, among its `frames`, the two agree most.
@@ -137,7 +140,7 @@ impl Envelope {
         let windows = frames.clone().step_by(LIVELY_WINDOW).map(|start| (agreement(start), start));
         let start = windows.max_by(|a, b| a.0.total_cmp(&b.0)).map_or(0, |best| best.1);
         let seconds = |frames: i64| frames as f64 / FRAMES_A_SECOND as f64;
-        Candidate { time: seconds((start + LIVELY_WINDOW / 2) as i64 - shift), offset: seconds(shift) }
+        Candidate { time: seconds((start + LIVELY_WINDOW / 2) as i64 - shift), offset: seconds(shift), height: 0.0 }
     }
 }
 

@@ -29,6 +29,11 @@ const DRIFT_ERROR: f64 = 4e-6;
 const SMOOTHED_PIECES: usize = 3;
 /// Unrelated sound has a coherence of 1.0 to 1.3, and 2 s of one room have 3 or more.
 const MIN_COHERENCE: f32 = 1.5;
+/// Once a candidate offset is this coherent, no other is tested that lies within two frames of the envelope from it, or
+/// whose peak has under this share of its height. The peaks that a beat gives are all about as high.
+const SURE_COHERENCE: f32 = 3.0;
+const SAME_OFFSET_SECONDS: f64 = 0.025;
+const RIVAL_HEIGHT: f64 = 0.5;
 /// A short burst lies in two frames, which gives unrelated gated microphones a coherence of up to 2. Twins are
 /// in step unless their sound proves otherwise, so they are held to more.
 const MIN_TWIN_COHERENCE: f32 = 2.5;
@@ -200,24 +205,45 @@ trait Follow: Pieces {
 
 impl<P: Pieces> Follow for P {}
 
+/// A candidate offset at which the files are coherent.
+#[derive(Clone, Copy)]
+struct Confirmed {
+    candidate: Candidate,
+    fix: Fix,
+    /// Those of the sum of the cross-spectra.
+    power: f32,
+    coherence: f32,
+}
+
+impl Confirmed {
+    /// Whether testing another candidate could only find this offset again.
+    fn settles(&self, other: Candidate) -> bool {
+        self.coherence >= SURE_COHERENCE && (self.candidate.offset - other.offset).abs() < SAME_OFFSET_SECONDS
+    }
+}
+
 impl Pair<'_> {
     /// The first fix: the candidate offset at which the files are most coherent.
     fn seed(&mut self) -> Result<Option<Fix>, Error> {
         let (reference, other) = (self.reference.envelope, self.other.envelope);
         let mut best = self.test(reference.unshifted(other))?;
-        if !best.is_some_and(|(fix, _)| self.start_together(fix.offset)) {
+        if !best.is_some_and(|best| self.start_together(best.fix.offset)) {
+            let mut least_height = f64::NEG_INFINITY;
             for candidate in reference.candidates(other) {
-                let tested = self.test(candidate)?;
-                if tested.is_some_and(|(_, strength)| best.is_none_or(|(_, best)| strength > best)) {
-                    best = tested;
+                if candidate.height >= least_height && !best.is_some_and(|best| best.settles(candidate)) {
+                    let tested = self.test(candidate)?;
+                    best = tested.filter(|tested| best.is_none_or(|best| tested.power > best.power)).or(best);
+                }
+                if best.is_some_and(|best| best.settles(candidate)) {
+                    least_height = least_height.max(RIVAL_HEIGHT * candidate.height);
                 }
             }
         }
-        Ok(best.map(|(fix, _)| fix))
+        Ok(best.map(|best| best.fix))
     }
 
-    /// The fix near a candidate and the power of its sum, if the files are coherent there.
-    fn test(&mut self, candidate: Candidate) -> Result<Option<(Fix, f32)>, Error> {
+    /// Measures the files near a candidate. `None` if they are not coherent there.
+    fn test(&mut self, candidate: Candidate) -> Result<Option<Confirmed>, Error> {
         let overlap = self.overlap(candidate.offset);
         let seconds = (overlap.end - overlap.start).min(PIECE_SECONDS);
         if seconds < MIN_SECONDS {
@@ -225,15 +251,14 @@ impl Pair<'_> {
         }
         let start = (candidate.time - seconds / 2.0).min(overlap.end - seconds).max(overlap.start);
         let Piece { phases, time, offset } = self.piece(start, seconds, candidate.offset)?;
-        let rough = phases.best_drift(0.0, MAX_DRIFT);
+        let rough = phases.best_drift(MAX_DRIFT);
         let sum = phases.sum(rough);
-        Ok((phases.coherence(&sum) >= self.min_coherence()).then(|| {
+        let coherence = phases.coherence(&sum);
+        Ok((coherence >= self.min_coherence()).then(|| {
             let drift = Snippets::new(&phases, rough).best_drift(rough, TALKER_SLIP_SECONDS / seconds);
             let drift = self.credible(drift, &phases, offset);
-            (
-                Fix { time, offset: offset + best_delay(&phases.sum(drift)), drift, slip: slip(drift, seconds) },
-                power(&sum),
-            )
+            let fix = Fix { time, offset: offset + best_delay(&phases.sum(drift)), drift, slip: slip(drift, seconds) };
+            Confirmed { candidate, fix, power: power(&sum), coherence }
         }))
     }
 }

@@ -110,7 +110,9 @@ impl Files {
         channels: Option<&[usize]>,
         arrangement: Arrangement,
     ) -> Result<Self, Error> {
-        let open = || paths.iter().map(Reader::open).collect::<Result<Vec<_>, _>>();
+        let paths: Vec<&Path> = paths.iter().map(AsRef::as_ref).collect();
+        // Opening decodes a compressed file. The error is that of the first bad file, on any number of threads.
+        let open = || paths.par_iter().map(Reader::open).collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>, _>>();
         let takes = match arrangement {
             Arrangement { join: true, .. } => split::by_names(open()?)?,
             Arrangement { in_step: true, .. } => split::apart(open()?),
@@ -229,12 +231,21 @@ impl Recording for Files {
             return only.read(from, length);
         }
         let stretches: Vec<_> = self.recorders.par_iter_mut().map(|recorder| recorder.read(from, length)).collect();
-        let mut block = Array2::zeros((self.microphones.len(), length));
-        for (recorder, stretch) in self.recorders.iter().zip(stretches) {
-            for (&microphone, row) in recorder.input.microphones.iter().zip(stretch?.rows()) {
-                block.row_mut(microphone).assign(&row);
+        let stretches = stretches.into_iter().collect::<io::Result<Vec<_>>>()?;
+        let mut rows = vec![None; self.microphones.len()];
+        for (recorder, stretch) in self.recorders.iter().zip(&stretches) {
+            for (&microphone, row) in recorder.input.microphones.iter().zip(stretch.rows()) {
+                rows[microphone] = Some(row.to_slice().expect("a row of a new array is contiguous"));
             }
         }
-        Ok(block)
+        let mut samples = Vec::with_capacity(rows.len() * length);
+        for row in &rows {
+            match row {
+                Some(row) => samples.extend_from_slice(row),
+                // A silent file that found no place.
+                None => samples.resize(samples.len() + length, 0.0),
+            }
+        }
+        Ok(Array2::from_shape_vec((rows.len(), length), samples).expect("a row for each microphone"))
     }
 }

@@ -12,8 +12,11 @@ use super::clock::Clock;
 
 /// The ratio is set anew for each chunk of this many samples at the lower rate.
 const CHUNK: usize = 4096;
-/// The filter's length at the lower of the two rates. It passes 95% of that rate's band.
-const TAPS: usize = 256;
+/// A Blackman-Harris filter of n taps has a transition of this over n to either side of its cut-off, as a share of the band.
+const TRANSITION_TAPS: f64 = 8.0;
+/// The transition takes 5% of the lower rate's band. Between equal rates it takes up to 12.5%, if that is inaudible.
+const TRANSITIONS: [f64; 2] = [0.05, 0.125];
+const AUDIBLE_HZ: f64 = 20_000.0;
 /// Filters for each input sample; interpolating linearly between so many errs by under -90 dB.
 const PHASES: usize = 256;
 /// How far the ratio may stray from that of the two rates.
@@ -45,8 +48,10 @@ impl Resampled {
     pub fn new(channels: usize, file_rate: u32, clock: Clock, rate: u32) -> Self {
         let (rate, file_rate) = (f64::from(rate), f64::from(file_rate));
         let ratio = rate / file_rate;
-        let taps = ((TAPS as f64 / ratio.min(1.0)) as usize).next_multiple_of(8);
-        let mut filter = SincInterpolationParameters::new(taps, WindowFunction::BlackmanHarris2)
+        let inaudible = if rate == file_rate { 1.0 - 2.0 * AUDIBLE_HZ / rate } else { 0.0 };
+        let transition = inaudible.clamp(TRANSITIONS[0], TRANSITIONS[1]);
+        let taps = ((TRANSITION_TAPS / transition / ratio.min(1.0)) as usize).next_multiple_of(8);
+        let mut filter = SincInterpolationParameters::new(taps, WindowFunction::BlackmanHarris)
             .oversampling_factor(PHASES)
             .interpolation(SincInterpolationType::Linear);
         // Between equal rates there is nothing to alias, and the whole band is kept.
@@ -119,4 +124,34 @@ impl Resampled {
 /// A chunk spans at least [`CHUNK`] samples at both rates, so that the run-in covers the filter.
 fn chunk_length(ratio: f64) -> usize {
     (CHUNK as f64 * ratio.max(1.0)) as usize
+}
+
+#[cfg(test)]
+mod tests {
+    use std::f64::consts::TAU;
+
+    use super::*;
+
+    #[test]
+    fn a_tone_is_read_on_the_other_clock_to_within_80_db() {
+        let speed = 1.0 + 300e-6;
+        for (file_rate, rate, hertz) in [
+            (48_000, 48_000, 20_000.0),
+            (44_100, 44_100, 20_000.0),
+            (16_000, 16_000, 7500.0),
+            (44_100, 48_000, 19_500.0),
+            (48_000, 16_000, 7100.0),
+        ] {
+            let tone = |seconds: f64| (TAU * hertz * seconds).sin() as f32;
+            let mut read = |from: i64, length| {
+                Ok(Array2::from_shape_fn((1, length), |(_, n)| tone((from + n as i64) as f64 / f64::from(file_rate))))
+            };
+            let clock = Clock::through(vec![[0.0, 0.1234], [1.0, 0.1234 + speed]]);
+            let mut block = Array2::zeros((1, 10_000));
+            Resampled::new(1, file_rate, clock.clone(), rate).fill(&mut read, 0, block.view_mut()).unwrap();
+            let errors = block.indexed_iter().map(|((_, n), got)| got - tone(clock.at(n as f64 / f64::from(rate))));
+            let worst = errors.map(f32::abs).fold(0.0, f32::max);
+            assert!(worst < 1e-4, "{worst} from {file_rate} to {rate} Hz");
+        }
+    }
 }

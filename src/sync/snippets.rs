@@ -6,6 +6,7 @@
 //! of snippets i and j, Σ cᵢⱼ⁸ hears almost only the pairs that share a talker.
 
 use ndarray::{Array2, Axis, concatenate, s};
+use num_complex::Complex32;
 
 use super::coherence::{CrossPhases, DELAY_STEP, Spectrum, delayed_back, peak, power};
 
@@ -99,9 +100,8 @@ impl Snippets {
     fn rows(&self, delay: f64, drift: f64) -> Array2<f32> {
         let mut rows = Array2::zeros((self.spectra.len(), 2 * self.spectra.first().map_or(0, Vec::len)));
         for ((mut row, spectrum), time) in rows.outer_iter_mut().zip(&self.spectra).zip(&self.times) {
-            for (bin, value) in delayed_back(spectrum, delay + drift * time).enumerate() {
-                (row[2 * bin], row[2 * bin + 1]) = (value.re, value.im);
-            }
+            let row: &mut [Complex32] = bytemuck::cast_slice_mut(row.as_slice_mut().expect("a row is contiguous"));
+            row.iter_mut().zip(delayed_back(spectrum, delay + drift * time)).for_each(|(to, value)| *to = value);
         }
         rows
     }

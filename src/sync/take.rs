@@ -85,7 +85,9 @@ impl Take {
     /// (`channels`, `length`) from sample `from` on, with zeros where nothing was recorded.
     pub fn read(&mut self, channels: &[usize], from: i64, length: usize) -> Result<Array2<f32>, audio::Error> {
         let takes_all = channels.iter().copied().eq(0..self.channels());
-        let mut block = Array2::zeros((channels.len(), length));
+        // Made only when needed: most reads lie within one file, and return its block as it is.
+        let mut block = None;
+        let zeros = || Array2::zeros((channels.len(), length));
         for span in self.timeline.within(from.max(0) as usize..(from + length as i64).max(0) as usize) {
             for Part { reader, start, .. } in &mut self.parts {
                 let present = span.from.max(*start)..(span.from + span.length).min(*start + reader.length());
@@ -96,6 +98,7 @@ impl Take {
                 if takes_all && present.len() == length {
                     return reader.read(length);
                 }
+                let block = block.get_or_insert_with(zeros);
                 for sample in present.clone().step_by(RUN) {
                     let run = reader.read(RUN.min(present.end - sample))?;
                     let at = ((span.at + sample - span.from) as i64 - from) as usize;
@@ -105,6 +108,6 @@ impl Take {
                 }
             }
         }
-        Ok(block)
+        Ok(block.unwrap_or_else(zeros))
     }
 }
