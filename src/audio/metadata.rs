@@ -16,10 +16,11 @@ const BEXT_BYTES: usize = 602;
 /// Where the originator's name lies in `bext`.
 const ORIGINATOR_AT: usize = 256;
 /// Where the time reference lies: after the description, originator, reference, date and time.
-const TIME_REFERENCE_AT: usize = 256 + 32 + 32 + 10 + 8;
+pub(super) const TIME_REFERENCE_AT: usize = 256 + 32 + 32 + 10 + 8;
 
 /// A WAV file's broadcast extension, iXML, markers, tags and other chunks, byte for byte, but for those that
-/// describe its very samples, such as peaks and checksums. Other formats have none.
+/// describe its very samples, such as peaks and checksums. Other formats have none. Those of a big-endian file are turned
+/// into the usual byte order.
 ///
 /// Markers and the time reference count samples, so they hold only for a file of the same rate and timing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

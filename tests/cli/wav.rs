@@ -128,6 +128,35 @@ fn every_form_gives_the_same_samples_with_no_warning() {
 }
 
 #[test]
+fn a_big_endian_file_has_the_metadata_of_a_little_endian_one() {
+    let metadata = |magic: &[u8], word: fn(u32) -> [u8; 4], half: fn(u16) -> [u8; 2], unknown: &[u8]| {
+        let chunk = |name: &[u8], parts: &[&[u8]]| {
+            let body = parts.concat();
+            [name, &word(body.len() as u32), &body, &[0][..body.len() % 2]].concat()
+        };
+        let labels =
+            [chunk(b"labl", &[&word(1), b"take\0"]), chunk(b"ltxt", &[&word(1), &word(9), b"rgn ", &half(44)])];
+        let chunks = [
+            chunk(b"fmt ", &[&half(1), &half(1), &word(8000), &word(16_000), &half(2), &half(16)]),
+            chunk(b"bext", &[&[b'a'; 338], &word(7), &word(1), &half(2), &[b'u'; 64], &half(300), &[0; 188]]),
+            chunk(b"cue ", &[&word(1), &word(1), &word(5), b"data", &word(0), &word(0), &word(5)]),
+            chunk(b"LIST", &[b"adtl", &labels.concat()]),
+            chunk(b"LIST", &[b"INFO", &chunk(b"INAM", &[b"name\0"])]),
+            chunk(b"iXML", &[b"<BWFXML/>"]),
+            chunk(b"memo", &[b"some text\n\0"]),
+            unknown.to_vec(),
+            chunk(b"data", &[&[0; 20]]),
+        ];
+        let shell = Shell::new();
+        shell.put("take.wav", chunk(magic, &[b"WAVE", &chunks.concat()]));
+        Reader::open(shell.path("take.wav")).unwrap().metadata().clone()
+    };
+    let turned = metadata(b"RIFX", u32::to_be_bytes, u16::to_be_bytes, b"odd \0\0\0\x04\0\0\0\x01");
+    assert_eq!(turned, metadata(b"RIFF", u32::to_le_bytes, u16::to_le_bytes, b""));
+    assert_eq!(turned.time_reference(), Some((1 << 32) + 7));
+}
+
+#[test]
 fn the_samples_tell_which_end_of_32_bits_holds_24() {
     let read = |fmt: Vec<u8>, words: &[i32]| {
         let data: Vec<_> = words.iter().flat_map(|word| word.to_le_bytes()).collect();

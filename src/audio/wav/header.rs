@@ -4,7 +4,7 @@
 
 use std::io::{self, Read, Seek, SeekFrom};
 
-use super::{EXTENSIBLE, FLOAT, INTEGER, MAGIC_BYTES};
+use super::{EXTENSIBLE, FLOAT, INTEGER, MAGIC_BYTES, rifx};
 use crate::audio::{Cause, Format, Metadata, Recovery, check_limits, metadata::Chunk, pcm::Encoding};
 
 /// A chunk's name and size.
@@ -91,10 +91,11 @@ pub fn parse(mut file: impl Read + Seek, start: u64) -> Result<Header, Cause> {
                 wide_size = Some(u64::from_le_bytes(chunks.array(body + 8)?));
             }
             b"data" if data.is_none() => bytes = data.insert(chunks.measure(body, claim(size, wide_size))?).bytes,
-            // Its numbers would be misread in a little-endian file.
-            _ if chunks.is_big_endian => {}
             _ if body + bytes <= chunks.end && metadata.takes(&name, size as usize) => {
-                metadata.push(Chunk { name, body: chunks.bytes(body, size as usize)? });
+                let chunk = Chunk { name, body: chunks.bytes(body, size as usize)? };
+                if let Some(chunk) = if chunks.is_big_endian { rifx::little_endian(chunk) } else { Some(chunk) } {
+                    metadata.push(chunk);
+                }
             }
             _ => {}
         }

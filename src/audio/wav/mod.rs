@@ -7,6 +7,7 @@ mod decoder;
 mod header;
 #[cfg(feature = "cli")]
 pub mod piped;
+mod rifx;
 mod writer;
 
 pub(super) use decoder::open;
