@@ -42,6 +42,7 @@ mod pipeline;
 pub mod recording;
 pub mod room;
 mod spectra;
+mod statistics;
 mod stream;
 mod summary;
 mod sync;

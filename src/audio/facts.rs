@@ -96,6 +96,8 @@ pub(super) trait Decoder: Send + Sync {
 pub(super) struct Track {
     pub channels: usize,
     pub timeline: Timeline,
+    /// By what share the picture's clock is faster than that of the samples, where that would show.
+    pub picture_drift: Option<f64>,
     decoder: Box<dyn Decoder>,
     /// The sample at which the decoder stands.
     position: usize,
@@ -103,7 +105,11 @@ pub(super) struct Track {
 
 impl Track {
     pub fn new(decoder: Box<dyn Decoder>, channels: usize, timeline: Timeline) -> Self {
-        Self { channels, timeline, decoder, position: 0 }
+        Self { channels, timeline, picture_drift: None, decoder, position: 0 }
+    }
+
+    pub fn with_picture_drift(self, picture_drift: Option<f64>) -> Self {
+        Self { picture_drift, ..self }
     }
 
     /// Fills (channels, samples), which holds zeros, with what sounds from the sample `start` on.

@@ -14,6 +14,7 @@ pub(crate) mod pcm;
 mod reader;
 pub(crate) mod recording;
 pub(crate) mod spool;
+mod stamps;
 pub(crate) mod timeline;
 mod wav;
 

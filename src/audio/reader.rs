@@ -75,6 +75,16 @@ impl Reader {
         self.facts.metadata.time_reference()
     }
 
+    /// The time reference, unless it is 0, which a recorder with no clock writes into every file.
+    pub(crate) fn clock_time(&self) -> Option<u64> {
+        self.time_reference().filter(|&time| time > 0)
+    }
+
+    /// In a video whose first sound track drifts against the picture: by what share the picture's clock is faster.
+    pub(crate) fn picture_drift(&self) -> Option<f64> {
+        self.facts.tracks.first()?.picture_drift
+    }
+
     /// The nearest format that holds the samples, as they are read, without loss.
     pub fn format(&self) -> Format {
         self.facts.format
@@ -130,9 +140,7 @@ fn by_kind<T>(
     let built_in = match kind {
         Kind::Wav => wav(path, start),
         Kind::Foreign(name) => Err(Cause::Unsupported(name.into())),
-        Kind::Movie | Kind::Bare if coded::may_be_he_aac(path, kind) && ffmpeg::is_he_aac(path) => {
-            Err(Cause::Unsupported("HE-AAC".into()))
-        }
+        Kind::Movie | Kind::Bare if coded::is_he_aac(path, kind) => Err(Cause::Unsupported("HE-AAC".into())),
         Kind::Movie | Kind::Container | Kind::Bare => coded(path, kind),
     };
     let Err(refusal) = built_in else { return built_in };

@@ -87,10 +87,8 @@ impl Iterator for Takes {
 impl Set {
     fn of(file: &Path) -> Option<Self> {
         let reader = Reader::open(file).ok()?;
-        // A recorder with no clock writes 0 into every file.
-        let start = reader.time_reference().filter(|&start| start > 0);
         let (channels, rate, length) = (reader.channels(), reader.rate(), reader.length());
-        let start = start.map(|start| start as f64 / f64::from(rate));
+        let start = reader.clock_time().map(|start| start as f64 / f64::from(rate));
         Some(Self { files: vec![file.to_owned()], channels, rate, length, start })
     }
 

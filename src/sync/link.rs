@@ -13,7 +13,7 @@ use super::{
     pair::{Fix, PIECE_SECONDS, Pair, Piece, Pieces, Side},
     snippets::{Heard, Snippets},
 };
-use crate::audio::Error;
+use crate::{audio::Error, statistics::median};
 
 /// In less than this, chance gives as much coherence as a room does.
 const MIN_SECONDS: f64 = 4.0 * FRAME_SECONDS;
@@ -79,7 +79,7 @@ pub enum Link {
 
 /// The link between two files, or `None` if they share no sound.
 pub fn find(mut pair: Pair, seeks_dropouts: bool) -> Result<Option<Link>, Error> {
-    let stamp = |side: &Side| side.input.take.time_reference().filter(|&stamp| stamp > 0);
+    let stamp = |side: &Side| side.input.take.first().reader.clock_time();
     let first_stamp = stamp(&pair.reference);
     let stamped_alike = pair.are_twins() && first_stamp.is_some() && first_stamp == stamp(&pair.other);
     let too_short = pair.reference.input.seconds().max(pair.other.input.seconds()) < MIN_SECONDS;
@@ -193,7 +193,7 @@ trait Follow: Pieces {
                 continue;
             }
             drifts.push(own_drift);
-            let drift = median(&drifts[drifts.len().saturating_sub(SMOOTHED_PIECES)..]);
+            let drift = median(drifts.iter().rev().take(SMOOTHED_PIECES).copied());
             let expected = last.offset + (last.drift + drift) / 2.0 * (time - last.time);
             let reach = (DRIFT_ERROR * (time - last.time).abs()).min(FRAME_SECONDS / 2.0);
             let delay = snippets.lock(&mut heard, expected - offset, reach, drift);
@@ -272,17 +272,11 @@ fn slip(drift: f64, seconds: f64) -> f64 {
 /// Whether the fixes show two clocks rather than one.
 fn drifts(fixes: &[Fix], tolerance: &Tolerance) -> bool {
     if fixes.len() < TREND_PIECES {
-        return median(&fixes.iter().map(|fix| fix.slip).collect::<Vec<_>>()).abs() > tolerance.slip;
+        return median(fixes.iter().map(|fix| fix.slip)).abs() > tolerance.slip;
     }
     let slopes = fixes.windows(2).map(|pair| (pair[1].offset - pair[0].offset) / (pair[1].time - pair[0].time));
     let slopes: ndarray::Array1<f64> = slopes.collect();
     let standard_error = slopes.std(1.0) / (slopes.len() as f64).sqrt();
     let trend = (slopes.sum() / slopes.len() as f64).abs();
     trend > TREND_ERRORS * standard_error && trend * (fixes[fixes.len() - 1].time - fixes[0].time) > TREND_SECONDS
-}
-
-fn median(values: &[f64]) -> f64 {
-    let mut sorted = values.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    (sorted[sorted.len() / 2] + sorted[(sorted.len() - 1) / 2]) / 2.0
 }

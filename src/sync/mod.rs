@@ -28,11 +28,11 @@ use std::{io, ops::Range, path::Path};
 use ndarray::{Array2, s};
 use rayon::prelude::*;
 
+use self::{clock::Clock, input::Input, resample::Resampled, take::Take, timing::Timing};
 pub use self::{
     error::Error,
     placement::{Microphone, Placement},
 };
-use self::{input::Input, resample::Resampled, take::Take, timing::Timing};
 use crate::audio::{Reader, recording::Recording, spool::Spool};
 
 const SECONDS_A_DAY: i64 = 24 * 3600;
@@ -48,7 +48,7 @@ pub struct Arrangement {
 }
 
 /// Files as one [`Recording`], at the first file's rate and on its clock, from the earliest start
-/// to the latest end.
+/// to the latest end. If that file is a video whose sound drifts against its picture, the clock is the picture's.
 pub struct Files {
     recorders: Vec<Recorder>,
     placements: Vec<Placement>,
@@ -144,8 +144,12 @@ impl Files {
         let microphones = input::microphones(&inputs);
         let timings = if in_step { vec![Some(Timing::in_step()); inputs.len()] } else { timing::timings(&mut inputs)? };
 
-        let placed: Vec<_> =
+        let mut placed: Vec<_> =
             inputs.into_iter().zip(timings).filter_map(|(input, timing)| Some((input, timing?))).collect();
+        if let Some(drift) = placed.first().and_then(|(input, _)| input.take.first().reader.picture_drift()) {
+            let against_picture = Clock::through(vec![[0.0, 0.0], [1.0 + drift, 1.0]]);
+            placed.iter_mut().for_each(|(_, timing)| timing.clock = against_picture.then(&timing.clock));
+        }
         let sample = |seconds: f64| (seconds * f64::from(rate)).round() as i64;
         let start = placed.iter().map(|(_, timing)| sample(timing.clock.when(0.0))).min().unwrap_or(0);
         let mut recorders = Vec::new();

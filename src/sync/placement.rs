@@ -20,7 +20,7 @@ pub struct Placement {
     pub recovery: Option<Recovery>,
     /// How long after the recording's start it starts.
     pub start_seconds: f64,
-    /// How much faster than the first file's its clock runs on average, in parts per million.
+    /// How much faster than the recording's its clock runs on average, in parts per million.
     pub drift_ppm: f64,
     /// The seconds of the recording for which its recorder dropped the samples. They read as silence.
     pub dropouts: Vec<Range<f64>>,

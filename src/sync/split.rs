@@ -75,8 +75,7 @@ pub fn seem_consecutive(a: &Take, b: &Take) -> bool {
 
 /// Whether the time references say that two takes never ran at once.
 pub fn are_stamped_apart(a: &Take, b: &Take) -> bool {
-    // A recorder with no clock writes 0 into every file.
-    let stamps = a.time_reference().zip(b.time_reference()).filter(|&(a, b)| a > 0 && b > 0);
+    let stamps = a.first().reader.clock_time().zip(b.first().reader.clock_time());
     stamps.is_some_and(|(first, second)| first.abs_diff(second) >= a.length().max(b.length()) as u64)
 }
 

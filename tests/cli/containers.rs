@@ -4,7 +4,10 @@
 use std::{fs, process::Command};
 
 use ndarray::{Array2, ArrayView2, s};
-use unmix::audio::{self, Reader, Recovery};
+use unmix::{
+    audio::{self, Reader, Recovery},
+    recording::{Recording, files::Files},
+};
 
 use crate::{
     audio::fixture,
@@ -210,6 +213,28 @@ fn time_stamps_that_drift_move_no_sample_and_a_gap_in_them_is_kept() {
 }
 
 #[test]
+fn the_sound_of_a_video_stays_with_a_picture_whose_clock_drifts() {
+    let Some((shell, _)) = with_ffmpeg() else { return };
+    let chirp = |seconds: f64| (0.3 * (std::f64::consts::TAU * (200.0 + 5.0 * seconds) * seconds).sin()) as f32;
+    let at_speed =
+        |speed: f64| Array2::from_shape_fn((2, 30 * SECOND), |(_, n)| chirp(n as f64 / SECOND as f64 / speed));
+    save(shell.path("chirp.wav"), at_speed(1.0).view());
+    for (name, codec, speed) in
+        [("a.mkv", "flac", 1.003), ("b.mkv", "flac", 0.997), ("c.mp4", "aac", 1.003), ("d.mp4", "aac", 1.0)]
+    {
+        let sound = format!("-i chirp.wav -c:a {codec} -af asetpts=PTS*{speed}");
+        make(&shell, &format!("-f lavfi -i color=s=16x16:r=10:d=30 {sound} -c:v mpeg4 {name}"));
+        let mut files = Files::open(&[shell.path(name)], None).unwrap();
+        let ppm = files.placements()[0].drift_ppm;
+        assert!((ppm - (1.0 / speed - 1.0) * 1e6).abs() < 30.0 && (speed != 1.0 || ppm == 0.0), "{name}: {ppm} ppm");
+        let (read, wanted) = (files.read(usize::MAX).unwrap(), at_speed(1.0 / (1.0 + ppm * 1e-6)));
+        let late = s![0, 25 * SECOND..29 * SECOND];
+        assert!(likeness(wanted.slice(late), read.slice(late)) > 15.0, "{name}");
+    }
+    assert!(shell.run("inspect a.mkv", 0).out.contains("against the picture"));
+}
+
+#[test]
 fn chained_opus_is_read_whole_and_only_damage_is_called_damage() {
     let Some((shell, _)) = with_ffmpeg() else { return };
     let first = make(&shell, "-i two.wav -t 3.99 -serial_offset 1 first.opus").length();
@@ -287,7 +312,7 @@ fn every_media_file_of_a_card_gets_a_row_whatever_its_name() {
 }
 
 #[test]
-fn he_aac_whose_header_states_only_its_core_is_read_at_its_full_rate() {
+fn he_aac_whose_header_states_only_its_core_is_read_at_its_full_rate_or_refused_without_ffmpeg() {
     let Some((shell, _)) = with_ffmpeg() else { return };
     // ADTS for mono AAC-LC at 22,050 Hz, a silent channel, and a fill element of this type: 13 is spectral band
     // replication, and 0 is padding. (ISO/IEC 14496-3, 4.4.2)
@@ -297,6 +322,9 @@ fn he_aac_whose_header_states_only_its_core_is_read_at_its_full_rate() {
         shell.put("radio.aac", frame.repeat(50));
         let reader = Reader::open(shell.path("radio.aac")).unwrap();
         assert_eq!((reader.rate(), reader.length()), (rate, 50 * 1024 * rate as usize / 22_050));
+        let alone = Ran::of(shell.command("inspect radio.aac").env("PATH", shell.path("")));
+        let is_refused = alone.messages.contains("radio.aac: HE-AAC is read with ffmpeg");
+        assert_eq!((alone.status, is_refused), if extension == 13 { (1, true) } else { (0, false) });
     }
 }
 

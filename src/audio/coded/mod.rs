@@ -6,6 +6,7 @@ mod boxes;
 mod flac;
 mod frames;
 mod mp4;
+mod sbr;
 mod stream;
 
 use std::{
@@ -23,6 +24,7 @@ use super::{
     facts::{Decoder, Facts, Track},
     kind::Kind,
     spool::{self, SAMPLE_BYTES, Spool},
+    stamps::Stamps,
     timeline::{self, Timeline},
 };
 
@@ -40,11 +42,13 @@ pub(super) fn open(path: &Path, kind: Kind) -> Result<Facts, Cause> {
     let mut stream = Stream::open(path, kind)?;
     let mut length = 0;
     let mut gaps = Vec::new();
+    let mut stamps = Stamps::new(stream.rate);
     let mut spool = Spool::new();
     let mut samples = BufWriter::with_capacity(1 << 18, &mut spool);
     while stream.advance()? {
         let is_late_start = length == 0 && stream.late_start > 0;
         gaps.extend((stream.silence > 0 && !is_late_start).then_some(length..length + stream.silence));
+        stamps.add(length + stream.silence, stream.stamp);
         length += stream.silence + stream.packet_length();
         check_limits(stream.channels(), stream.rate, length as u64)?;
         let silent_bytes = stream.silence as u64 * (stream.channels() * SAMPLE_BYTES) as u64;
@@ -73,7 +77,8 @@ pub(super) fn open(path: &Path, kind: Kind) -> Result<Facts, Cause> {
         Some(spooled) => spooled,
         None => Box::new(Coded { path: path.to_owned(), stream: Stream::open(path, kind)? }),
     };
-    let tracks = vec![Track::new(decoder, stream.channels(), timeline)];
+    let picture_drift = stream.picture_start.and_then(|_| stamps.drift());
+    let tracks = vec![Track::new(decoder, stream.channels(), timeline).with_picture_drift(picture_drift)];
     Ok(Facts { rate: stream.rate, format: stream.sample_format, metadata: Metadata::default(), recovery, tracks })
 }
 
@@ -82,11 +87,8 @@ pub(super) fn channels(path: &Path, kind: Kind) -> Result<usize, Cause> {
     if stream.advance()? { Ok(stream.channels()) } else { Err(Cause::NoAudio) }
 }
 
-/// Whether a file may be HE-AAC. Its header can state only the AAC-LC core, at half the true rate, and Symphonia then
-/// drops the upper octave without an error.
-pub(super) fn may_be_he_aac(path: &Path, kind: Kind) -> bool {
-    const MAX_CORE_RATE: u32 = 24_000;
-    Stream::open(path, kind).is_ok_and(|stream| stream.is_aac() && stream.rate <= MAX_CORE_RATE)
+pub(super) fn is_he_aac(path: &Path, kind: Kind) -> bool {
+    Stream::open(path, kind).is_ok_and(Stream::is_he_aac)
 }
 
 /// What is to be heard of the `length` samples of a bare stream, by its encoder's tag.

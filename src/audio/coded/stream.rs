@@ -19,6 +19,7 @@ use symphonia::core::{
 use super::{
     frames::Frames,
     mp4::{self, Edit},
+    sbr,
 };
 use crate::audio::{Cause, Format, check_limits, kind::Kind};
 
@@ -61,6 +62,8 @@ pub struct Stream {
     pub silence: usize,
     pub planes: Vec<Vec<f32>>,
     taken: usize,
+    /// That packet's time stamp, in samples.
+    pub stamp: f64,
     /// The time stamp at which the last good packet ended.
     expected: Option<f64>,
     pub broke_off: bool,
@@ -113,6 +116,7 @@ impl Stream {
             silence: 0,
             planes: Vec::new(),
             taken: 0,
+            stamp: 0.0,
             expected: None,
             broke_off: movie.is_cut_off,
             packets: if is_bare { Packets::Bare(Frames::open(path)?) } else { Packets::Container(format) },
@@ -124,8 +128,21 @@ impl Stream {
         matches!(self.packets, Packets::Bare(_))
     }
 
-    pub fn is_aac(&self) -> bool {
-        self.codec.codec_params().codec == codecs::CODEC_ID_AAC
+    /// Whether it is HE-AAC under a header that says AAC-LC: most of its first frames hold SBR.
+    pub fn is_he_aac(mut self) -> bool {
+        const MAX_CORE_RATE: u32 = 24_000;
+        const EXAMINED_FRAMES: usize = 32;
+        /// A frame has at most 6144 bits a channel. This bounds the search in a damaged one.
+        const MAX_FRAME_BYTES: usize = 2 * 768;
+        if self.codec.codec_params().codec != codecs::CODEC_ID_AAC || self.rate > MAX_CORE_RATE {
+            return false;
+        }
+        let packets: Vec<_> = std::iter::from_fn(|| self.next_packet().ok()?).take(EXAMINED_FRAMES).collect();
+        let has_sbr = |packet: &&Packet| {
+            let decodes = |data| self.codec.decode(&Packet::new(self.track, packet.pts, packet.dur, data)).is_ok();
+            packet.data.len() <= MAX_FRAME_BYTES && sbr::is_in(&packet.data, decodes)
+        };
+        2 * packets.iter().filter(has_sbr).count() > packets.len()
     }
 
     /// 0 until a packet has been decoded.
@@ -221,6 +238,7 @@ impl Stream {
             let is_gap = (lost || gap >= MIN_GAP) && gap <= longest_gap;
             self.silence = if is_gap { gap.round() as usize } else { 0 };
             self.taken = 0;
+            self.stamp = start * samples_a_tick;
             let stated = packet.block_dur().get() as f64;
             let heard = self.packet_length() as f64 / samples_a_tick;
             let hold = if self.kind == Kind::Movie { (stated - heard) * samples_a_tick } else { 0.0 };

@@ -3,7 +3,10 @@
 //! The samples come from the converter's clock and the time stamps often from the computer's, so the two drift apart and
 //! the stamps jitter. Following either would cut into sound that is whole. A gap is a jump in the stamps that lasts.
 
-use crate::audio::timeline::{MAX_PAUSE_SECONDS, Timeline};
+use crate::{
+    audio::timeline::{MAX_PAUSE_SECONDS, Timeline},
+    statistics::median,
+};
 
 /// Under one frame of Opus or AAC at 48 kHz, which is 20 ms, even with stamps that are rounded to 1 ms.
 const MIN_GAP_SECONDS: f64 = 0.015;
@@ -38,8 +41,9 @@ pub fn with_gaps(frames: &[Frame], rate: u32) -> Timeline {
         let step = index.checked_sub(1).map_or(0.0, |last| lateness[index] - filled - lateness[last]);
         if (MIN_GAP_SECONDS * rate..=MAX_PAUSE_SECONDS * rate).contains(&step) {
             let after = index..frames.len().min(index + WINDOW);
-            let lasting =
-                median(&lateness[after.clone()]) - filled - median(&lateness[index.saturating_sub(WINDOW)..index]);
+            let [early, late] =
+                [index.saturating_sub(WINDOW)..index, after.clone()].map(|frames| median(lateness[frames].to_vec()));
+            let lasting = late - filled - early;
             // After one stamp that is far too late, ffmpeg holds the next ones there until the sound has caught up.
             let heard: usize = frames[index..after.end - 1].iter().map(|frame| frame.length).sum();
             let is_held = lateness[index] - lateness[after.end - 1] > heard as f64 / 2.0;
@@ -57,10 +61,6 @@ pub fn with_gaps(frames: &[Frame], rate: u32) -> Timeline {
     }
     timeline.push(start..end);
     timeline
-}
-
-fn median(values: &[f64]) -> f64 {
-    *values.to_vec().select_nth_unstable_by(values.len() / 2, f64::total_cmp).1
 }
 
 #[cfg(test)]

@@ -19,6 +19,7 @@ use self::{
 use super::{
     Cause, Format, Metadata, Recovery, check_limits, coded,
     facts::{Facts, Track},
+    stamps::Stamps,
     timeline::{self, Timeline},
 };
 
@@ -58,10 +59,11 @@ pub(super) fn open(path: &Path, known: Option<Recovery>) -> Result<Facts, Cause>
         let fits =
             |stamped: &Timeline| claimed.is_some_and(|claimed| (stamped.length() as f64 - claimed).abs() <= slack);
         let stamped = stamped.filter(|stamped| !probe.is_flac() || fits(stamped));
+        let picture_drift = probe.picture_start().and_then(|_| stamps(&measured, stamped.as_ref()?, rate).drift());
         let timeline = stamped.unwrap_or_else(|| Timeline::whole(measured.length)).delayed(start, rate)?;
         let Measured { spool, channels, length, .. } = measured;
         let decoder = spool.into_decoder(channels, length).unwrap_or_else(|| Box::new(Pipe::new(decoding, channels)));
-        tracks.push(Track::new(decoder, channels, timeline));
+        tracks.push(Track::new(decoder, channels, timeline).with_picture_drift(picture_drift));
     }
     let format = streams.iter().map(|(stream, _)| stream.format()).max_by_key(|format| format.bytes());
     Ok(Facts { rate, format: format.unwrap_or(Format::F32), metadata: Metadata::default(), recovery, tracks })
@@ -72,6 +74,20 @@ fn extent(measured: &Measured) -> f64 {
     let ends = measured.frames.first().zip(measured.frames.last());
     let stamped = ends.map_or(0.0, |(first, last)| last.stamp as f64 - first.stamp as f64 + last.length as f64);
     stamped.max(measured.length as f64)
+}
+
+/// The frames' time stamps, against the times at which `timeline` has their samples.
+fn stamps(measured: &Measured, timeline: &Timeline, rate: u32) -> Stamps {
+    let mut stamps = Stamps::new(rate);
+    let mut spans = timeline.within(0..timeline.length()).peekable();
+    let mut decoded = 0;
+    for frame in &measured.frames {
+        while spans.next_if(|span| span.from + span.length <= decoded).is_some() {}
+        let Some(span) = spans.peek() else { break };
+        stamps.add(span.at + decoded - span.from, frame.stamp as f64);
+        decoded += frame.length;
+    }
+    stamps
 }
 
 /// Refuses PCM in MP4 that this ffmpeg takes for another kind, as 5.1 does with all but 16 bits.
@@ -96,11 +112,6 @@ fn check_pcm(path: &Path, probe: &Probe) -> Result<(), Cause> {
         }
     }
     Ok(())
-}
-
-/// False without ffmpeg too, as only decoding tells.
-pub(super) fn is_he_aac(path: &Path) -> bool {
-    Probe::of(path).is_ok_and(|probe| probe.sound().any(|stream| stream.profile.starts_with("HE-AAC")))
 }
 
 pub(super) fn channels(path: &Path) -> Result<usize, Cause> {

@@ -32,7 +32,6 @@ pub struct Stream {
     pub channels: usize,
     pub codec_name: String,
     pub codec_tag_string: String,
-    pub profile: String,
     codec_type: String,
     sample_rate: String,
     sample_fmt: String,
@@ -63,7 +62,7 @@ struct Frame {
 impl Probe {
     pub fn of(path: &Path) -> Result<Self, Cause> {
         let entries = "format=format_name:stream_disposition=attached_pic:\
-                       stream=index,channels,codec_name,codec_tag_string,profile,codec_type,\
+                       stream=index,channels,codec_name,codec_tag_string,codec_type,\
                        sample_rate,sample_fmt,bits_per_raw_sample,start_time,duration";
         ask(path, &["-show_entries", entries])
     }

@@ -63,7 +63,7 @@ pub struct Input {
     pub length: usize,
     /// Where in the tracks the file starts.
     pub start_seconds: f64,
-    /// How much faster than the first file's its clock runs.
+    /// How much faster than the tracks' its clock runs.
     pub drift_ppm: f64,
 }
 

@@ -110,10 +110,13 @@ fn measures(manifest: &Manifest, track: &Track) -> String {
     parts.join(", ")
 }
 
-/// How the files lie against each other; nothing for a single file.
+/// How the files lie against each other, or a single video against its picture.
 pub fn alignment(inputs: &[Input]) -> Vec<String> {
-    if inputs.len() == 1 {
-        return Vec::new();
+    if let [Input { drift_ppm, .. }] = inputs {
+        let line = || {
+            format!("The sound drifts by {drift_ppm:+.0} ppm against the picture, and was resampled to stay with it.")
+        };
+        return Vec::from_iter((*drift_ppm != 0.0).then(line));
     }
     if inputs.iter().all(|input| input.start_seconds == 0.0 && input.drift_ppm == 0.0 && input.rate == inputs[0].rate) {
         return vec![format!("The {} files are in step.", inputs.len())];
