@@ -85,7 +85,7 @@ impl Pauses {
     }
 }
 
-/// The mean of a frame's levels in dB, which no single loud band rules.
+/// The mean of a frame's levels in dB, so that no single loud band dominates.
 fn level_db(frame: ArrayView1<f32>) -> f64 {
     frame.iter().map(|&power| 10.0 * (f64::from(power) + SILENCE).log10()).sum::<f64>() / frame.len().max(1) as f64
 }

@@ -26,8 +26,8 @@ const LOWEST_NOISE_HZ: f32 = 95.0;
 /// It is measured apart, with the mains' 50 or 60 Hz, in a band of this centre and width in octaves: 35 to 90 Hz.
 const HUM_BAND: (f32, f32) = (56.0, 1.35);
 /// Without pauses, that band holds hum if its mean is at most this many times its floor.
-const CONSTANT: f64 = 1.25;
-/// A frame is silence if it is under both: -85 dBFS, which takes in the dither of 16 bits, and 45 dB under the recording.
+const MAX_HUM_TO_FLOOR: f64 = 1.25;
+/// A frame is silence if its power is under both: -85 dBFS, which covers the dither of 16 bits, and -45 dB of the recording's.
 const DITHER: f64 = 3.2e-9;
 const FAR_UNDER: f64 = 3.2e-5;
 /// Decays are timed in the octaves about these, in frames that are short against any room.
@@ -204,7 +204,7 @@ impl<S: Simd> Analysis<S> {
             floor_db: total_db(floor),
             over_floor_db: total_db(mean) - total_db(floor),
             has_pauses: *is_steady,
-            hum_db: (*is_steady || mean[hum] < CONSTANT * floor[hum]).then_some(hum_db),
+            hum_db: (*is_steady || mean[hum] < MAX_HUM_TO_FLOOR * floor[hum]).then_some(hum_db),
             // Under music, what dies away is the notes.
             reverberation_seconds: self.decays.seconds().filter(|_| *is_steady),
         }

@@ -31,7 +31,7 @@ pub struct Summary {
 pub struct Decisions {
     /// How the microphones stand.
     pub layout: Layout,
-    /// The usual lead of a microphone over another while its own source sounds, in dB, whatever their gains.
+    /// The usual level difference in dB between a source's own microphone and another, whatever their gains.
     pub contrast_db: f32,
     /// The share of the tracks, from 0 to 1, that was made by subtracting the bleed that the other microphones predict. The rest
     /// was made by separating the sources.
@@ -47,7 +47,7 @@ pub struct Decisions {
     /// The longest stretch that was separated with one set of filters.
     pub block_seconds: f32,
     /// The frequency above which the recording has too little sound to be separated bin by bin, if it has one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub top_hertz: Option<f32>,
 }
 

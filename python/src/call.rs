@@ -19,10 +19,10 @@ const MAX_THREADS: usize = 1024;
 /// How often Python gets to run its signal handlers.
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// The work's line to its caller.
+/// Carries progress from the work to the calling thread, and an interruption back.
 pub struct Caller<'a> {
     shares: Sender<f32>,
-    has_left: &'a AtomicBool,
+    is_interrupted: &'a AtomicBool,
 }
 
 impl Caller<'_> {
@@ -34,10 +34,10 @@ impl Caller<'_> {
 
     /// Fails once the caller has an exception to raise, which then takes the place of this error.
     pub fn check(&self) -> io::Result<()> {
-        if self.has_left.load(Ordering::Relaxed) { Err(io::Error::other("interrupted")) } else { Ok(()) }
+        if self.is_interrupted.load(Ordering::Relaxed) { Err(io::Error::other("interrupted")) } else { Ok(()) }
     }
 
-    /// The samples as a recording that can no longer be read once the caller has left.
+    /// The samples as a recording that can no longer be read once the call is interrupted.
     pub fn recording<'a>(&'a self, samples: ArrayView2<'a, f32>, rate: u32) -> impl Recording + 'a {
         Interruptible { samples: InMemory::new(samples, rate), caller: self }
     }
@@ -60,15 +60,15 @@ pub fn run<T: Send>(
             )));
         }
     };
-    let has_left = AtomicBool::new(false);
+    let is_interrupted = AtomicBool::new(false);
     let (shares, receiver) = mpsc::channel();
-    let caller = Caller { shares, has_left: &has_left };
+    let caller = Caller { shares, is_interrupted: &is_interrupted };
     let mut outcome = None;
     let attended = ThreadPoolBuilder::new().num_threads(threads).build_scoped(ThreadBuilder::run, |pool| {
         pool.in_place_scope(|scope| {
             let outcome = &mut outcome;
             scope.spawn(move |_| *outcome = Some(work(&caller)));
-            attend(py, receiver, progress, &has_left)
+            attend(py, receiver, progress, &is_interrupted)
         })
     });
     attended.map_err(|error| PyOSError::new_err(error.to_string()))??;
@@ -80,7 +80,7 @@ fn attend(
     py: Python,
     mut shares: Receiver<f32>,
     progress: Option<Bound<PyAny>>,
-    has_left: &AtomicBool,
+    is_interrupted: &AtomicBool,
 ) -> PyResult<()> {
     let mut raised = Ok(());
     loop {
@@ -95,7 +95,7 @@ fn attend(
             Some((progress, share)) => progress.call1((share,)).map(drop),
             None => Ok(()),
         });
-        has_left.store(raised.is_err(), Ordering::Relaxed);
+        is_interrupted.store(raised.is_err(), Ordering::Relaxed);
     }
 }
 

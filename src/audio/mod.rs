@@ -73,7 +73,13 @@ pub fn write(path: impl AsRef<Path>, samples: ArrayView2<f32>, rate: u32, format
     writer.finish()
 }
 
-/// Holds what a header claims to the limits, before anything is allocated for it.
+/// Silence in place of a sample that is not a number.
+#[cfg(feature = "cli")]
+pub(crate) fn finite_or_zero(sample: f32) -> f32 {
+    if sample.is_finite() { sample } else { 0.0 }
+}
+
+/// Checks what a header claims against the limits, before anything is allocated for it.
 fn check_limits(channels: usize, rate: u32, length: u64) -> Result<(), Cause> {
     if !(1..=MAX_CHANNELS).contains(&channels) {
         Err(Cause::Channels(channels))

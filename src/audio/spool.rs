@@ -22,7 +22,7 @@ const MAX_BYTES: u64 = 4 << 30;
 
 static BYTES_IN_USE: AtomicU64 = AtomicU64::new(0);
 
-/// Interleaved little-endian floats. Writing never fails.
+/// Interleaved little-endian floats. A write that fails discards the spool, and returns no error.
 #[derive(Default)]
 pub struct Spool {
     /// `None` once it has been discarded.

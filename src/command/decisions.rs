@@ -47,8 +47,8 @@ pub fn in_words(manifest: &Manifest) -> Vec<String> {
 /// The figures behind those, by name.
 pub fn details(manifest: &Manifest) -> Vec<(&'static str, String)> {
     let Some(decisions) = &manifest.decisions else { return Vec::new() };
-    let lead = format!("{:.0} dB louder at its own microphone than at another", decisions.contrast_db.max(0.0));
-    let mut details = Vec::from_iter((decisions.layout == Layout::Close).then_some(("A source is", lead)));
+    let difference = format!("{:.0} dB louder at its own microphone than at another", decisions.contrast_db.max(0.0));
+    let mut details = Vec::from_iter((decisions.layout == Layout::Close).then_some(("A source is", difference)));
     if !decisions.debled {
         details.extend(of_separating(manifest, decisions));
     }

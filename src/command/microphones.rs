@@ -39,8 +39,8 @@ pub struct Channels(Vec<usize>);
 pub struct NotOneRecording(String);
 
 impl Microphones {
-    /// Whether it is left to unmix which of a folder's files belong together. Each option speaks of all the files.
-    pub fn leaves_files_open(&self) -> bool {
+    /// Whether a folder's files may be sorted into takes. Each option speaks of all the files, and so forbids that.
+    pub fn allows_sorting_into_takes(&self) -> bool {
         *self == Self::default()
     }
 

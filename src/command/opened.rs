@@ -35,7 +35,7 @@ impl Opened {
         let files = folders::expand(paths)?;
         match (Self::of_files(&files, picked), paths) {
             (Err(error), [folder])
-                if folder.is_dir() && picked.leaves_files_open() && error.is::<NotOneRecording>() =>
+                if folder.is_dir() && picked.allows_sorting_into_takes() && error.is::<NotOneRecording>() =>
             {
                 let take = Takes::among(&files).and_then(|mut takes| takes.find(|take| take.channels > 1));
                 let Some(Take { files: own, .. }) = take.filter(|take| take.files != files) else { return Err(error) };

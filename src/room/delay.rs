@@ -8,7 +8,7 @@ use ndarray::{Array1, Array2, s};
 pub const REACH: usize = 16;
 /// Arrivals are rounded to this fraction of a sample: 40 µm of path at 16 kHz.
 const PHASES: usize = 512;
-/// The points to a sample of a grid that is fine enough for straight lines between them: they err by about -55 dB.
+/// A grid of this many points to a sample is fine enough for linear interpolation, which errs by about -55 dB.
 pub const OVERSAMPLING: usize = 16;
 
 /// For each phase, a Hann-windowed sinc centred on tap `REACH - 1 + phase / PHASES`.

@@ -22,9 +22,9 @@ use super::{
 const PIECES_A_SECOND: u32 = 8;
 /// Within each of a piece's steps, delays and gains change at a steady rate.
 const STEPS: usize = 32;
-/// Fades to a piece's length. A fade between unlike responses loses power, so it is short.
+/// A piece is this many times as long as a cross-fade. A fade between unlike responses loses power, so it is short.
 const FADES: usize = 4;
-/// Every piece has its own responses, so these have a smaller share of work than a still source's one.
+/// Bounds the work for one response. It is less than for a still source, since every piece has responses of its own.
 const MOST_IMAGES: f64 = 1e7;
 
 impl Shoebox {

@@ -99,7 +99,7 @@ impl<'a> Channels<'a> {
 impl Pieces for Channels<'_> {
     type Error = io::Error;
 
-    fn are_twins(&self) -> bool {
+    fn have_one_length(&self) -> bool {
         true
     }
 

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use super::{
     coherence::{FRAME_SECONDS, best_delay, power},
     envelope::FRAMES_A_SECOND,
-    pair::{Fix, PIECE_SECONDS, Pair, Piece, Pieces},
+    pair::{Estimate, PIECE_SECONDS, Pair, Piece, Pieces},
     snippets::Snippets,
 };
 use crate::audio::Error;
@@ -22,7 +22,7 @@ const WINDOW: usize = 4 * FRAMES_A_SECOND;
 const REACH: i64 = 10 * FRAMES_A_SECOND as i64;
 /// A recorder that was paused is sought this much further, where a peak has to be so many times higher.
 const PAUSE_REACH: i64 = 600 * FRAMES_A_SECOND as i64;
-const PAUSE_LEAD: f32 = 1.5;
+const PAUSE_RATIO: f32 = 1.5;
 /// A window tells its lag if the peak is this many times the root mean square of the correlation. Chance
 /// often reaches it, but hardly at one lag twice running; a steady beat keeps a true peak little above it.
 const MIN_PEAK: f32 = 3.3;
@@ -39,8 +39,8 @@ const TALKER_SPREAD_SECONDS: f64 = 0.02;
 /// Each side must be this coherent at its own offset, and have under this share of that power at the other's.
 const MIN_COHERENCE: f32 = 2.0;
 const MAX_RIVAL: f32 = 0.6;
-/// After this many false leads the search ends, since each costs a compressed file a pass.
-const MAX_FALSE_LEADS: usize = 16;
+/// After this many false alarms the search ends, since each may cost a compressed file a decoding.
+const MAX_FALSE_ALARMS: usize = 16;
 
 /// `length` samples that are missing before the sample `at`, in the reference or else in the other.
 pub struct Dropout {
@@ -65,9 +65,9 @@ impl Run {
 }
 
 /// The dropouts of a pair, in the order of time, given one `seed` of their offset.
-pub fn find(pair: &mut Pair, seed: Fix) -> Result<Vec<Dropout>, Error> {
+pub fn find(pair: &mut Pair, seed: Estimate) -> Result<Vec<Dropout>, Error> {
     let mut dropouts = Vec::new();
-    let mut false_leads = 0;
+    let mut false_alarms = 0;
     for runs in runs(pair, seed).windows(2) {
         let (before, after) = (&runs[0], &runs[1]);
         if seconds((after.first_lag - before.last_lag).abs()) < MIN_JUMP_SECONDS {
@@ -75,8 +75,8 @@ pub fn find(pair: &mut Pair, seed: Fix) -> Result<Vec<Dropout>, Error> {
         }
         match measure_jump(pair, seed, before, after)? {
             Some(jump) => dropouts.push(locate(pair, seed, before, after, jump)),
-            None if false_leads == MAX_FALSE_LEADS => break,
-            None => false_leads += 1,
+            None if false_alarms == MAX_FALSE_ALARMS => break,
+            None => false_alarms += 1,
         }
     }
     Ok(dropouts)
@@ -87,12 +87,12 @@ fn seconds(frames: i64) -> f64 {
 }
 
 /// The other's frame that holds what the reference's `frame` does, if nothing was dropped since the seed.
-fn expected(seed: Fix, frame: usize) -> i64 {
+fn expected(seed: Estimate, frame: usize) -> i64 {
     frame as i64 + (seed.offset_at(seconds(frame as i64)) * FRAMES_A_SECOND as f64).round() as i64
 }
 
 /// The runs of at least two windows.
-fn runs(pair: &Pair, seed: Fix) -> Vec<Run> {
+fn runs(pair: &Pair, seed: Estimate) -> Vec<Run> {
     let mut runs: Vec<Run> = Vec::new();
     for (index, window) in pair.reference.envelope.steps.chunks_exact(WINDOW).enumerate() {
         let frames = index * WINDOW..(index + 1) * WINDOW;
@@ -130,8 +130,8 @@ fn best_lag(window: &[f32], steps: &[f32], expected: i64, held: i64) -> Option<i
     let peak = match (peak_within(SAME_LAG), near) {
         (Some(same), Some(near)) if same.height >= HOLD * near.height => Peak { lag: same.lag, ..near },
         _ => {
-            let leads = |far: &Peak| near.is_none_or(|near| far.height > PAUSE_LEAD * near.height);
-            peak_within(PAUSE_REACH).filter(leads).or(near)?
+            let is_higher = |far: &Peak| near.is_none_or(|near| far.height > PAUSE_RATIO * near.height);
+            peak_within(PAUSE_REACH).filter(is_higher).or(near)?
         }
     };
     peak.stands_out.then_some(peak.lag)
@@ -146,17 +146,17 @@ struct Peak {
 }
 
 /// By how many seconds the offset changes from one run to the next, if the waveforms show that it does.
-fn measure_jump(pair: &mut Pair, seed: Fix, before: &Run, after: &Run) -> Result<Option<f64>, Error> {
+fn measure_jump(pair: &mut Pair, seed: Estimate, before: &Run, after: &Run) -> Result<Option<f64>, Error> {
     // The windows next to the jump may hold it.
     let most = PIECE_SECONDS as usize * FRAMES_A_SECOND;
     let end = before.frames.end - WINDOW;
     let start = after.frames.start + WINDOW;
     let early = before.frames.start.max(end.saturating_sub(most))..end;
     let late = start..after.frames.end.min(start + most);
-    let Some((early, early_delay)) = settle(pair, seed, early, before.last_lag, after.first_lag)? else {
+    let Some((early, early_delay)) = coherent_piece(pair, seed, early, before.last_lag, after.first_lag)? else {
         return Ok(None);
     };
-    let Some((late, late_delay)) = settle(pair, seed, late, after.first_lag, before.last_lag)? else {
+    let Some((late, late_delay)) = coherent_piece(pair, seed, late, after.first_lag, before.last_lag)? else {
         return Ok(None);
     };
     let snippets = |piece: &Piece| Snippets::new(&piece.phases, seed.drift);
@@ -168,9 +168,9 @@ fn measure_jump(pair: &mut Pair, seed: Fix, before: &Run, after: &Run) -> Result
 }
 
 /// The piece of these `frames` at their `lag` and its delay, if it is coherent there and not at the `rival` lag.
-fn settle(
+fn coherent_piece(
     pair: &mut Pair,
-    seed: Fix,
+    seed: Estimate,
     frames: Range<usize>,
     lag: i64,
     rival: i64,
@@ -188,7 +188,7 @@ fn settle(
 }
 
 /// The dropout at the frame up to which the one lag fits best, and from which the other does.
-fn locate(pair: &Pair, seed: Fix, before: &Run, after: &Run, jump: f64) -> Dropout {
+fn locate(pair: &Pair, seed: Estimate, before: &Run, after: &Run, jump: f64) -> Dropout {
     let in_reference = jump > 0.0;
     let shift = expected(seed, after.frames.start) - after.frames.start as i64;
     let [early, late] = [before.last_lag, after.first_lag].map(|lag| shift + lag);
@@ -199,13 +199,14 @@ fn locate(pair: &Pair, seed: Fix, before: &Run, after: &Run, jump: f64) -> Dropo
         (&pair.other, &pair.reference, frames.start + early..frames.end + late, [-early, -late])
     };
     let step = |steps: &[f32], frame: i64| usize::try_from(frame).ok().and_then(|at| steps.get(at)).map_or(0.0, |&x| x);
-    let mut lead = 0.0;
+    // The change point is where the cumulative sum of the early lag's advantage peaks.
+    let mut cumulative = 0.0;
     let mut best = (0.0, frames.start);
     for frame in frames {
         let [with_early, with_late] = lags.map(|lag| step(&partner.envelope.steps, frame + lag));
-        lead += step(&own.envelope.steps, frame) * (with_early - with_late);
-        if lead > best.0 {
-            best = (lead, frame + 1);
+        cumulative += step(&own.envelope.steps, frame) * (with_early - with_late);
+        if cumulative > best.0 {
+            best = (cumulative, frame + 1);
         }
     }
     let samples = |seconds: f64| (seconds * own.input.rate()).round() as usize;

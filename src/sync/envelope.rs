@@ -5,7 +5,7 @@
 
 use realfft::RealFftPlanner;
 
-use super::{input::Input, swing::Swing};
+use super::{input::Input, level::LevelDeviation};
 use crate::audio;
 
 pub const FRAMES_A_SECOND: usize = 100;
@@ -13,8 +13,8 @@ pub const FRAMES_A_SECOND: usize = 100;
 const MATCHED: usize = 3600 * FRAMES_A_SECOND;
 /// Files are matched a minute at a time, in which the fastest clock slips by about one frame.
 const STRETCH: usize = 60 * FRAMES_A_SECOND;
-/// A sound is placed by the middle of a window of this many frames.
-const LIVELY_WINDOW: usize = 10 * FRAMES_A_SECOND;
+/// A candidate is tested around the window of this many frames in which the files agree most.
+const PLACING_WINDOW: usize = 10 * FRAMES_A_SECOND;
 /// Energy this far below the mean counts as silence, so that digital silence makes no giant step.
 const FLOOR: f32 = 1e-5;
 /// Damaged floats can be of any size, and sums of powers up to this stay finite.
@@ -25,16 +25,16 @@ const PEAK_WIDTH: usize = 10;
 const CANDIDATES: usize = 4;
 /// A feed is silent for at least this share of its frames.
 const FEED_SILENCE: f32 = 0.1;
-const SWING_FRAMES: usize = (Swing::SECONDS * FRAMES_A_SECOND as f32) as usize;
+const LEVEL_FRAMES: usize = (LevelDeviation::SECONDS * FRAMES_A_SECOND as f32) as usize;
 
 pub struct Envelope {
     /// The step in log energy into each frame.
     pub steps: Vec<f32>,
     /// The picked channel whose level varies most, and so is neither dead nor timecode.
-    pub liveliest: usize,
+    pub most_varying: usize,
     /// The mean power of all the picked channels; 0 if the whole file is silent.
     pub power: f32,
-    /// Whether even the liveliest channel keeps one level.
+    /// Whether even that channel keeps one level.
     pub is_steady: bool,
     /// Whether it is digitally silent for much of the time between its sounds, as a line from a caller is.
     pub is_feed: bool,
@@ -52,8 +52,8 @@ pub struct Candidate {
 impl Envelope {
     pub fn measure(input: &mut Input) -> Result<Self, audio::Error> {
         let rate = input.take.rate() as usize;
-        let mut swings = vec![Swing::default(); input.channels.len()];
-        let mut recent = vec![0.0; swings.len()];
+        let mut deviations = vec![LevelDeviation::default(); input.channels.len()];
+        let mut recent = vec![0.0; deviations.len()];
         let mut powers = Vec::new();
         let mut total = 0.0;
         for second in 0..input.take.length().div_ceil(rate) {
@@ -71,8 +71,11 @@ impl Envelope {
                         sum += power;
                     }
                 }
-                if (frame + 1) % SWING_FRAMES == 0 {
-                    swings.iter_mut().zip(&mut recent).for_each(|(swing, recent)| swing.add(std::mem::take(recent)));
+                if (frame + 1) % LEVEL_FRAMES == 0 {
+                    deviations
+                        .iter_mut()
+                        .zip(&mut recent)
+                        .for_each(|(level, recent)| level.add(std::mem::take(recent)));
                 }
                 total += f64::from(sum);
                 powers.push(sum);
@@ -82,18 +85,25 @@ impl Envelope {
         let level = |frame: f32| (frame + FLOOR * power + f32::MIN_POSITIVE).ln();
         let steps =
             powers.iter().take(1).map(|_| 0.0).chain(powers.windows(2).map(|pair| level(pair[1]) - level(pair[0])));
-        let liveliest = (0..swings.len()).max_by(|&a, &b| swings[a].db().total_cmp(&swings[b].db())).unwrap_or(0);
+        let most_varying =
+            (0..deviations.len()).max_by(|&a, &b| deviations[a].db().total_cmp(&deviations[b].db())).unwrap_or(0);
         let sounds = |power: &f32| *power > 0.0;
         let inner = &powers[powers.iter().position(sounds).unwrap_or(0)..powers.iter().rposition(sounds).unwrap_or(0)];
         let is_feed = inner.iter().filter(|power| !sounds(power)).count() as f32 > FEED_SILENCE * inner.len() as f32;
-        Ok(Self { steps: steps.collect(), liveliest, power, is_steady: swings[liveliest].is_steady(), is_feed })
+        Ok(Self {
+            steps: steps.collect(),
+            most_varying,
+            power,
+            is_steady: deviations[most_varying].is_steady(),
+            is_feed,
+        })
     }
 
     fn first_hour(&self) -> &[f32] {
         &self.steps[..self.steps.len().min(MATCHED)]
     }
 
-    /// The guess that `other` starts with this file, placed where both are most lively.
+    /// The guess that `other` starts with this file, placed where the two agree most.
     pub fn unshifted(&self, other: &Self) -> Candidate {
         self.candidate(other, 0..other.steps.len(), 0)
     }
@@ -134,13 +144,13 @@ impl Envelope {
     fn candidate(&self, other: &Self, frames: std::ops::Range<usize>, shift: i64) -> Candidate {
         let own = |frame: usize| usize::try_from(frame as i64 - shift).ok().and_then(|frame| self.steps.get(frame));
         let agreement = |start: usize| -> f32 {
-            let window = start..(start + LIVELY_WINDOW).min(frames.end);
+            let window = start..(start + PLACING_WINDOW).min(frames.end);
             window.filter_map(|frame| Some(own(frame)? * other.steps[frame])).sum()
         };
-        let windows = frames.clone().step_by(LIVELY_WINDOW).map(|start| (agreement(start), start));
+        let windows = frames.clone().step_by(PLACING_WINDOW).map(|start| (agreement(start), start));
         let start = windows.max_by(|a, b| a.0.total_cmp(&b.0)).map_or(0, |best| best.1);
         let seconds = |frames: i64| frames as f64 / FRAMES_A_SECOND as f64;
-        Candidate { time: seconds((start + LIVELY_WINDOW / 2) as i64 - shift), offset: seconds(shift), height: 0.0 }
+        Candidate { time: seconds((start + PLACING_WINDOW / 2) as i64 - shift), offset: seconds(shift), height: 0.0 }
     }
 }
 

@@ -10,14 +10,14 @@ use super::{
     coherence::{CrossPhases, FRAME_SECONDS, best_delay, power},
     dropouts::{self, Dropout},
     envelope::Candidate,
-    pair::{Fix, PIECE_SECONDS, Pair, Piece, Pieces, Side},
-    snippets::{Heard, Snippets},
+    pair::{Estimate, PIECE_SECONDS, Pair, Piece, Pieces, Side},
+    snippets::{History, Snippets},
 };
 use crate::{audio::Error, statistics::median};
 
 /// In less than this, chance gives as much coherence as a room does.
 const MIN_SECONDS: f64 = 4.0 * FRAME_SECONDS;
-/// Left unread between pieces, so that a compressed file never has to go back.
+/// Left unread between pieces, so that a compressed file whose samples could not be kept is not decoded anew.
 const PIECE_GAP_SECONDS: f64 = 0.1;
 /// Twice the 200 ppm of a poor clock, since the other may err the other way.
 const MAX_DRIFT: f64 = 400e-6;
@@ -34,10 +34,10 @@ const MIN_COHERENCE: f32 = 1.5;
 const SURE_COHERENCE: f32 = 3.0;
 const SAME_OFFSET_SECONDS: f64 = 0.025;
 const RIVAL_HEIGHT: f64 = 0.5;
-/// A short burst lies in two frames, which gives unrelated gated microphones a coherence of up to 2. Twins are
-/// in step unless their sound proves otherwise, so they are held to more.
-const MIN_TWIN_COHERENCE: f32 = 2.5;
-/// Between twins that start together, a drift counts if it gives a piece's sum this many times the power. It
+/// A short burst lies in two frames, which gives unrelated gated microphones a coherence of up to 2. Files of one
+/// rate and length (like files) are in step unless their sound proves otherwise, so they need more.
+const MIN_LIKE_FILE_COHERENCE: f32 = 2.5;
+/// Between like files that start together, a drift counts if it gives a piece's sum this many times the power. It
 /// does from 4 ppm on, and does not where a gate leaves too little sound to measure it.
 const MIN_DRIFT_GAIN: f32 = 1.25;
 /// The length from which a piece's slip counts in full.
@@ -49,7 +49,7 @@ const TREND_PIECES: usize = 6;
 /// A trend is drift if it is this many standard errors steep and adds up to this many seconds.
 const TREND_ERRORS: f64 = 4.0;
 const TREND_SECONDS: f64 = 1e-4;
-/// The longest way of a feed through a computer and a loudspeaker.
+/// The longest latency of a feed through a computer and a loudspeaker.
 const FEED_SECONDS: f64 = 0.5;
 /// Within one file, a piece bears a suspected drift out if its own is within this share of it.
 const AGREEING: f64 = 0.35;
@@ -65,9 +65,9 @@ struct Tolerance {
 }
 
 /// Sound crosses 7 m in 20 ms, and 1 cm in 30 µs.
-const STRANGERS: Tolerance = Tolerance { offset: 0.02, slip: 30e-6 };
+const UNLIKE_FILES: Tolerance = Tolerance { offset: 0.02, slip: 30e-6 };
 /// Separate recorders hardly ever stop on the same sample, so a wide stage or a swaying talker is likelier.
-const TWINS: Tolerance = Tolerance { offset: 0.05, slip: 120e-6 };
+const LIKE_FILES: Tolerance = Tolerance { offset: 0.05, slip: 120e-6 };
 
 /// How two files that share sound lie against each other.
 pub enum Link {
@@ -81,7 +81,7 @@ pub enum Link {
 pub fn find(mut pair: Pair, seeks_dropouts: bool) -> Result<Option<Link>, Error> {
     let stamp = |side: &Side| side.input.take.first().reader.clock_time();
     let first_stamp = stamp(&pair.reference);
-    let stamped_alike = pair.are_twins() && first_stamp.is_some() && first_stamp == stamp(&pair.other);
+    let stamped_alike = pair.have_one_length() && first_stamp.is_some() && first_stamp == stamp(&pair.other);
     let too_short = pair.reference.input.seconds().max(pair.other.input.seconds()) < MIN_SECONDS;
     let Some(seed) = pair.seed()? else {
         // One recorder's line input shares no sound with its microphones, and a blip is refused as too short.
@@ -95,7 +95,7 @@ pub fn find(mut pair: Pair, seeks_dropouts: bool) -> Result<Option<Link>, Error>
     }
     // A feed is heard late in the room, from a loudspeaker, and that delay is no offset between the files.
     let earlier = if seed.offset < 0.0 { &pair.other } else { &pair.reference };
-    let is_feed = pair.are_twins() && earlier.envelope.is_feed && seed.offset.abs() < FEED_SECONDS;
+    let is_feed = pair.have_one_length() && earlier.envelope.is_feed && seed.offset.abs() < FEED_SECONDS;
     let clock = clock(pair, seed)?;
     Ok(Some(Link::Clock(if (stamped_alike || is_feed) && !clock.drifts() { Clock::shifted(0.0) } else { clock })))
 }
@@ -120,35 +120,37 @@ pub fn may_be_a_walk<P: Pieces>(pair: &mut P, suspected: f64) -> Result<bool, P:
 
 /// The clock of one channel against another of the same file, if it runs at about the `suspected` drift.
 pub fn within_one_file<P: Pieces>(pair: &mut P, suspected: f64) -> Result<Option<Clock>, P::Error> {
-    let fixes = pair.follow(Fix { time: 0.0, offset: 0.0, drift: suspected, slip: 0.0 })?;
-    let agrees = |fix: &Fix| (fix.drift / suspected - 1.0).abs() < AGREEING;
-    let Some(first) = fixes.first().filter(|_| 4 * fixes.iter().filter(|fix| agrees(fix)).count() > 3 * fixes.len())
+    let estimates = pair.follow(Estimate { time: 0.0, offset: 0.0, drift: suspected, slip: 0.0 })?;
+    let agrees = |estimate: &Estimate| (estimate.drift / suspected - 1.0).abs() < AGREEING;
+    let Some(first) = estimates
+        .first()
+        .filter(|_| 4 * estimates.iter().filter(|estimate| agrees(estimate)).count() > 3 * estimates.len())
     else {
         return Ok(None);
     };
     let start = first.offset_at(0.0);
-    let knots = fixes.iter().map(|fix| [fix.time, fix.time + fix.offset - start]);
+    let knots = estimates.iter().map(|estimate| [estimate.time, estimate.time + estimate.offset - start]);
     Ok(Some(Clock::through([[0.0, 0.0]].into_iter().chain(knots).collect())))
 }
 
 /// Whether nothing speaks against two files being one recorder's.
 pub fn seem_one_recorder(mut pair: Pair) -> Result<bool, Error> {
-    Ok(pair.are_twins() && pair.seed()?.is_none_or(|seed| pair.start_together(seed.offset)))
+    Ok(pair.have_one_length() && pair.seed()?.is_none_or(|seed| pair.start_together(seed.offset)))
 }
 
-fn clock(mut pair: Pair, seed: Fix) -> Result<Clock, Error> {
-    let tolerance = if pair.start_together(seed.offset) { TWINS } else { STRANGERS };
-    let mut fixes = if pair.pieces(seed.offset) > 1 { pair.follow(seed)? } else { Vec::new() };
-    if fixes.is_empty() {
-        fixes.push(seed);
+fn clock(mut pair: Pair, seed: Estimate) -> Result<Clock, Error> {
+    let tolerance = if pair.start_together(seed.offset) { LIKE_FILES } else { UNLIKE_FILES };
+    let mut estimates = if pair.pieces(seed.offset) > 1 { pair.follow(seed)? } else { Vec::new() };
+    if estimates.is_empty() {
+        estimates.push(seed);
     }
-    Ok(if !drifts(&fixes, &tolerance) {
+    Ok(if !drifts(&estimates, &tolerance) {
         let rate = pair.other.input.rate();
         Clock::shifted(if seed.offset.abs() < tolerance.offset { 0.0 } else { (seed.offset * rate).round() / rate })
-    } else if let [only] = fixes[..] {
+    } else if let [only] = estimates[..] {
         Clock::through([only.time, only.time + 1.0].map(|time| [time, time + only.offset_at(time)]).to_vec())
     } else {
-        Clock::through(fixes.iter().map(|fix| [fix.time, fix.time + fix.offset]).collect())
+        Clock::through(estimates.iter().map(|estimate| [estimate.time, estimate.time + estimate.offset]).collect())
     })
 }
 
@@ -156,11 +158,11 @@ fn clock(mut pair: Pair, seed: Fix) -> Result<Clock, Error> {
 trait Follow: Pieces {
     /// Whether the files, `offset` apart, look like one recorder's.
     fn start_together(&self, offset: f64) -> bool {
-        self.are_twins() && offset.abs() < TWINS.offset
+        self.have_one_length() && offset.abs() < LIKE_FILES.offset
     }
 
     fn min_coherence(&self) -> f32 {
-        if self.are_twins() { MIN_TWIN_COHERENCE } else { MIN_COHERENCE }
+        if self.have_one_length() { MIN_LIKE_FILE_COHERENCE } else { MIN_COHERENCE }
     }
 
     /// A drift that was measured in a piece, or 0 where one clock is likelier and explains it as well.
@@ -175,16 +177,16 @@ trait Follow: Pieces {
         (((overlap.end - overlap.start) / PIECE_SECONDS).round() as usize).max(1)
     }
 
-    /// A fix for each piece of the overlap that has sound in common.
-    fn follow(&mut self, seed: Fix) -> Result<Vec<Fix>, Self::Error> {
+    /// An estimate for each piece of the overlap that has sound in common.
+    fn follow(&mut self, seed: Estimate) -> Result<Vec<Estimate>, Self::Error> {
         let overlap = self.overlap(seed.offset);
         let count = self.pieces(seed.offset);
         let stride = (overlap.end - overlap.start) / count as f64;
-        let mut fixes = Vec::<Fix>::new();
+        let mut estimates = Vec::<Estimate>::new();
         let mut drifts = Vec::new();
-        let mut heard = Heard::default();
+        let mut history = History::default();
         for start in (0..count).map(|index| overlap.start + index as f64 * stride) {
-            let last = *fixes.last().unwrap_or(&seed);
+            let last = *estimates.last().unwrap_or(&seed);
             let Piece { phases, time, offset } =
                 self.piece(start, stride - PIECE_GAP_SECONDS, last.offset_at(start + stride / 2.0))?;
             let snippets = Snippets::new(&phases, last.drift);
@@ -196,10 +198,10 @@ trait Follow: Pieces {
             let drift = median(drifts.iter().rev().take(SMOOTHED_PIECES).copied());
             let expected = last.offset + (last.drift + drift) / 2.0 * (time - last.time);
             let reach = (DRIFT_ERROR * (time - last.time).abs()).min(FRAME_SECONDS / 2.0);
-            let delay = snippets.lock(&mut heard, expected - offset, reach, drift);
-            fixes.push(Fix { time, offset: offset + delay, drift, slip: slip(own_drift, stride) });
+            let delay = snippets.lock(&mut history, expected - offset, reach, drift);
+            estimates.push(Estimate { time, offset: offset + delay, drift, slip: slip(own_drift, stride) });
         }
-        Ok(fixes)
+        Ok(estimates)
     }
 }
 
@@ -209,7 +211,7 @@ impl<P: Pieces> Follow for P {}
 #[derive(Clone, Copy)]
 struct Confirmed {
     candidate: Candidate,
-    fix: Fix,
+    estimate: Estimate,
     /// Those of the sum of the cross-spectra.
     power: f32,
     coherence: f32,
@@ -223,11 +225,11 @@ impl Confirmed {
 }
 
 impl Pair<'_> {
-    /// The first fix: the candidate offset at which the files are most coherent.
-    fn seed(&mut self) -> Result<Option<Fix>, Error> {
+    /// The first estimate: the candidate offset at which the files are most coherent.
+    fn seed(&mut self) -> Result<Option<Estimate>, Error> {
         let (reference, other) = (self.reference.envelope, self.other.envelope);
         let mut best = self.test(reference.unshifted(other))?;
-        if !best.is_some_and(|best| self.start_together(best.fix.offset)) {
+        if !best.is_some_and(|best| self.start_together(best.estimate.offset)) {
             let mut least_height = f64::NEG_INFINITY;
             for candidate in reference.candidates(other) {
                 if candidate.height >= least_height && !best.is_some_and(|best| best.settles(candidate)) {
@@ -239,7 +241,7 @@ impl Pair<'_> {
                 }
             }
         }
-        Ok(best.map(|best| best.fix))
+        Ok(best.map(|best| best.estimate))
     }
 
     /// Measures the files near a candidate. `None` if they are not coherent there.
@@ -257,8 +259,9 @@ impl Pair<'_> {
         Ok((coherence >= self.min_coherence()).then(|| {
             let drift = Snippets::new(&phases, rough).best_drift(rough, TALKER_SLIP_SECONDS / seconds);
             let drift = self.credible(drift, &phases, offset);
-            let fix = Fix { time, offset: offset + best_delay(&phases.sum(drift)), drift, slip: slip(drift, seconds) };
-            Confirmed { candidate, fix, power: power(&sum), coherence }
+            let estimate =
+                Estimate { time, offset: offset + best_delay(&phases.sum(drift)), drift, slip: slip(drift, seconds) };
+            Confirmed { candidate, estimate, power: power(&sum), coherence }
         }))
     }
 }
@@ -269,14 +272,15 @@ fn slip(drift: f64, seconds: f64) -> f64 {
     drift * seconds * (seconds / TRUSTED_SECONDS).min(1.0)
 }
 
-/// Whether the fixes show two clocks rather than one.
-fn drifts(fixes: &[Fix], tolerance: &Tolerance) -> bool {
-    if fixes.len() < TREND_PIECES {
-        return median(fixes.iter().map(|fix| fix.slip)).abs() > tolerance.slip;
+/// Whether the estimates show two clocks rather than one.
+fn drifts(estimates: &[Estimate], tolerance: &Tolerance) -> bool {
+    if estimates.len() < TREND_PIECES {
+        return median(estimates.iter().map(|estimate| estimate.slip)).abs() > tolerance.slip;
     }
-    let slopes = fixes.windows(2).map(|pair| (pair[1].offset - pair[0].offset) / (pair[1].time - pair[0].time));
+    let slopes = estimates.windows(2).map(|pair| (pair[1].offset - pair[0].offset) / (pair[1].time - pair[0].time));
     let slopes: ndarray::Array1<f64> = slopes.collect();
     let standard_error = slopes.std(1.0) / (slopes.len() as f64).sqrt();
     let trend = (slopes.sum() / slopes.len() as f64).abs();
-    trend > TREND_ERRORS * standard_error && trend * (fixes[fixes.len() - 1].time - fixes[0].time) > TREND_SECONDS
+    trend > TREND_ERRORS * standard_error
+        && trend * (estimates[estimates.len() - 1].time - estimates[0].time) > TREND_SECONDS
 }

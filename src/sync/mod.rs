@@ -13,13 +13,14 @@ mod dropouts;
 mod envelope;
 mod error;
 mod input;
+mod level;
 mod link;
 mod pair;
 mod placement;
 mod resample;
 mod snippets;
 mod split;
-mod swing;
+
 mod take;
 mod timing;
 

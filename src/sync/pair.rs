@@ -16,14 +16,16 @@ pub struct Side<'a> {
 
 /// What one piece showed: what the reference holds at `time`, the other holds at `time + offset`.
 #[derive(Clone, Copy, Debug)]
-pub struct Fix {
+pub struct Estimate {
     pub time: f64,
     pub offset: f64,
+    /// The change of the offset in a second.
     pub drift: f64,
+    /// The seconds by which the piece's own drift moves the offset within it, weighted by the piece's length.
     pub slip: f64,
 }
 
-impl Fix {
+impl Estimate {
     pub fn offset_at(&self, time: f64) -> f64 {
         self.offset + self.drift * (time - self.time)
     }
@@ -36,8 +38,8 @@ pub struct Piece {
     pub offset: f64,
 }
 
-/// Whether two files have the same rate and length, as those of one recorder do.
-pub fn are_twins(a: &Input, b: &Input) -> bool {
+/// Whether two files have the same rate and length, as those of one recorder do. They are then called *like files*.
+pub fn have_one_length(a: &Input, b: &Input) -> bool {
     (a.take.rate(), a.take.length()) == (b.take.rate(), b.take.length())
 }
 
@@ -46,7 +48,7 @@ pub trait Pieces {
     type Error;
 
     /// Whether they have the same rate and length.
-    fn are_twins(&self) -> bool;
+    fn have_one_length(&self) -> bool;
 
     /// The reference's seconds during which both run.
     fn overlap(&self, offset: f64) -> Range<f64>;
@@ -73,8 +75,8 @@ impl<'a> Pair<'a> {
 impl Pieces for Pair<'_> {
     type Error = Error;
 
-    fn are_twins(&self) -> bool {
-        are_twins(self.reference.input, self.other.input)
+    fn have_one_length(&self) -> bool {
+        have_one_length(self.reference.input, self.other.input)
     }
 
     fn overlap(&self, offset: f64) -> Range<f64> {
@@ -85,7 +87,7 @@ impl Pieces for Pair<'_> {
         let read = |side: &mut Side, start: f64| {
             let rate = side.input.rate();
             let first = (start * rate).round();
-            let samples = side.input.read_one(side.envelope.liveliest, first as i64, (seconds * rate) as usize)?;
+            let samples = side.input.read_one(side.envelope.most_varying, first as i64, (seconds * rate) as usize)?;
             Ok::<_, Error>((samples, rate, first / rate))
         };
         let (a, b) = rayon::join(|| read(&mut self.reference, start), || read(&mut self.other, start + offset));

@@ -3,7 +3,7 @@
 //! Two talkers in nearly the same direction have similar cross-spectra, a little delayed, so one
 //! following the other passes for several ppm of drift in a sum over a whole piece. But two snippets
 //! of one talker are more alike than those of two. With cᵢⱼ the correlation between the cross-spectra
-//! of snippets i and j, Σ cᵢⱼ⁸ hears almost only the pairs that share a talker.
+//! of snippets i and j, Σ cᵢⱼ⁸ counts almost only the pairs that share a talker.
 
 use ndarray::{Array2, Axis, concatenate, s};
 use num_complex::Complex32;
@@ -36,7 +36,7 @@ pub struct Snippets {
 
 /// Snippets of earlier pieces with their delay taken out, as rows of real and imaginary parts.
 #[derive(Default)]
-pub struct Heard(Option<Array2<f32>>);
+pub struct History(Option<Array2<f32>>);
 
 impl Snippets {
     /// `drift` needs only to be near enough not to blur a snippet.
@@ -72,15 +72,15 @@ impl Snippets {
         apart.map(|(_, &correlation)| correlation).fold(0.0, f32::max)
     }
 
-    /// The delay at the middle, within `reach` of `guess`, at which the snippets agree most with those
-    /// `heard` before, which they then join. It is `guess` if every talker is new.
-    pub fn lock(&self, heard: &mut Heard, guess: f64, reach: f64, drift: f64) -> f64 {
-        let delay = heard.0.as_ref().and_then(|earlier| self.matched(earlier, guess, reach, drift)).unwrap_or(guess);
+    /// The delay at the middle, within `reach` of `guess`, at which the snippets agree most with those in
+    /// the `history`, which they then join. It is `guess` if every talker is new.
+    pub fn lock(&self, history: &mut History, guess: f64, reach: f64, drift: f64) -> f64 {
+        let delay = history.0.as_ref().and_then(|earlier| self.matched(earlier, guess, reach, drift)).unwrap_or(guess);
         let mut rows = self.rows(delay, drift).slice_move(s![..;REMEMBER_EVERY, ..]);
-        if let Some(earlier) = &heard.0 {
+        if let Some(earlier) = &history.0 {
             rows = concatenate![Axis(0), rows, earlier.slice(s![..earlier.nrows().min(REMEMBERED), ..])];
         }
-        heard.0 = Some(rows);
+        history.0 = Some(rows);
         delay
     }
 

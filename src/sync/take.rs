@@ -73,11 +73,11 @@ impl Take {
     }
 
     /// Makes up with silence for `length` samples that the recorder dropped before the sample `at`.
-    pub fn mend(&mut self, at: usize, length: usize) {
+    pub fn insert_silence(&mut self, at: usize, length: usize) {
         self.timeline.insert_silence(at, length);
     }
 
-    /// The silences that it was mended with.
+    /// The silences that were inserted.
     pub fn dropouts(&self) -> impl Iterator<Item = Range<usize>> {
         self.timeline.silences()
     }

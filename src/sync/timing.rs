@@ -11,7 +11,7 @@ use super::{
     envelope::Envelope,
     input::Input,
     link::{self, Link},
-    pair::{Pair, are_twins},
+    pair::{Pair, have_one_length},
     split,
 };
 
@@ -34,7 +34,7 @@ impl Timing {
     }
 }
 
-/// Each take's timing, and `None` for a silent one that has no twin.
+/// Each take's timing, and `None` for a silent one that has the rate and length of no other.
 pub fn timings(inputs: &mut [Input]) -> Result<Vec<Option<Timing>>, Error> {
     if inputs.len() == 1 {
         return Ok(vec![Some(Timing::in_step())]);
@@ -46,18 +46,18 @@ pub fn timings(inputs: &mut [Input]) -> Result<Vec<Option<Timing>>, Error> {
     if sounding.is_empty() {
         return Ok(vec![Some(Timing::in_step()); inputs.len()]);
     }
-    // Mending a take moves all that was placed through it, so it starts over; but not for ever.
-    let mut mendings_left = 2 * inputs.len();
+    // Filling a take's dropouts moves all that was placed through it, so the placing starts again, a bounded number of times.
+    let mut retries_left = 2 * inputs.len();
     let placed = loop {
-        match place(inputs, &envelopes, sounding.clone(), mendings_left > 0)? {
+        match place(inputs, &envelopes, sounding.clone(), retries_left > 0)? {
             Placing::Done(placed) => break placed,
-            Placing::Dropouts(pair, dropouts) => mend(inputs, &mut envelopes, pair, &dropouts)?,
+            Placing::Dropouts(pair, dropouts) => fill_dropouts(inputs, &mut envelopes, pair, &dropouts)?,
         }
-        mendings_left -= 1;
+        retries_left -= 1;
     };
     let mut timings = vec![None; inputs.len()];
     for file in silent {
-        timings[file] = clock_of_twin(inputs, &placed, file).map(|clock| Timing { clock, is_assumed: false });
+        timings[file] = clock_of_like_file(inputs, &placed, file).map(|clock| Timing { clock, is_assumed: false });
     }
     for (file, timing) in placed {
         timings[file] = Some(timing);
@@ -91,8 +91,8 @@ fn place(
         let file = waiting[turn];
         let mut partners: Vec<usize> = (tried[file]..placed.len()).collect();
         // Files of one recorder are linked to each other, the nearest first, so that they stay in step on any clock.
-        let is_twin = |partner: usize| are_twins(&inputs[placed[partner].0], &inputs[file]);
-        partners.sort_by_key(|&partner| Reverse(is_twin(partner).then_some(partner)));
+        let is_like = |partner: usize| have_one_length(&inputs[placed[partner].0], &inputs[file]);
+        partners.sort_by_key(|&partner| Reverse(is_like(partner).then_some(partner)));
         tried[file] = placed.len();
         for partner in partners {
             let (known, timing) = &placed[partner];
@@ -110,7 +110,12 @@ fn place(
 }
 
 /// Makes up for the dropouts of a `pair`, in every file of the recorder that had them.
-fn mend(inputs: &mut [Input], envelopes: &mut [Envelope], pair: [usize; 2], dropouts: &[Dropout]) -> Result<(), Error> {
+fn fill_dropouts(
+    inputs: &mut [Input],
+    envelopes: &mut [Envelope],
+    pair: [usize; 2],
+    dropouts: &[Dropout],
+) -> Result<(), Error> {
     for (file, in_reference) in pair.into_iter().zip([true, false]) {
         let own: Vec<_> = dropouts.iter().filter(|dropout| dropout.in_reference == in_reference).collect();
         if own.is_empty() {
@@ -124,15 +129,15 @@ fn mend(inputs: &mut [Input], envelopes: &mut [Envelope], pair: [usize; 2], drop
         }
         for file in recorder {
             // The last first, so that the others stay where they were found.
-            own.iter().rev().for_each(|dropout| inputs[file].take.mend(dropout.at, dropout.length));
+            own.iter().rev().for_each(|dropout| inputs[file].take.insert_silence(dropout.at, dropout.length));
             envelopes[file] = Envelope::measure(&mut inputs[file])?;
         }
     }
     Ok(())
 }
 
-/// Of the `strays`, which share no sound with a placed take, the first that has a twin there, and that twin's
-/// clock. A line input and a gated or isolated microphone are such takes.
+/// Of the `strays`, which share no sound with a placed take, the first that has the rate and length of one, and that
+/// one's clock. A line input and a gated or isolated microphone are such takes.
 fn assume_in_step(inputs: &[Input], placed: &[(usize, Timing)], strays: &[usize]) -> Result<(usize, Clock), Error> {
     let path = |file: usize| inputs[file].take.path().to_owned();
     for &stray in strays {
@@ -141,13 +146,13 @@ fn assume_in_step(inputs: &[Input], placed: &[(usize, Timing)], strays: &[usize]
             return Err(Error::NamedAsParts { path: path(stray), other: path(other) });
         }
     }
-    let with_twin = |(turn, &stray)| Some((turn, clock_of_twin(inputs, placed, stray)?));
-    let found = strays.iter().enumerate().find_map(with_twin);
+    let with_like_file = |(turn, &stray)| Some((turn, clock_of_like_file(inputs, placed, stray)?));
+    let found = strays.iter().enumerate().find_map(with_like_file);
     found.ok_or_else(|| Error::Unrelated { path: path(strays[0]), first: path(placed[0].0) })
 }
 
-fn clock_of_twin(inputs: &[Input], placed: &[(usize, Timing)], file: usize) -> Option<Clock> {
+fn clock_of_like_file(inputs: &[Input], placed: &[(usize, Timing)], file: usize) -> Option<Clock> {
     let own = &inputs[file];
-    let is_twin = |other: &Input| are_twins(other, own) && !split::are_stamped_apart(&other.take, &own.take);
-    placed.iter().rfind(|(other, _)| is_twin(&inputs[*other])).map(|(_, timing)| timing.clock.clone())
+    let is_like = |other: &Input| have_one_length(other, own) && !split::are_stamped_apart(&other.take, &own.take);
+    placed.iter().rfind(|(other, _)| is_like(&inputs[*other])).map(|(_, timing)| timing.clock.clone())
 }

@@ -88,7 +88,7 @@ pub(super) fn channels(path: &Path, kind: Kind) -> Result<usize, Cause> {
 }
 
 pub(super) fn is_he_aac(path: &Path, kind: Kind) -> bool {
-    Stream::open(path, kind).is_ok_and(Stream::is_he_aac)
+    Stream::open(path, kind).is_ok_and(|mut stream| stream.is_he_aac())
 }
 
 /// What is to be heard of the `length` samples of a bare stream, by its encoder's tag.

@@ -128,8 +128,8 @@ impl Stream {
         matches!(self.packets, Packets::Bare(_))
     }
 
-    /// Whether it is HE-AAC under a header that says AAC-LC: most of its first frames hold SBR.
-    pub fn is_he_aac(mut self) -> bool {
+    /// Whether it is HE-AAC under a header that says AAC-LC: most of its first frames hold SBR. It uses those up.
+    pub fn is_he_aac(&mut self) -> bool {
         const MAX_CORE_RATE: u32 = 24_000;
         const EXAMINED_FRAMES: usize = 32;
         /// A frame has at most 6144 bits a channel. This bounds the search in a damaged one.

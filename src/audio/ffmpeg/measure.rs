@@ -12,8 +12,8 @@ use crate::audio::{
     spool::{SAMPLE_BYTES, Spool},
 };
 
-/// What is kept of ffmpeg's complaints.
-const COMPLAINT_BYTES: u64 = 1 << 16;
+/// What is kept of ffmpeg's standard error.
+const STDERR_BYTES: u64 = 1 << 16;
 /// Errors that cost no sound: one of looking for the length of chained Ogg streams, and one of writing odd time stamps.
 const HARMLESS: [&str; 2] = ["failed to create or replace stream", "Application provided invalid"];
 
@@ -43,12 +43,12 @@ fn run(decoding: &Decoding, other_codecs: &[&str], spools: bool) -> Result<Measu
         let _ = io::copy(&mut BufReader::with_capacity(1 << 16, samples), &mut spool);
         spool
     });
-    let mut complaints = running.child.stderr.take().expect("asked for");
+    let mut stderr = running.child.stderr.take().expect("asked for");
     // A pipe that nobody empties would stop ffmpeg.
     let listener = thread::spawn(move || {
         let mut said = Vec::new();
-        let _ = complaints.by_ref().take(COMPLAINT_BYTES).read_to_end(&mut said);
-        let _ = io::copy(&mut complaints, &mut io::sink());
+        let _ = stderr.by_ref().take(STDERR_BYTES).read_to_end(&mut said);
+        let _ = io::copy(&mut stderr, &mut io::sink());
         said
     });
     let mut measured = Measured::default();

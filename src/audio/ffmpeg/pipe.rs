@@ -37,7 +37,7 @@ pub struct Running {
 
 impl Decoding {
     /// Starts an ffmpeg that writes 32-bit floats in one of its output formats, and a `copy` of the bare samples.
-    pub fn spawn(&self, format: &str, complaints: Stdio, copy: Option<PipeWriter>) -> Result<Running, Cause> {
+    pub fn spawn(&self, format: &str, stderr: Stdio, copy: Option<PipeWriter>) -> Result<Running, Cause> {
         let mut command = program::reading("ffmpeg", &self.path)?;
         command.arg("-nostdin");
         let mut add_output = |format: &str, place: &str| {
@@ -52,7 +52,7 @@ impl Decoding {
             add_output("f32le", "pipe:0");
             command.stdin(copy);
         }
-        let mut child = command.stderr(complaints).spawn().map_err(program::not_started)?;
+        let mut child = command.stderr(stderr).spawn().map_err(program::not_started)?;
         Ok(Running { output: child.stdout.take().expect("asked for"), child })
     }
 }

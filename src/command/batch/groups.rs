@@ -17,7 +17,7 @@ use crate::{
 /// `found` with a recording for each take of each group, whose results belong in `out`.
 pub fn split_groups(found: Vec<Found>, picked: &Microphones, out: &Path) -> Vec<Found> {
     let split = |found: Found| {
-        let may_split = found.title.is_some() && picked.leaves_files_open() && !has_result(&found, out);
+        let may_split = found.title.is_some() && picked.allows_sorting_into_takes() && !has_result(&found, out);
         may_split.then(|| takes_of(&found)).flatten().unwrap_or_else(|| vec![found])
     };
     let mut recordings: Vec<_> = found.into_par_iter().flat_map(split).collect();

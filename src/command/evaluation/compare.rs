@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    audio::Reader,
+    audio::{Reader, finite_or_zero},
     metrics::{self, Scorer, Scores},
     recording::Recording,
 };
@@ -157,7 +157,7 @@ fn score_at(
             let mut unprocessed = ndarray::Array1::zeros(size);
             if let Some((heard, row)) = heard.as_ref().zip(*row) {
                 // Separation takes a stray NaN in a recording for silence, and so must its baseline.
-                let finite = heard.row(row).mapv(|sample| if sample.is_finite() { sample } else { 0.0 });
+                let finite = heard.row(row).mapv(finite_or_zero);
                 unprocessed.slice_mut(s![..finite.len()]).assign(&finite);
             }
             let mut estimates = tracks.at(|_| *microphone, &track_blocks, size)?;

@@ -8,15 +8,14 @@ use std::{
 };
 
 use crate::{
-    audio::{self, Format},
+    audio::{self, Format, finite_or_zero},
     room::render,
 };
 use anyhow::{Context, Result};
 use ebur128::{EbuR128, Mode};
 use ndarray::{Array1, Array2, Axis, s};
-use sha2::{Digest, Sha256};
 
-use crate::command::evaluation::Sound;
+use crate::command::{evaluation::Sound, results::Digest};
 
 pub const FOLDER: &str = "audio";
 /// EBU R 128's programme loudness, in LUFS.
@@ -65,7 +64,7 @@ impl Excerpt {
         let read = reader.read(self.samples.len())?;
         let mut signal = Array1::zeros(self.samples.len());
         signal.slice_mut(s![..read.ncols()]).assign(&read.row(channel));
-        signal.mapv_inplace(|sample: f32| if sample.is_finite() { sample } else { 0.0 });
+        signal.mapv_inplace(finite_or_zero);
         Ok(&signal - signal.mean().unwrap_or(0.0))
     }
 }
@@ -100,9 +99,7 @@ pub fn write_all(mut signals: Vec<Array1<f32>>, rate: u32, test: &Path) -> Resul
     let staged = staging.path().join("stimulus.wav");
     let write = |signal: Array1<f32>| {
         audio::write(&staged, (signal * (PEAK / peak)).insert_axis(Axis(0)).view(), rate, Format::I24)?;
-        let digest: String =
-            Sha256::digest(fs::read(&staged)?)[..16].iter().map(|byte| format!("{byte:02x}")).collect();
-        let name = format!("{digest}.wav");
+        let name = format!("{}.wav", &Digest::of(&staged)?.sha256[..32]);
         fs::rename(&staged, folder.join(&name))?;
         Ok(name)
     };

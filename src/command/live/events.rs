@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::check_replaceable;
 use crate::{
     Event, EventKind,
-    command::{terminal::say, text::duration},
+    command::{results::Manifest, terminal::say, text::duration},
 };
 
 const FORMAT_VERSION: u32 = 1;
@@ -67,9 +67,8 @@ impl Events {
         {
             file.set_len(0).with_context(|| self.name.clone())?;
         }
-        let program = concat!("unmix ", env!("CARGO_PKG_VERSION"));
         let details = json!({
-            "program": program, "rate": rate, "channels": channels, "format": format, "slots": slots,
+            "program": Manifest::PROGRAM, "rate": rate, "channels": channels, "format": format, "slots": slots,
             "delay_seconds": delay_seconds,
         });
         self.write("begins", 0.0, details)

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, path::Path};
 
 use crate::{
     Level,
-    audio::{Format, Reader},
+    audio::{Format, Reader, finite_or_zero},
     recording::Recording,
 };
 use anyhow::Result;
@@ -109,7 +109,7 @@ fn mixture_row(folder: &Path, manifest: &Manifest, recording: &mut dyn Recording
     let mut for_each_block = |take: &mut dyn FnMut(Array1<f32>) -> Result<()>| {
         recording.rewind()?;
         (0..manifest.length.div_ceil(BLOCK)).try_for_each(|_| {
-            take(recording.read(BLOCK)?.select(Axis(0), &channels).mapv_into(finite).sum_axis(Axis(0)))
+            take(recording.read(BLOCK)?.select(Axis(0), &channels).mapv_into(finite_or_zero).sum_axis(Axis(0)))
         })
     };
     let mut peak = 1.0_f32;
@@ -184,7 +184,7 @@ impl<'a> TrackRow<'a> {
     fn push_versions(&mut self, recorded: &Array2<f32>) -> Result<()> {
         let after = self.push(recorded.ncols())?;
         let Some([before, removed]) = &mut self.before_and_removed else { return Ok(()) };
-        let heard = recorded.row(self.manifest.channel_of(self.track.microphone)).mapv(finite);
+        let heard = recorded.row(self.manifest.channel_of(self.track.microphone)).mapv(finite_or_zero);
         before.push(&heard)?;
         removed.push(&(heard - after))
     }
@@ -211,8 +211,4 @@ impl<'a> TrackRow<'a> {
 fn audio(manifest: &Manifest, shape: &Reader, file: &str) -> Audio {
     let is_playable = shape.channels() == 1 && shape.length() == manifest.length;
     if is_playable { Audio::File(file.into()) } else { Audio::Copy(shape.format(), 1.0) }
-}
-
-fn finite(sample: f32) -> f32 {
-    if sample.is_finite() { sample } else { 0.0 }
 }

@@ -1,4 +1,4 @@
-//! A result whose recording has given way to another at the same path, as when a card is used again. It is kept
+//! A result whose recording was replaced by another at the same path, as when a card is used again. It is kept
 //! beside the new one, since its recording may be gone for good.
 
 use std::{

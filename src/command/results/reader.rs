@@ -6,7 +6,7 @@ use anyhow::Result;
 use ndarray::{Array1, s};
 
 use super::{Manifest, Track};
-use crate::audio::Reader;
+use crate::audio::{Reader, finite_or_zero};
 
 pub struct TrackReader {
     /// Its files, which follow each other, and its channel there.
@@ -47,6 +47,6 @@ impl TrackReader {
             samples.slice_mut(s![filled..filled + read.ncols()]).assign(&read.row(self.channel));
             filled += read.ncols();
         }
-        Ok(samples.mapv_into(|sample| if sample.is_finite() { sample } else { 0.0 }))
+        Ok(samples.mapv_into(finite_or_zero))
     }
 }

@@ -175,7 +175,7 @@ fn write_index(args: &Args, out: &Path, all: &[Found]) -> Result<()> {
 /// Runs the batch under a progress bar, and prints each recording's line as it is finished.
 fn separate_all(batch: &Batch, quiet: bool, recordings: &[Found], pool: &ThreadPool) -> Vec<Outcome> {
     let progress = Progress::new(quiet);
-    let work = Mutex::new(Work::new(recordings));
+    let work = Mutex::new(BytesDone::new(recordings));
     let work = || work.lock().unwrap_or_else(PoisonError::into_inner);
     if !quiet {
         progress.say(summary::HEADINGS);
@@ -194,14 +194,14 @@ fn separate_all(batch: &Batch, quiet: bool, recordings: &[Found], pool: &ThreadP
 }
 
 /// The share of a batch that is done, by the size of its files.
-struct Work {
+struct BytesDone {
     /// Each recording's bytes, and how many of them are done.
     recordings: Vec<(f64, f64)>,
     total: f64,
     done: f64,
 }
 
-impl Work {
+impl BytesDone {
     fn new(recordings: &[Found]) -> Self {
         let bytes =
             |found: &Found| found.files.iter().flat_map(fs::metadata).map(|file| file.len() as f64).sum::<f64>();

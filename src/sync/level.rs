@@ -1,17 +1,17 @@
-//! What counts as hiss: a level that never changes.
+//! The standard deviation of a channel's short-term level, which tells hiss and hum from sound.
 
-/// Hiss and hum swing by less than this, in dB; speech and music by several times as much.
+/// That of hiss and hum is under this, in dB. That of speech and music is several times as much.
 const STEADY_DB: f64 = 1.5;
 
-/// The running standard deviation of a channel's short-term level.
+/// The number of levels so far, and their Σx and Σx² in dB.
 #[derive(Clone, Default)]
-pub struct Swing {
+pub struct LevelDeviation {
     count: f64,
     sum: f64,
     squares: f64,
 }
 
-impl Swing {
+impl LevelDeviation {
     /// The stretch over which each level is taken.
     pub const SECONDS: f32 = 0.1;
 
