@@ -123,8 +123,9 @@ fn a_result_of_format_version_1_opens_resumes_and_is_replaced_with_care() {
     for name in ["source-1.wav", "residual.wav", "unmix.json"] {
         shell.put(&format!("out/chirps.flac/{name}"), fs::read(fixture("../stored/version-1").join(name)).unwrap());
     }
+    let as_stored = shell.text("out/chirps.flac/unmix.json");
     // Another version of the program would be a reason of its own to separate again.
-    let stored = shell.text("out/chirps.flac/unmix.json").replace("0.1.0", env!("CARGO_PKG_VERSION"));
+    let stored = as_stored.replace("0.1.0", env!("CARGO_PKG_VERSION"));
     shell.put("out/chirps.flac/unmix.json", &stored);
     shell.run(batch, 1).says("the result of another recording");
 
@@ -141,6 +142,14 @@ fn a_result_of_format_version_1_opens_resumes_and_is_replaced_with_care() {
     set_time(shell.path("out/chirps.flac/source-1.wav"), RECORDED + 9);
     shell.run(batch, 0).says("1 done");
     assert_eq!(shell.manifest("out/chirps.flac")["format_version"], 2);
+
+    // As it was stored, it is made again once, and then stands.
+    shell.put("out/chirps.flac/unmix.json", as_stored);
+    for name in ["turns.rttm", "turns.txt"] {
+        fs::remove_file(shell.path("out/chirps.flac").join(name)).unwrap();
+    }
+    shell.run(batch, 0).says("1 done");
+    shell.run(batch, 0).says("0 done, 1 unchanged");
 }
 
 #[test]
