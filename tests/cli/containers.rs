@@ -322,6 +322,8 @@ fn he_aac_whose_header_states_only_its_core_is_read_at_its_full_rate_or_refused_
         shell.put("radio.aac", frame.repeat(50));
         let reader = Reader::open(shell.path("radio.aac")).unwrap();
         assert_eq!((reader.rate(), reader.length()), (rate, 50 * 1024 * rate as usize / 22_050));
+        let in_mp4 = make(&shell, &format!("-i radio.aac -c copy {extension}.m4a"));
+        assert_eq!((in_mp4.rate(), in_mp4.recovery()), (rate, None));
         let alone = Ran::of(shell.command("inspect radio.aac").env("PATH", shell.path("")));
         let is_refused = alone.messages.contains("radio.aac: HE-AAC is read with ffmpeg");
         assert_eq!((alone.status, is_refused), if extension == 13 { (1, true) } else { (0, false) });

@@ -134,7 +134,9 @@ impl Stream {
         const EXAMINED_FRAMES: usize = 32;
         /// A frame has at most 6144 bits a channel. This bounds the search in a damaged one.
         const MAX_FRAME_BYTES: usize = 2 * 768;
-        if self.codec.codec_params().codec != codecs::CODEC_ID_AAC || self.rate > MAX_CORE_RATE {
+        // The decoder's rate is the core's, where an MP4's description may state the true one.
+        let core = self.codec.codec_params();
+        if core.codec != codecs::CODEC_ID_AAC || core.sample_rate.is_none_or(|rate| rate > MAX_CORE_RATE) {
             return false;
         }
         let packets: Vec<_> = std::iter::from_fn(|| self.next_packet().ok()?).take(EXAMINED_FRAMES).collect();
