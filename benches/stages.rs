@@ -34,7 +34,7 @@ fn stages<S: Simd>(simd: S, criterion: &mut Criterion, mix: &Array2<f32>, rate: 
         Situation { room: true, motion: 0.0, top_hertz: None, longest_ms: f32::INFINITY },
         None,
     );
-    let dry = wpe::dereverberate(framing, mix, f32::INFINITY);
+    let dry = mix - wpe::late(framing, mix);
     let short = framing.tracking().analyse(&dry);
     let blind = Prior {
         slots: Vec::new(),
@@ -48,8 +48,7 @@ fn stages<S: Simd>(simd: S, criterion: &mut Criterion, mix: &Array2<f32>, rate: 
     };
     let guide = roughly().resampled(&stft);
     let x = stft.analyse(&dry);
-    let search =
-        Search { sources: SOURCES, score: Score::Circular, guide: Some(&guide), steers: true, may_be_exact: false };
+    let search = Search { sources: SOURCES, score: Score::Circular, guide: Some(&guide), steers: true, effort: 1.0 };
     let demixers = aligned_ica(simd, &stft, &x, search);
     let estimates = refine::refine(simd, &stft, x.clone(), &demixers, &guide);
     let microphone = mix.select(ndarray::Axis(0), &[0]);
@@ -57,7 +56,7 @@ fn stages<S: Simd>(simd: S, criterion: &mut Criterion, mix: &Array2<f32>, rate: 
 
     let mut group = criterion.benchmark_group("stage");
     group.bench_function("ambience", |b| b.iter(|| ambience::reverberant(framing, mix)));
-    group.bench_function("dereverberate", |b| b.iter(|| wpe::dereverberate(framing, mix, f32::INFINITY)));
+    group.bench_function("dereverberate", |b| b.iter(|| wpe::late(framing, mix)));
     group.bench_function("count", |b| b.iter(|| unmix::diarization::novelty::novelty_curve(framing, &dry)));
     group.bench_function("stft", |b| b.iter(|| stft.analyse(&dry)));
     group.bench_function("inverse stft", |b| b.iter(|| stft.synthesise(&x)));

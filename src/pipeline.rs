@@ -21,9 +21,13 @@ use crate::separation::reverberate::{Target, early_sound, reverberate};
 use crate::separation::treble::Treble;
 use crate::separation::wpe::dereverberate;
 use crate::separation::{pre_echo, refine};
-use crate::stft::Stft;
-use crate::{Method, Options};
+use crate::stft::{Signals, Stft};
+use crate::{Method, Options, Score};
 
+/// Higher up, a room dies away within the long window, and taking it out first gains nothing.
+const DRY_HERTZ: f32 = 4000.0;
+/// The confidence in the guide at which its steering leaves the default ICA nothing to gain before the refinement.
+const SETTLED: f32 = 0.7;
 /// The rounds of the rough separation, and the frequency above which bins follow the highest ones below it.
 const ROUNDS: usize = 2;
 const ROUGH_HERTZ: f32 = 8000.0;
@@ -54,48 +58,50 @@ pub fn is_full(options: &Options, room: bool) -> bool {
 /// Separates `mix`, (channels, samples), whose channels are independent and of about unit power.
 pub fn separate<S: Simd>(
     framing: Framing<S>,
-    mut mix: Array2<f32>,
+    mix: &dyn Signals,
     options: &Options,
     situation: Situation,
     prior: &Prior,
     memory: &mut Memory<S>,
 ) -> Sources<S> {
     let simd = framing.simd;
-    let channels = mix.nrows();
+    let channels = mix.channels();
     let full = is_full(options, situation.room);
     let top_hertz = situation.hertz();
     let narrow = framing.narrowed(top_hertz);
-    // The room is taken out only to tell talkers apart, and one who is alone would get all of it back.
-    mix = if full && (options.dereverb || prior.expected() > 1) {
-        dereverberate(framing, &mix, top_hertz)
-    } else {
-        framing.below(mix, top_hertz)
-    };
-
+    let short = narrow.tracking();
     let (effort, hertz) = match options.method {
         Method::Full => (Effort { talkers: usize::MAX, rounds: ROUNDS }, ROUGH_HERTZ),
         Method::Ica => (Effort { talkers: channels, rounds: 0 }, ORDERING_HERTZ),
     };
-    let short = narrow.tracking();
-    let x = short.analyse_lowest(&mix, short.tiles_below(hertz));
+    // The room is taken out only to tell talkers apart, and one who is alone would get all of it back.
+    let dries = full && (options.dereverb || prior.expected() > 1);
+    let is_altered = dries || top_hertz.is_finite();
+    let tiles = short.tiles_below(if is_altered { top_hertz } else { hertz });
+    let mut x = short.widened(framing.rate, framing.length).analyse_lowest(mix, tiles);
+    if dries {
+        dereverberate(simd, &short, &mut x, if options.dereverb { top_hertz } else { DRY_HERTZ });
+    }
+    let altered = is_altered.then(|| short.synthesise(&x));
+    x.truncate(short.tiles_below(hertz));
     let (talkers, guide, evidence) = rough(simd, short, &x, prior, memory, effort);
     drop(x);
 
     let sources = talkers.len();
+
     let stft = narrow.long(channels, sources, situation, options.window_ms);
-    let x = stft.analyse_lowest(&mix, stft.tiles_below(top_hertz));
-    drop(mix);
+    let x = stft.analyse_lowest(altered.as_ref().map_or(mix, |altered| altered), stft.tiles_below(top_hertz));
+    drop(altered);
     let guide = guide.resampled(&stft);
     let mut estimates = if sources > channels {
         refine::refine_guide(simd, &stft, x, &guide)
     } else {
         let steers = full || guide.confidence() > TAKING_TURNS;
-        let demixers = aligned_ica(
-            simd,
-            &stft,
-            &x,
-            Search { sources, score: options.score, guide: Some(&guide), steers, may_be_exact: !situation.room },
-        );
+        let settled = if full && options.score == Score::default() { guide.confidence() / SETTLED } else { 0.0 };
+        // A room limits what further sweeps gain, and without one twice as many pay.
+        let effort = if situation.room || steers { 1.0 - settled.min(1.0).powi(2) } else { 2.0 };
+        let search = Search { sources, score: options.score, guide: Some(&guide), steers, effort };
+        let demixers = aligned_ica(simd, &stft, &x, search);
         if full {
             refine::refine(simd, &stft, x, &demixers, &guide)
         } else {

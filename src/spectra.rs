@@ -122,7 +122,7 @@ fn separate<S: Simd>(simd: S, x: ArrayView3<Complex32>, gains: &[f64], grid: Gri
     let Wanted { sources, score, reference } = wanted;
     let tiles = levelled_tiles(simd, x, gains);
     let demixers =
-        aligned_ica_on(simd, grid, &tiles, Search { sources, score, guide: None, steers: false, may_be_exact: true });
+        aligned_ica_on(simd, grid, &tiles, Search { sources, score, guide: None, steers: false, effort: 2.0 });
     let all: Vec<usize> = (0..sources).collect();
     let estimates = project_back(simd, tiles, &demixers, sources);
     let level = gains[reference].recip();

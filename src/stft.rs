@@ -10,7 +10,7 @@ use std::f64::consts::PI;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
-use ndarray::Array2;
+use ndarray::{Array2, s};
 use num_complex::Complex32;
 use rayon::prelude::*;
 use rustfft::{Fft, FftDirection, FftPlanner};
@@ -18,10 +18,35 @@ use rustfft::{Fft, FftDirection, FftPlanner};
 use crate::lanes::MAX_WIDTH;
 use crate::lanes::prelude::*;
 
-/// Frames transformed before they are dealt out to the tiles, so that each tile is written in runs.
-const BATCH: usize = 8;
+/// The bins that are transformed before they are dealt out to the tiles, so that each tile is written in long runs; and the
+/// fewest frames that they make up.
+const BATCH_BINS: usize = 24_576;
+const BATCH_FRAMES: usize = 8;
+/// Bins between two frames of a batch. Without them, all the frames would compete for the same lines of the cache.
+const PADDING: usize = 8;
 /// Frames in one parallel job.
 const JOB: usize = 48;
+
+/// (channels, samples) that need not lie in memory as such.
+pub trait Signals: Sync {
+    fn channels(&self) -> usize;
+    /// Some of a channel's samples, made in `scratch` if they have to be made.
+    fn samples<'a>(&'a self, channel: usize, samples: Range<usize>, scratch: &'a mut Vec<f32>) -> &'a [f32];
+}
+
+impl Signals for Array2<f32> {
+    fn channels(&self) -> usize {
+        self.nrows()
+    }
+
+    fn samples<'a>(&'a self, channel: usize, samples: Range<usize>, scratch: &'a mut Vec<f32>) -> &'a [f32] {
+        let part = self.slice(s![channel, samples]);
+        part.to_slice().unwrap_or_else(|| {
+            *scratch = part.to_vec();
+            scratch
+        })
+    }
+}
 
 /// A Hann-windowed transform of signals of one length. White noise of variance v has power v in every bin.
 #[derive(Clone)]
@@ -92,6 +117,20 @@ impl<S: Simd> Stft<S> {
         }
     }
 
+    /// The transform with the same frames and fewer bins, at the lowest fraction of the rate that holds the band below `hertz`.
+    pub fn narrowed(&self, hertz: f32) -> Self {
+        let divides = |&factor: &usize| {
+            [self.rate as usize, self.hop, self.size / (2 * MAX_WIDTH)].iter().all(|whole| whole.is_multiple_of(factor))
+        };
+        match (2..=(self.rate as f32 / (2.0 * hertz)) as usize).rfind(divides) {
+            None => self.clone(),
+            Some(factor) => {
+                let (length, rate) = (self.length.div_ceil(factor), self.rate / factor as u32);
+                Self::new(self.simd, self.size / factor, self.hop / factor, length, rate)
+            }
+        }
+    }
+
     /// The number of frames. Frame t ends at sample (t + 1) · hop, so every sample is in as many frames.
     pub fn frames(&self) -> usize {
         (self.length + self.size - 1) / self.hop
@@ -126,6 +165,11 @@ impl<S: Simd> Stft<S> {
 
     pub fn rate(&self) -> u32 {
         self.rate
+    }
+
+    /// Of the signals, in samples.
+    pub fn length(&self) -> usize {
+        self.length
     }
 
     pub fn hop(&self) -> usize {
@@ -164,16 +208,13 @@ impl<S: Simd> Stft<S> {
     }
 
     /// (channels, samples) to tiles of (channels, frames).
-    pub fn analyse(&self, signals: &Array2<f32>) -> Vec<Tile<S>> {
+    pub fn analyse(&self, signals: &dyn Signals) -> Vec<Tile<S>> {
         self.analyse_lowest(signals, self.tiles())
     }
 
     /// The lowest `tiles` tiles of [`Self::analyse`].
-    pub fn analyse_lowest(&self, signals: &Array2<f32>, tiles: usize) -> Vec<Tile<S>> {
-        let channels = signals.nrows();
-        let frames = self.frames();
-        let signals = signals.as_standard_layout();
-        let samples = signals.as_slice().unwrap_or_default();
+    pub fn analyse_lowest(&self, signals: &dyn Signals, tiles: usize) -> Vec<Tile<S>> {
+        let (channels, frames) = (signals.channels(), self.frames());
         let mut spectra: Vec<_> =
             (0..tiles).into_par_iter().map(|_| Tile::zeros(self.simd, channels, frames)).collect();
         let per_channel = frames.div_ceil(JOB);
@@ -186,8 +227,8 @@ impl<S: Simd> Stft<S> {
         jobs.into_par_iter().enumerate().for_each_init(
             || self.scratch(),
             |scratch, (job, mut runs)| {
-                let signal = &samples[job / per_channel * self.length..][..self.length];
-                analyse_run(self.simd, self, signal, job % per_channel * JOB, &mut runs, scratch);
+                let (channel, first) = (job / per_channel, job % per_channel * JOB);
+                analyse_run(self.simd, self, signals, channel, first, &mut runs, scratch);
             },
         );
         spectra
@@ -209,11 +250,17 @@ impl<S: Simd> Stft<S> {
         signals
     }
 
+    /// The frames of a batch.
+    fn batch(&self) -> usize {
+        (BATCH_BINS / (self.size / 2)).clamp(BATCH_FRAMES, JOB)
+    }
+
     fn scratch(&self) -> Scratch {
         let fft = self.forward.get_inplace_scratch_len().max(self.inverse.get_inplace_scratch_len());
         Scratch {
+            signal: Vec::new(),
             frame: vec![0.0; self.size],
-            batch: vec![Complex32::ZERO; BATCH * self.size / 2],
+            batch: vec![Complex32::ZERO; self.batch() * (self.size / 2 + PADDING)],
             fft: vec![Complex32::ZERO; fft],
         }
     }
@@ -228,28 +275,36 @@ impl<S: Simd> Stft<S> {
 }
 
 struct Scratch {
+    signal: Vec<f32>,
     frame: Vec<f32>,
     batch: Vec<Complex32>,
     fft: Vec<Complex32>,
 }
 
-/// Fills `runs`, one for each tile, with the frames from `first` on.
+/// Fills `runs`, one for each tile, with a channel's frames from `first` on.
 #[simd]
 fn analyse_run<S: Simd>(
     simd: S,
     stft: &Stft<S>,
-    signal: &[f32],
+    signals: &dyn Signals,
+    channel: usize,
     first: usize,
     runs: &mut [&mut [Complex<S>]],
     scratch: &mut Scratch,
 ) {
-    let half = stft.size / 2;
+    let (half, pitch) = (stft.size / 2, stft.size / 2 + PADDING);
     let pairs = width::<S>() / 2;
     let frames = runs[0].len();
-    for done in (0..frames).step_by(BATCH) {
-        let batch = &mut scratch.batch[..BATCH.min(frames - done) * half];
-        for (index, z) in batch.chunks_exact_mut(half).enumerate() {
-            let (inside, samples) = stft.overlap(first + done + index, 0..signal.len());
+    // Frames that overlap share one stretch of samples.
+    let step = if stft.hop < stft.size { stft.batch() } else { 1 };
+    for done in (0..frames).step_by(step) {
+        let batch = &mut scratch.batch[..step.min(frames - done) * pitch];
+        let start = ((first + done + 1) * stft.hop).saturating_sub(stft.size);
+        let held = start..((first + done + step) * stft.hop).min(stft.length);
+        let signal = signals.samples(channel, held.clone(), &mut scratch.signal);
+        for (index, z) in batch.chunks_exact_mut(pitch).enumerate() {
+            let z = &mut z[..half];
+            let (inside, samples) = stft.overlap(first + done + index, held.clone());
             let mut frame = &signal[samples];
             if frame.len() < stft.size {
                 scratch.frame.fill(0.0);
@@ -267,7 +322,7 @@ fn analyse_run<S: Simd>(
             stft.forward.process_with_scratch(z, &mut scratch.fft);
         }
         for (tile, run) in runs.iter_mut().enumerate() {
-            for (out, z) in run[done..].iter_mut().zip(batch.chunks_exact(half)) {
+            for (out, z) in run[done..].iter_mut().zip(batch.chunks_exact(pitch)) {
                 *out = gather(simd, &z[tile * pairs..][..pairs], &z[half - (tile + 1) * pairs..][..pairs]);
             }
         }
@@ -285,22 +340,23 @@ fn synthesise_run<S: Simd>(
     out: &mut [f32],
     scratch: &mut Scratch,
 ) {
-    let half = stft.size / 2;
+    let (half, pitch) = (stft.size / 2, stft.size / 2 + PADDING);
     let pairs = width::<S>() / 2;
     let end = start + out.len();
     let frames = start / stft.hop..(end + stft.size - 1) / stft.hop;
-    for first in frames.clone().step_by(BATCH) {
-        let batch = &mut scratch.batch[..BATCH.min(frames.end - first) * half];
+    for first in frames.clone().step_by(stft.batch()) {
+        let batch = &mut scratch.batch[..stft.batch().min(frames.end - first) * pitch];
         if spectra.len() < stft.tiles() {
             batch.fill(Complex32::ZERO);
         }
         for (index, tile) in spectra.iter().enumerate() {
-            for (&bins, z) in tile[channel][first..].iter().zip(batch.chunks_exact_mut(half)) {
+            for (&bins, z) in tile[channel][first..].iter().zip(batch.chunks_exact_mut(pitch)) {
                 let (low, high) = z.split_at_mut(half / 2);
                 scatter(bins, &mut low[index * pairs..][..pairs], &mut high[half / 2 - (index + 1) * pairs..][..pairs]);
             }
         }
-        for (index, z) in batch.chunks_exact_mut(half).enumerate() {
+        for (index, z) in batch.chunks_exact_mut(pitch).enumerate() {
+            let z = &mut z[..half];
             stft.inverse.process_with_scratch(z, &mut scratch.fft);
             let (early, late) = scratch.frame.split_at_mut(half);
             let late = &mut late[..half];

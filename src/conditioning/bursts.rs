@@ -8,7 +8,7 @@ use std::ops::Range;
 /// The samples that are judged together.
 const CELL: usize = 16;
 /// The mean squared step between a burst's samples is at least this, against full scale.
-const LOUD: f32 = 0.04;
+pub const LOUD: f32 = 0.04;
 /// Against the burst's power it is 2 for random numbers.
 const WHITE: Range<f32> = 1.4..2.6;
 /// No cell within a burst has less than this share of its steps.

@@ -153,13 +153,6 @@ impl Coherence {
     }
 }
 
-/// The value under which a `share` of the values lie; NaN if there are none.
-pub fn quantile(values: impl IntoIterator<Item = f32>, share: f32) -> f32 {
-    let mut values: Vec<f32> = values.into_iter().collect();
-    let Some(last) = values.len().checked_sub(1) else { return f32::NAN };
-    *values.select_nth_unstable_by((share * last as f32).round() as usize, f32::total_cmp).1
-}
-
 pub fn decibels(power: f64) -> f32 {
     10.0 * power.log10() as f32
 }

@@ -3,7 +3,8 @@
 //! For a copy, b − g·a holds nothing but that noise. Two microphones differ by the room's reverberation, which rises and falls
 //! with the speech, even where they are a few centimetres apart and the talker is straight ahead.
 
-use super::coherence::{BANDS, Cell, Coherence, decibels, quantile};
+use super::coherence::{BANDS, Cell, Coherence, decibels};
+use crate::statistics::quantile;
 
 /// The fewest cells that can show a copy: 2 s.
 const FEWEST: usize = 4;

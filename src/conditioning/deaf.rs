@@ -5,7 +5,8 @@
 
 use std::ops::Range;
 
-use super::coherence::{BANDS, Cell, Coherence, FRAMES, Levels, decibels, quantile};
+use super::coherence::{BANDS, Cell, Coherence, FRAMES, Levels, decibels};
+use crate::statistics::quantile;
 
 /// The standard deviation of the dB of a bin of noise, with the correlation of a Hann window's neighbouring bins.
 const BIN_DB: f32 = 6.6;

@@ -3,16 +3,13 @@
 //! Around each peak the signal is taken as autoregressive, and the clipped samples move outwards to
 //! minimise the prediction error's energy xᵀ B x, by projected Gauss–Seidel steps.
 
-use std::f64::consts::PI;
+use super::linear_prediction::{ORDER, autocorrelation, predictor};
 
 /// The stretch that shares one predictor, which is learnt from three times as much.
 const STRETCH_SECONDS: f32 = 0.02;
-const ORDER: usize = 24;
 const STEPS: usize = 60;
 /// Over-relaxation, without which a run of several samples converges slowly.
 const RELAXATION: f64 = 1.6;
-/// Noise added to the predictor's data, as a share of its power, to keep it stable.
-const LOADING: f64 = 1e-6;
 
 /// Rebuilds the samples of `signal` for which `side` gives +1, clipped at the top, or −1, at the bottom.
 pub fn declip(signal: &mut [f32], rate: u32, side: impl Fn(usize) -> f32) {
@@ -36,23 +33,4 @@ pub fn declip(signal: &mut [f32], rate: u32, side: impl Fn(usize) -> f32) {
             }
         }
     }
-}
-
-fn autocorrelation(x: &[f64]) -> Vec<f64> {
-    (0..=ORDER).map(|lag| x.iter().zip(x.iter().skip(lag)).map(|(a, b)| a * b).sum()).collect()
-}
-
-/// The prediction error filter (1, a₁, ...), by the Levinson recursion.
-fn predictor(samples: &[f32]) -> Vec<f64> {
-    let window = |n: usize| (PI * (n as f64 + 0.5) / samples.len() as f64).sin().powi(2);
-    let lags = autocorrelation(&samples.iter().enumerate().map(|(n, &x)| window(n) * f64::from(x)).collect::<Vec<_>>());
-    let mut filter = vec![1.0];
-    let mut error = lags[0] * (1.0 + LOADING) + 1e-30;
-    for order in 1..=ORDER {
-        let reflection = -filter.iter().zip(lags[1..=order].iter().rev()).map(|(a, r)| a * r).sum::<f64>() / error;
-        filter.push(0.0);
-        filter = filter.iter().zip(filter.iter().rev()).map(|(a, mirrored)| a + reflection * mirrored).collect();
-        error *= 1.0 - reflection * reflection;
-    }
-    filter
 }

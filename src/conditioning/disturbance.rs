@@ -9,6 +9,7 @@ use ndarray::{Array2, ArrayView1};
 use rayon::prelude::*;
 
 use crate::lanes::prelude::*;
+use crate::statistics::quantile;
 use crate::stft::Stft;
 
 const EDGES_HERTZ: [f32; 3] = [250.0, 1000.0, 4000.0];
@@ -18,8 +19,10 @@ const FRAMES: usize = 3;
 /// A talker's lead in a band is what this share of their cells stays under, and a disturbance exceeds every talker's by so much.
 const USUAL_SHARE: f32 = 0.75;
 const BEYOND_DB: f32 = 9.0;
+/// The same share in a first look for what is suspect.
+const SUSPECT_SHARE: f32 = 0.4;
 /// It is at most this far under the channel's usual level in that band while anyone speaks.
-const FAINT_DB: f32 = 10.0;
+const FAINT_DB: f32 = 5.0;
 /// Under this level the other microphones are muted or missing, and prove nothing.
 const SILENT_DB: f32 = -100.0;
 /// Disturbed cells belong together across a pause this long, and have to last so long in all: a plosive's pop is speech.
@@ -57,8 +60,24 @@ impl Levels {
         });
     }
 
-    /// When a channel is disturbed, by the times at which each of the `talkers` was observed.
-    pub fn disturbances(&self, channel: usize, talkers: &[Vec<f32>]) -> Vec<Range<f32>> {
+    /// When each channel that `is_judged` is disturbed, by the times at which each of the `talkers` was observed.
+    pub fn disturbances(&self, is_judged: &[bool], talkers: &[Vec<f32>]) -> Vec<Vec<Range<f32>>> {
+        let all = |talkers: &[Vec<f32>], share: f32| -> Vec<_> {
+            let of =
+                |(channel, &is_judged)| if is_judged { self.of_channel(channel, talkers, share) } else { Vec::new() };
+            is_judged.iter().enumerate().map(of).collect()
+        };
+        // What is usual for a talker is learnt away from anything suspect, which may fill half of their turns.
+        let suspect = all(talkers, SUSPECT_SHARE).concat();
+        let clear = |times: &Vec<f32>| {
+            let clear = times.iter().copied().filter(|time| !suspect.iter().any(|run| run.contains(time)));
+            Some(clear.collect::<Vec<_>>()).filter(|clear| !clear.is_empty()).unwrap_or_else(|| times.clone())
+        };
+        all(&talkers.iter().map(clear).collect::<Vec<_>>(), USUAL_SHARE)
+    }
+
+    /// A talker's usual lead is the one that a `share` of their cells stays under.
+    fn of_channel(&self, channel: usize, talkers: &[Vec<f32>], share: f32) -> Vec<Range<f32>> {
         let Some(&last) = self.seconds.last() else { return Vec::new() };
         let cell = |&time: &f32| self.seconds.partition_point(|&middle| middle < time - self.cell_seconds / 2.0);
         let cells = |times: &Vec<f32>| times.iter().map(cell).filter(|&cell| cell < self.seconds.len()).collect();
@@ -69,8 +88,8 @@ impl Levels {
             if loudest > SILENT_DB { levels[channel] - loudest } else { f32::MIN }
         };
         let limits = self.bands.each_ref().map(|band| {
-            let leads = talkers.iter().map(|cells| usual(cells.iter().map(|&cell| lead(band.row(cell)))));
-            let level = usual(talkers.iter().flatten().map(|&cell| band[[cell, channel]]));
+            let leads = talkers.iter().map(|cells| quantile(cells.iter().map(|&cell| lead(band.row(cell))), share));
+            let level = quantile(talkers.iter().flatten().map(|&cell| band[[cell, channel]]), share);
             (leads.fold(f32::MIN, f32::max) + BEYOND_DB, level - FAINT_DB)
         });
         let is_disturbed = |&cell: &usize| {
@@ -84,13 +103,6 @@ impl Levels {
             runs.map(|run| (run[0] - MARGIN_SECONDS).max(0.0)..last.min(run[run.len() - 1] + MARGIN_SECONDS)).collect();
         if runs.iter().map(|run| run.end - run.start).sum::<f32>() < MOST_SHARE * last { runs } else { Vec::new() }
     }
-}
-
-/// Of no values it is infinite.
-fn usual(values: impl Iterator<Item = f32>) -> f32 {
-    let mut values: Vec<f32> = values.collect();
-    let rank = (USUAL_SHARE * values.len() as f32) as usize;
-    if values.is_empty() { f32::INFINITY } else { *values.select_nth_unstable_by(rank, f32::total_cmp).1 }
 }
 
 /// (cells, channels): the mean over some tiles' bins of the level of the cells that begin at the frames `firsts`.

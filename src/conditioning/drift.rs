@@ -5,7 +5,8 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use super::coherence::{Coherence, quantile};
+use super::coherence::Coherence;
+use crate::statistics::quantile;
 
 /// Two cells hold the same talker from this likeness on, and it takes this many such cells.
 const ALIKE: f32 = 0.4;

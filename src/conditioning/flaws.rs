@@ -6,9 +6,10 @@ use std::ops::Range;
 use super::coherence::Coherence;
 use super::deaf::Hearing;
 use super::dependence::{DEPENDENT, Independent};
+use super::measurements::{ChannelMeasurements, Measurements};
 use super::repair::Repairs;
-use super::survey::{Survey, intersection, total};
-use super::tally::{ChannelTally, Tally};
+use super::runs::{intersection, total, union};
+use super::survey::Survey;
 use super::{copies, drift, gain, processed};
 use crate::{Flaw, Warning};
 
@@ -35,54 +36,56 @@ const DROPOUTS_A_MINUTE: f32 = 1.0;
 const NOTABLE_SILENCE_SECONDS: f32 = 0.5;
 
 impl Survey {
-    pub fn new(tally: &Tally, rate: u32) -> Self {
-        let channels = 0..tally.channels.len();
-        let whole = 0..tally.length;
-        let sounding = channels.clone().filter(|&channel| variance(tally, channel, tally.length) > 0.0);
-        let silences = sounding.fold(vec![whole], |silences, channel| intersection(&silences, &tally.zeros(channel)));
-        let length = tally.length - total(&silences);
-        let rms: Vec<f64> = channels.clone().map(|channel| variance(tally, channel, length).sqrt()).collect();
+    pub fn new(measurements: &Measurements, rate: u32) -> Self {
+        let channels = 0..measurements.channels.len();
+        let whole = 0..measurements.length;
+        let sounding = channels.clone().filter(|&channel| variance(measurements, channel, measurements.length) > 0.0);
+        let silences =
+            sounding.fold(vec![whole], |silences, channel| intersection(&silences, &measurements.zeros(channel)));
+        let length = measurements.length - total(&silences);
+        let rms: Vec<f64> = channels.clone().map(|channel| variance(measurements, channel, length).sqrt()).collect();
         let mut survey = Self {
             rate,
             recorded_rms: rms.clone(),
             rms,
-            peaks: tally.channels.iter().map(|channel| channel.peak()).collect(),
-            clipping: tally.channels.iter().map(clipping).collect(),
+            peaks: measurements.channels.iter().map(|channel| channel.peak()).collect(),
+            clipping: measurements.channels.iter().map(clipping).collect(),
             deaf: Vec::new(),
             live: Vec::new(),
             usable: Vec::new(),
             copies: BTreeMap::new(),
-            gaps: channels.clone().map(|channel| gaps(&tally.zeros(channel), &silences, length, rate)).collect(),
+            gaps: channels.clone().map(|channel| gaps(&measurements.zeros(channel), &silences, length, rate)).collect(),
             silences,
             length,
-            bursts: tally.channels.iter().map(|channel| channel.bursts.clone()).collect(),
-            wraps: tally.channels.iter().map(|channel| channel.wrapped > 0).collect(),
+            bursts: measurements.channels.iter().map(|channel| channel.bursts.clone()).collect(),
+            is_finite: measurements.channels.iter().all(|channel| channel.not_finite == 0),
+            wraps: measurements.channels.iter().map(|channel| channel.wrapped > 0).collect(),
             repairs: Repairs::default(),
             drifting: Vec::new(),
             warnings: Vec::new(),
         };
-        let hearing = Hearing::new(&tally.coherence, &survey.rms);
+        let hearing = Hearing::new(&measurements.coherence, &survey.rms);
         let deaf: Vec<Option<Flaw>> = channels.clone().map(|channel| survey.deafness(&hearing, channel)).collect();
         let hears: Vec<usize>;
         (hears, survey.deaf) = channels.clone().partition(|&channel| deaf[channel].is_none());
-        let passing = survey.find_repairs(tally, &hearing, &hears);
-        let disguised = disguised_copies(&tally.coherence, &hears);
+        let passing = survey.find_repairs(measurements, &hearing, &hears);
+        let disguised = disguised_copies(&measurements.coherence, &hears);
         // A recorder's mix may come before its parts, and has to be judged after them.
-        let mixes = survey.mixes(tally);
+        let mixes = survey.mixes(measurements);
         let mut independent = Independent::default();
         for channel in channels.filter(|channel| !mixes.contains(channel)).chain(mixes.iter().copied()) {
-            let processed = || survey.is_processed(tally, &hearing, channel, &hears).then_some(Flaw::Processed);
+            let processed = || survey.is_processed(measurements, &hearing, channel, &hears).then_some(Flaw::Processed);
             if let Some(flaw) = deaf[channel].clone().or_else(processed) {
                 survey.warnings.push(Warning::new(Some(channel), flaw));
                 continue;
             }
-            let found = survey.admit(tally, channel, &mut independent, &disguised);
+            let found = survey.admit(measurements, channel, &mut independent, &disguised);
             survey.warnings.extend(found);
             survey.warnings.extend(passing.iter().filter(|warning| warning.channel == Some(channel)).cloned());
         }
         survey.live.sort_unstable();
         survey.usable.sort_unstable();
-        survey.drifting = drift::suspects(&tally.coherence, &survey.live);
+        survey.drifting = drift::suspects(&measurements.coherence, &survey.live);
         survey.warnings.sort_by_key(|warning| warning.channel);
         let silent = survey.seconds(total(&survey.silences));
         if silent >= NOTABLE_SILENCE_SECONDS {
@@ -91,9 +94,9 @@ impl Survey {
         survey
     }
 
-    fn correlations(&self, tally: &Tally, channel: usize, others: &[usize]) -> Vec<f64> {
+    fn correlations(&self, measurements: &Measurements, channel: usize, others: &[usize]) -> Vec<f64> {
         let correlation = |&other: &usize| {
-            covariance(tally, channel.max(other), channel.min(other), self.length)
+            covariance(measurements, channel.max(other), channel.min(other), self.length)
                 / (self.recorded_rms[channel] * self.recorded_rms[other])
         };
         others.iter().map(correlation).collect()
@@ -101,10 +104,10 @@ impl Survey {
 
     /// The channels that are a sum of others with positive gains, of which some come later. A part of such a sum shows
     /// as that sum less the other parts.
-    fn mixes(&self, tally: &Tally) -> Vec<usize> {
+    fn mixes(&self, measurements: &Measurements) -> Vec<usize> {
         let (mut independent, mut earlier, mut mixes) = (Independent::default(), Vec::new(), Vec::new());
         for channel in (0..self.rms.len()).filter(|&channel| self.rms[channel] > 0.0) {
-            let correlations = self.correlations(tally, channel, &earlier);
+            let correlations = self.correlations(measurements, channel, &earlier);
             if independent.admit(&correlations) {
                 earlier.push(channel);
                 continue;
@@ -124,13 +127,13 @@ impl Survey {
     /// Lists the channel as live, and as usable if it is, and returns its flaws.
     fn admit(
         &mut self,
-        tally: &Tally,
+        measurements: &Measurements,
         channel: usize,
         independent: &mut Independent,
         disguised: &[([usize; 2], f64)],
     ) -> Vec<Warning> {
         self.live.push(channel);
-        let correlations = self.correlations(tally, channel, &self.usable);
+        let correlations = self.correlations(measurements, channel, &self.usable);
         let is_twin = |row: &usize| {
             let pair = [self.usable[*row].min(channel), self.usable[*row].max(channel)];
             1.0 - correlations[*row].powi(2) < DEPENDENT || disguised.iter().any(|(copies, _)| *copies == pair)
@@ -142,7 +145,7 @@ impl Survey {
             return vec![Warning::new(Some(channel), Flaw::MixDown)];
         }
         self.usable.push(channel);
-        self.lesser_flaws(tally, channel, &correlations)
+        self.lesser_flaws(measurements, channel, &correlations)
     }
 
     /// Why a channel never hears the scene, if it does not.
@@ -168,11 +171,11 @@ impl Survey {
     }
 
     /// Finds where the channels that `hear` fail for a while or change their gain, and returns the warnings.
-    fn find_repairs(&mut self, tally: &Tally, hearing: &Hearing, hear: &[usize]) -> Vec<Warning> {
-        let (measured, mut warnings) = (&tally.coherence, Vec::new());
+    fn find_repairs(&mut self, measurements: &Measurements, hearing: &Hearing, hear: &[usize]) -> Vec<Warning> {
+        let (measured, mut warnings) = (&measurements.coherence, Vec::new());
         let mut faults = vec![Vec::new(); self.rms.len()];
         for &channel in hear {
-            let found = hearing.faults(channel, tally.length);
+            let found = hearing.faults(channel, measurements.length);
             for (is_static, flaw) in [(true, Flaw::TurnsToStatic), (false, Flaw::DropsOut)] {
                 let times =
                     found.iter().filter(|fault| fault.is_static == is_static).map(|fault| self.times(&fault.samples));
@@ -211,17 +214,17 @@ impl Survey {
     }
 
     /// Whether a channel is the processed output of others that `hear`. Gaps and changes of gain are no sign of that.
-    fn is_processed(&self, tally: &Tally, hearing: &Hearing, channel: usize, hear: &[usize]) -> bool {
+    fn is_processed(&self, measurements: &Measurements, hearing: &Hearing, channel: usize, hear: &[usize]) -> bool {
         let others = hear.iter().copied().filter(|&other| other != channel && hearing.has_sound(other));
         let compared: Vec<usize> = [channel].into_iter().chain(others.take(COMPARED)).collect();
         let step = self.samples(processed::STEP_SECONDS);
         let is_present = |&(_, sample): &(usize, usize)| {
             compared.iter().all(|&channel| !self.gaps[channel].iter().any(|gap| gap.contains(&sample)))
         };
-        let steps = (0..tally.channels[channel].levels.len()).map(|index| (index, self.shortened(index * step)));
+        let steps = (0..measurements.channels[channel].levels.len()).map(|index| (index, self.shortened(index * step)));
         let steps: Vec<(usize, usize)> = steps.filter(is_present).collect();
         let levels = |&channel: &usize| -> Vec<f32> {
-            let (levels, changes) = (&tally.channels[channel].levels, &self.repairs.changes[channel]);
+            let (levels, changes) = (&measurements.channels[channel].levels, &self.repairs.changes[channel]);
             steps.iter().map(|&(index, sample)| levels[index] - gain::db_at(changes, sample)).collect()
         };
         let levels: Vec<Vec<f32>> = compared.iter().map(levels).collect();
@@ -229,14 +232,14 @@ impl Survey {
     }
 
     /// The flaws that leave a channel usable. `correlations` are with the earlier usable channels.
-    fn lesser_flaws(&self, tally: &Tally, channel: usize, correlations: &[f64]) -> Vec<Warning> {
-        let sums = &tally.channels[channel];
+    fn lesser_flaws(&self, measurements: &Measurements, channel: usize, correlations: &[f64]) -> Vec<Warning> {
+        let sums = &measurements.channels[channel];
         let inverted = !correlations.is_empty() && correlations.iter().all(|&correlation| correlation < INVERTED);
         // Noise on a faulty channel makes no other one quiet.
         let is_sound = |other: &usize| !self.deaf.contains(other);
         let quiet = (0..self.rms.len()).filter(is_sound).map(|other| self.db_under(channel, other)).fold(0.0, f64::max);
         let offset = sums.sum / self.length as f64;
-        let zeros = gaps(&tally.zeros(channel), &self.silences, self.length, self.rate);
+        let zeros = gaps(&measurements.zeros(channel), &self.silences, self.length, self.rate);
         let missing = self.unshortened(&zeros.iter().map(|gap| self.times(gap)).collect::<Vec<_>>());
         let times = |runs: &[Range<usize>]| runs.iter().map(|run| self.times(run)).collect::<Vec<_>>();
         let [top, bottom] = &sums.extremes;
@@ -267,7 +270,7 @@ impl Survey {
     }
 }
 
-fn clipping(channel: &ChannelTally) -> Option<[f32; 2]> {
+fn clipping(channel: &ChannelMeasurements) -> Option<[f32; 2]> {
     let [top, bottom] = channel.extremes.each_ref().map(|side| if side.pairs > 0 { side.size } else { f32::INFINITY });
     (channel.extremes[0].pairs + channel.extremes[1].pairs >= CLIPPED_PAIRS).then_some([-bottom, top])
 }
@@ -282,27 +285,15 @@ fn disguised_copies(measured: &Coherence, hear: &[usize]) -> Vec<([usize; 2], f6
 }
 
 /// Over `length` samples, the rest being zeros; `a` ≥ `b`.
-fn covariance(tally: &Tally, a: usize, b: usize, length: usize) -> f64 {
+fn covariance(measurements: &Measurements, a: usize, b: usize, length: usize) -> f64 {
     let length = length.max(1) as f64;
-    (tally.products[[a, b]] - tally.channels[a].sum * tally.channels[b].sum / length) / length
+    (measurements.products[[a, b]] - measurements.channels[a].sum * measurements.channels[b].sum / length) / length
 }
 
 /// Zero for a constant, which rounding would leave a trace of.
-fn variance(tally: &Tally, channel: usize, length: usize) -> f64 {
-    let variance = covariance(tally, channel, channel, length);
-    if variance * length as f64 > 1e-11 * tally.products[[channel, channel]] { variance } else { 0.0 }
-}
-
-/// The ordered runs that cover two lists of runs.
-fn union(a: &[Range<usize>], b: &[Range<usize>]) -> Vec<Range<usize>> {
-    let mut all = [a, b].concat();
-    all.sort_by_key(|run| run.start);
-    all.dedup_by(|later, earlier| {
-        let meet = later.start <= earlier.end;
-        earlier.end = if meet { earlier.end.max(later.end) } else { earlier.end };
-        meet
-    });
-    all
+fn variance(measurements: &Measurements, channel: usize, length: usize) -> f64 {
+    let variance = covariance(measurements, channel, channel, length);
+    if variance * length as f64 > 1e-11 * measurements.products[[channel, channel]] { variance } else { 0.0 }
 }
 
 /// Of a channel's runs of zeros, those that mean a missing microphone, in shortened time.
@@ -315,7 +306,8 @@ fn gaps(zeros: &[Range<usize>], silences: &[Range<usize>], length: usize, rate: 
     };
     let seconds = |samples: usize| samples as f32 / rate as f32;
     let at_an_end = |run: &Range<usize>| run.start == 0 || run.end == length;
-    let least = |run: &Range<usize>| if at_an_end(run) { super::tally::SHORTEST_RUN_SECONDS } else { DROPOUT_SECONDS };
+    let least =
+        |run: &Range<usize>| if at_an_end(run) { super::measurements::SHORTEST_RUN_SECONDS } else { DROPOUT_SECONDS };
     let mut gaps: Vec<_> = zeros
         .iter()
         .map(|run| shortened(run.start)..shortened(run.end))

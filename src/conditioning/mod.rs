@@ -1,6 +1,6 @@
 //! What is wrong with a channel, and its repair.
 //!
-//! `tally` reads the recording once, and `flaws` judges the channels from it, which gives the `survey`. Most of that
+//! `measurements` reads the recording once, and `flaws` judges the channels from it, which gives the `survey`. Most of that
 //! judgement reads one measure, the channels' `coherence` and levels by band and over time:
 //! `deaf` channels, `copies`, the `drift` of a second clock and a `gain` that changes.
 
@@ -14,8 +14,11 @@ pub mod disturbance;
 pub mod drift;
 mod flaws;
 mod gain;
+pub mod levelled;
+mod linear_prediction;
+pub mod measurements;
 mod processed;
 pub mod repair;
+pub mod runs;
 pub mod survey;
-pub mod tally;
 pub mod unwrap;

@@ -6,6 +6,8 @@
 
 use ndarray::aview1;
 
+use crate::statistics::quantile;
+
 /// The stretch over which each level is taken, and how many are kept from the start.
 pub const STEP_SECONDS: f32 = 0.005;
 pub const MOST_STEPS: usize = 24_000;
@@ -55,7 +57,5 @@ fn correlation(a: &[f32], b: &[f32], lag: isize) -> f32 {
 
 /// From the loudest twentieth to the quietest tenth, in dB.
 fn depth(levels: &[f32]) -> f32 {
-    let (count, mut levels) = (levels.len(), levels.to_vec());
-    let mut at = |rank: usize| *levels.select_nth_unstable_by(rank, f32::total_cmp).1;
-    at(count * 19 / 20) - at(count / 10)
+    quantile(levels.iter().copied(), 0.95) - quantile(levels.iter().copied(), 0.1)
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use ndarray::{Array1, Array2, ArrayViewMut1, s};
 
 use super::gain::{self, Change};
-use super::survey::intersection;
+use super::runs::intersection;
 
 /// For each channel, in the recording without its digital silence.
 #[derive(Default)]

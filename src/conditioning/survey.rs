@@ -4,16 +4,14 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use ndarray::{Array2, ArrayRef2};
-use rayon::prelude::*;
 
-use super::declip::declip;
 use super::drift::Suspect;
+use super::levelled::Levelled;
 use super::repair::Repairs;
+use super::runs::{intersection, total};
 use crate::lanes::hermitian::MOST_INVERTED;
 use crate::{Error, Flaw, Warning};
 
-/// So many zeros in a row are digital silence.
-const ZEROS: usize = 32;
 /// The least sound that can be separated.
 const SHORTEST_SECONDS: f32 = 0.5;
 
@@ -45,6 +43,8 @@ pub struct Survey {
     pub bursts: Vec<Vec<Range<usize>>>,
     /// For each channel, whether any of its peaks wrap around.
     pub wraps: Vec<bool>,
+    /// Whether every sample is a finite number.
+    pub is_finite: bool,
     pub repairs: Repairs,
     /// The live channels that seem to have a clock of their own.
     pub drifting: Vec<Suspect>,
@@ -56,16 +56,16 @@ impl Survey {
     pub fn check(&self) -> Result<(), Error> {
         self.check_sound()?;
         let is_faulty = |warning: &&Warning| matches!(warning.flaw, Flaw::Static | Flaw::OnlyBass);
-        match (self.live.len(), self.usable.len()) {
-            (1, _) => Err(self
-                .warnings
-                .iter()
-                .find(is_faulty)
-                .cloned()
-                .map_or(Error::OneLiveChannel, Error::OneHealthyChannel)),
-            (_, 1) => Err(Error::IdenticalChannels),
-            _ => Ok(()),
+        if self.live.len() == 1 {
+            let fault = self.warnings.iter().find(is_faulty).cloned();
+            return Err(fault.map_or(Error::OneLiveChannel, Error::OneHealthyChannel));
         }
+        self.check_distinct()
+    }
+
+    /// Refuses mono that was saved as several channels.
+    pub fn check_distinct(&self) -> Result<(), Error> {
+        if self.live.len() > 1 && self.usable.len() == 1 { Err(Error::IdenticalChannels) } else { Ok(()) }
     }
 
     /// Refuses a recording with nothing to learn from.
@@ -152,57 +152,8 @@ impl Survey {
         starts.zip(ends).map(|(start, end)| start..end).max_by_key(Range::len).unwrap_or(samples)
     }
 
-    /// The given channels of a block, without DC or clipping, and at about unit power.
+    /// The given channels of a block, [`Levelled`] and in memory.
     pub fn levelled(&self, block: &ArrayRef2<f32>, channels: &[usize]) -> Array2<f32> {
-        let mut levelled = Array2::zeros((channels.len(), block.ncols()));
-        levelled.outer_iter_mut().into_par_iter().zip(channels).for_each(|(levelled, &channel)| {
-            let row = block.row(channel).to_slice().unwrap_or_default();
-            self.level(channel, row, levelled.into_slice().unwrap_or_default());
-        });
-        levelled
+        Levelled::new(self, block, channels).to_array(block.ncols())
     }
-
-    /// Fills in `levelled`, which holds zeros.
-    fn level(&self, channel: usize, row: &[f32], levelled: &mut [f32]) {
-        let gain = 1.0 / self.rms[channel];
-        let mean = mean(row);
-        for (levelled, run) in levelled.chunks_mut(ZEROS).zip(row.chunks(ZEROS)) {
-            // Digital silence has no DC to take out.
-            if run.iter().any(|&sample| sample != 0.0) {
-                levelled
-                    .iter_mut()
-                    .zip(run)
-                    .for_each(|(out, &sample)| *out = ((f64::from(sample) - mean) * gain) as f32);
-            }
-        }
-        if let Some([bottom, top]) = self.clipping[channel] {
-            declip(levelled, self.rate, |n| f32::from(row[n] >= top) - f32::from(row[n] <= bottom));
-        }
-    }
-}
-
-/// In sums side by side, which the compiler turns into vector instructions.
-fn mean(row: &[f32]) -> f64 {
-    let mut sums = [0.0; 8];
-    let (groups, rest) = row.as_chunks::<8>();
-    for samples in groups {
-        sums.iter_mut().zip(samples).for_each(|(sum, &sample)| *sum += f64::from(sample));
-    }
-    sums.into_iter().chain(rest.iter().map(|&sample| f64::from(sample))).sum::<f64>() / row.len() as f64
-}
-
-pub(super) fn total(runs: &[Range<usize>]) -> usize {
-    runs.iter().map(Range::len).sum()
-}
-
-/// Where two ordered lists of runs overlap.
-pub fn intersection(a: &[Range<usize>], b: &[Range<usize>]) -> Vec<Range<usize>> {
-    let overlaps = a.iter().flat_map(|run| {
-        let from = b.partition_point(|other| other.end <= run.start);
-        b[from..]
-            .iter()
-            .take_while(|other| other.start < run.end)
-            .map(|other| other.start.max(run.start)..other.end.min(run.end))
-    });
-    overlaps.collect()
 }

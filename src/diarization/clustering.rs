@@ -250,10 +250,7 @@ impl<'a> Clustering<'a> {
 
     /// Two clusters as one, and the log-likelihood ratio in favour of that.
     fn merged(self, a: &Cluster, b: &Cluster, strictness: f32) -> (Cluster, f32) {
-        let label = |label: bool| move |&member: &usize| (member, label);
-        let mut labelled: Vec<_> =
-            a.members.iter().map(label(true)).chain(b.members.iter().map(label(false))).collect();
-        labelled.sort();
+        let labelled = in_order([a, b].map(|cluster| cluster.members.iter().copied()));
         let both = self.cluster(labelled.iter().map(|&(member, _)| member).collect());
         let fit = both.trajectory.log_likelihood - a.trajectory.log_likelihood - b.trajectory.log_likelihood;
         // The labels' entropy, as a Markov chain.
@@ -292,12 +289,7 @@ impl<'a> Clustering<'a> {
     /// The same in order of time, from the past alone. A walker comes to places where another once stood, and a run of
     /// observations there would bear itself out; but an observation changes hands if someone else was on the way to it.
     fn followed(self, clusters: &[Cluster]) -> Vec<Cluster> {
-        let mut labelled: Vec<_> = clusters
-            .iter()
-            .enumerate()
-            .flat_map(|(talker, cluster)| cluster.members.iter().map(move |&member| (member, talker)))
-            .collect();
-        labelled.sort();
+        let labelled = in_order(clusters.iter().map(|cluster| cluster.members.iter().copied()));
         let mut filters: Vec<_> = clusters.iter().map(|cluster| Filter::new(&cluster.trajectory)).collect();
         let mut groups = vec![Vec::new(); clusters.len()];
         for (member, own) in labelled {
@@ -350,4 +342,12 @@ impl<'a> Clustering<'a> {
         }
         peaks.into_iter().enumerate().min_by(|a, b| a.1.total_cmp(&b.1))
     }
+}
+
+/// The members of some groups in order of time, each with its group.
+pub fn in_order(groups: impl IntoIterator<Item = impl Iterator<Item = usize>>) -> Vec<(usize, usize)> {
+    let labelled = groups.into_iter().enumerate().flat_map(|(label, group)| group.map(move |member| (member, label)));
+    let mut labelled: Vec<_> = labelled.collect();
+    labelled.sort_unstable();
+    labelled
 }

@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use super::clustering::{Cluster, Clustering};
+use super::swap::unswapped;
 use super::talker::{Talker, joined, rejoined};
 use crate::Options;
 
@@ -80,20 +81,20 @@ pub fn count(clustering: Clustering, excerpts: &[Excerpt], told: Option<usize>) 
 
     // What is left to ask of a cluster after the separation's evidence in most excerpts, from 1 down to 0.
     let novel = NOVEL + NOVEL_A_MOTION * clustering.motion(&located);
-    let unproven = |beyond: usize| {
+    let strictness_beyond = |beyond: usize| {
         let mut novelties: Vec<f32> = excerpts.iter().map(|excerpt| novelty(excerpt, beyond)).collect();
         novelties.sort_by(f32::total_cmp);
         let most = novelties.get(novelties.len().saturating_sub(1) / 2).unwrap_or(&0.0);
         ((novel - most) / (novel - ECHO)).clamp(0.0, 1.0)
     };
-    let proven = (0..Options::MAX_SOURCES).take_while(|&beyond| unproven(beyond) == 0.0).count();
-    let (known, asked) = (located.len().max(1) + proven, unproven(proven).max(RELAXED[RELAXED.len() - 1]));
+    let certain = (0..Options::MAX_SOURCES).take_while(|&beyond| strictness_beyond(beyond) == 0.0).count();
+    let (known, asked) = (located.len().max(1) + certain, strictness_beyond(certain).max(RELAXED[RELAXED.len() - 1]));
     let clusters =
         |strictness: f32| if strictness == 1.0 { located.len() } else { clustering.talkers(strictness).len() };
     let sources = told.unwrap_or_else(|| (known + usize::from(clusters(asked) > known)).min(Options::MAX_SOURCES));
-    let fewer = || (proven == 0 && sources > 1 && clusters(asked * DOUBT) < sources).then(|| sources - 1);
+    let fewer = || (certain == 0 && sources > 1 && clusters(asked * DOUBT) < sources).then(|| sources - 1);
     let more = || (clusters(asked / DOUBT) > sources).then_some(sources + 1);
-    let alternative = if told.is_none() { more().or_else(fewer) } else { None };
+    let alternative = told.is_none().then(|| rayon::join(more, fewer)).and_then(|(more, fewer)| more.or(fewer));
 
     for strictness in RELAXED {
         if located.len() < sources {
@@ -102,7 +103,7 @@ pub fn count(clustering: Clustering, excerpts: &[Excerpt], told: Option<usize>) 
     }
     let (least, tolerance) = told.map_or((1, 1.0), |told| (told, TOLD_TOLERANCE));
     loop {
-        let talkers = joined(clustering.observations, &located, least, tolerance);
+        let talkers = joined(clustering.observations, unswapped(clustering, &located), least, tolerance);
         let talkers = rejoined(clustering, talkers, least, tolerance);
         // A count that is told is of people. One that was found is of places, of which a person may have several.
         let found = if told.is_some() { talkers.len() } else { located.len() };
@@ -121,5 +122,6 @@ pub fn count_live(clustering: Clustering) -> Count {
         located = clustering.talkers(RELAXED[RELAXED.len() - 1]);
         located.truncate(1);
     }
-    Count { located: joined(clustering.observations, &located, 1, 1.0), unlocated: 0, fullest: 0.0, alternative: None }
+    let located = joined(clustering.observations, located.into_iter().map(Talker::at).collect(), 1, 1.0);
+    Count { located, unlocated: 0, fullest: 0.0, alternative: None }
 }

@@ -20,6 +20,7 @@ pub mod novelty;
 mod observation;
 pub mod rough;
 pub mod steering;
+mod swap;
 mod talker;
 #[cfg(test)]
 mod tests;

@@ -20,8 +20,9 @@ use crate::stft::Stft;
 /// A talker who was not observed in a block is still present if they get this mixture weight in this many frames running.
 const PRESENT: f32 = 0.1;
 const PRESENT_FRAMES: usize = 3;
-/// The cACGMM stops here. Higher up, most arrays hear several directions alike, and the bins go by the steering alone.
-const MODELLED_HERTZ: f32 = 4500.0;
+/// The cACGMM stops here: in a conversation, and where all speak at once. Higher up, most arrays hear several directions alike,
+/// and the bins go by the steering alone.
+const MODELLED_HERTZ: [f32; 2] = [3500.0, 4500.0];
 /// The bands in which a talker may have no sound at all.
 const BAND_HERTZ: f32 = 500.0;
 /// Steps of EM between two estimates of the mixture weights.
@@ -107,7 +108,8 @@ pub fn rough<S: Simd>(
     let mut talkers = present(&weights, &speaking, effort.talkers.saturating_sub(prior.unlocated()));
     let mut fits: Vec<_> = fits.into_par_iter().map(|fit| fit.pick(talkers.iter().copied())).collect();
     let [mut speaking, mut weights] = [speaking, weights].map(|rows| rows.pick(talkers.iter().copied()));
-    let modelled = stft.tiles_below(MODELLED_HERTZ).min(x.len());
+    let ([in_turn, at_once], share) = (MODELLED_HERTZ, if prior.unlocated() > 0 { 1.0 } else { overlap });
+    let modelled = stft.tiles_below(in_turn + share * (at_once - in_turn)).min(x.len());
     // Steering vectors hardly tell apart two who speak at once from nearly one direction. Their reflections do.
     let is_worth_it = effort.rounds > 0 && (2..=x[0].height()).contains(&talkers.len());
     let ambiguity = f32::from(is_worth_it) * prior.nearness * (overlap / FULL_OVERLAP).min(1.0);

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::clustering::{COMPANY_SECONDS, Cluster, Clustering, EVIDENCE};
+use super::clustering::{COMPANY_SECONDS, Cluster, Clustering, EVIDENCE, in_order};
 use super::observation::Observation;
 use super::voice::Voice;
 
@@ -26,7 +26,7 @@ const SLACK_SECONDS: f32 = 0.3;
 /// Where someone is known to have moved, the others may have too, and their voices may differ this many times more.
 const AT_A_CHANGE: f32 = 1.4;
 /// The weight that shows a voice, about 2 s of speech; and the most changes at which places are cut.
-const FIRM_HALF: f32 = 15.0;
+pub const FIRM_HALF: f32 = 15.0;
 const MOST_TRIED: usize = 8;
 
 #[derive(Clone)]
@@ -69,17 +69,8 @@ impl Talker {
     }
 }
 
-/// The members of some groups in order of time, each with its group.
-fn in_order(groups: impl IntoIterator<Item = impl Iterator<Item = usize>>) -> Vec<(usize, usize)> {
-    let labelled = groups.into_iter().enumerate().flat_map(|(label, group)| group.map(move |member| (member, label)));
-    let mut labelled: Vec<_> = labelled.collect();
-    labelled.sort_unstable();
-    labelled
-}
-
-/// The people whom the clusters show, but no fewer than `least`. A `tolerance` over 1 joins voices that agree less.
-pub fn joined(observations: &[Observation], clusters: &[Cluster], least: usize, tolerance: f32) -> Vec<Talker> {
-    let mut talkers: Vec<Talker> = clusters.iter().cloned().map(Talker::at).collect();
+/// The people whom the `talkers` are, but no fewer than `least`. A `tolerance` over 1 joins voices that agree less.
+pub fn joined(observations: &[Observation], mut talkers: Vec<Talker>, least: usize, tolerance: f32) -> Vec<Talker> {
     while talkers.len() > least {
         let pairs = (0..talkers.len()).flat_map(|b| (0..b).map(move |a| (a, b)));
         let pairs = pairs.filter_map(|(a, b)| Some((a, b, mismatch(observations, [&talkers[a], &talkers[b]])?)));
@@ -95,17 +86,23 @@ pub fn joined(observations: &[Observation], clusters: &[Cluster], least: usize, 
 pub fn rejoined(clustering: Clustering, talkers: Vec<Talker>, least: usize, tolerance: f32) -> Vec<Talker> {
     let observations = clustering.observations;
     changes(observations, &talkers).into_iter().take(MOST_TRIED).fold(talkers, |talkers, change| {
-        let halves = |place: &Cluster| {
-            let (before, after) = place.members.iter().partition(|&&member| observations[member].seconds < change);
-            let halves = clustering.clusters(vec![before, after]);
-            let are_firm = halves.len() == 2 && halves.iter().all(|half| half.weight > FIRM_HALF);
-            if are_firm { halves } else { vec![place.clone()] }
-        };
-        let mut places: Vec<Cluster> = talkers.iter().flat_map(|talker| &talker.places).flat_map(halves).collect();
-        places.sort_by(|a, b| b.weight.total_cmp(&a.weight));
-        let anew = joined(observations, &places, least, AT_A_CHANGE * tolerance);
+        let anew = joined(observations, cut(clustering, &talkers, change), least, AT_A_CHANGE * tolerance);
         if anew.len() < talkers.len() { anew } else { talkers }
     })
+}
+
+/// A talker for each place, the most heard first. One that is firmly heard on both sides of a `change` is two.
+pub fn cut(clustering: Clustering, talkers: &[Talker], change: f32) -> Vec<Talker> {
+    let halves = |place: &Cluster| {
+        let (before, after) =
+            place.members.iter().partition(|&&member| clustering.observations[member].seconds < change);
+        let halves = clustering.clusters(vec![before, after]);
+        let are_firm = halves.len() == 2 && halves.iter().all(|half| half.weight > FIRM_HALF);
+        if are_firm { halves } else { vec![place.clone()] }
+    };
+    let mut places: Vec<Cluster> = talkers.iter().flat_map(|talker| &talker.places).flat_map(halves).collect();
+    places.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+    places.into_iter().map(Talker::at).collect()
 }
 
 /// The distance between two voices against what one person's may be, or `None` if they cannot be one.

@@ -75,18 +75,43 @@ impl Voice {
     /// The Bhattacharyya distance between two Gaussians with the covariance S that both share: dᵀ S⁻¹ d / 8. Covariances of their
     /// own told voices apart less well.
     pub fn distance(&self, other: &Self) -> f32 {
-        let mut covariance = (&self.scatter + &other.scatter) / (self.weight + other.weight);
-        let mut difference = &self.mean - &other.mean;
-        let load = LOADING * covariance.diag().sum() / COEFFICIENTS as f32 + 1e-12;
-        covariance.diag_mut().mapv_inplace(|variance| variance + load);
-        // By elimination: each coefficient adds what the earlier ones do not predict of it.
-        let mut distance = 0.0;
-        for k in 0..COEFFICIENTS {
-            let (row, own) = (covariance.row(k).to_owned(), difference[k]);
-            distance += own * own / row[k];
-            difference.scaled_add(-own / row[k], &row);
-            (k + 1..COEFFICIENTS).for_each(|j| covariance.row_mut(j).scaled_add(-row[j] / row[k], &row));
-        }
-        distance / 8.0
+        let covariance = (&self.scatter + &other.scatter) / (self.weight + other.weight);
+        distances(covariance, (&self.mean - &other.mean).insert_axis(Axis(1)))[0]
     }
+}
+
+/// For each of some `observations` in order of time, the evidence that the voice changes just after it: the distance between
+/// the voices before and after, times the weight that both have.
+pub fn change_evidence(observations: &[&Observation]) -> Array1<f32> {
+    let whole = Voice::of(observations.iter().copied());
+    // The sum of the deviations so far is w₁ w₂ / w times the difference of the two means.
+    let mut sums = Array2::zeros((COEFFICIENTS, observations.len()));
+    let (mut sum, mut before, mut weights) = (Array1::zeros(COEFFICIENTS), 0.0, Vec::new());
+    for (observation, mut column) in observations.iter().zip(sums.columns_mut()) {
+        sum.scaled_add(-observation.weight(), &whole.mean);
+        for cepstrum in &observation.cepstra {
+            sum.scaled_add(observation.weight() / observation.cepstra.len() as f32, &aview1(cepstrum));
+        }
+        column.assign(&sum);
+        before += observation.weight();
+        weights.push((before * (1.0 - before / whole.weight)).max(1.0));
+    }
+    distances(whole.scatter / whole.weight, sums) / aview1(&weights)
+}
+
+/// dᵀ S⁻¹ d / 8 for each column d.
+fn distances(mut covariance: Array2<f32>, mut differences: Array2<f32>) -> Array1<f32> {
+    let load = LOADING * covariance.diag().sum() / COEFFICIENTS as f32 + 1e-12;
+    covariance.diag_mut().mapv_inplace(|variance| variance + load);
+    // By elimination: each coefficient adds what the earlier ones do not predict of it.
+    let mut distances = Array1::zeros(differences.ncols());
+    for k in 0..COEFFICIENTS {
+        let (row, own) = (covariance.row(k).to_owned(), differences.row(k).to_owned());
+        distances.scaled_add(1.0 / (8.0 * row[k]), &own.pow2());
+        for j in k + 1..COEFFICIENTS {
+            differences.row_mut(j).scaled_add(-row[j] / row[k], &own);
+            covariance.row_mut(j).scaled_add(-row[j] / row[k], &row);
+        }
+    }
+    distances
 }

@@ -76,6 +76,18 @@ impl<T: Copy> Matrix<T> {
         self.iter().map(|row| &row[columns.clone()]).collect()
     }
 
+    /// The same values in rows of another length.
+    pub fn reshaped(self, columns: usize) -> Self {
+        Self { height: self.values.len() / columns, values: self.values, columns }
+    }
+
+    /// A copy of some runs of columns, one after another.
+    pub fn join(&self, runs: impl Iterator<Item = Range<usize>> + Clone) -> Self {
+        let parts: Vec<_> = self.iter().flat_map(|row| runs.clone().map(|run| &row[run])).collect();
+        let values = parts.concat();
+        Self { columns: values.len() / self.height, values, height: self.height }
+    }
+
     /// A copy of the given rows, in the given order.
     pub fn pick(&self, rows: impl IntoIterator<Item = usize>) -> Self {
         let rows: Vec<_> = rows.into_iter().map(|row| &self[row]).collect();

@@ -4,11 +4,10 @@ use std::{collections::BTreeMap, ops::Range};
 
 use super::clocks::OwnClocks;
 use super::conditioned::Conditioned;
-use super::findings;
 use super::join::Joiner;
 use super::plan::Span;
 use super::renderer::Renderer;
-use super::{Block, Recording};
+use super::{Block, Recording, findings, patches};
 use crate::conditioning::repair::Silenced;
 use crate::conditioning::survey::Survey;
 use crate::diarization::activity;
@@ -68,6 +67,7 @@ impl<'a, S: Simd> Blocks<'a, S> {
         separating.check_turns(seconds(recording))?;
         let mut conditioned = Conditioned::survey(simd, recording, within(SURVEYING, progress))?;
         conditioned.survey.check_sound()?;
+        conditioned.survey.check_distinct()?;
         let findings = findings::find(simd, &mut conditioned, &separating, false, within(FINDING, progress))?;
         let renderer = Renderer::debleeding(&conditioned.survey, options, strengths_db, findings);
         let mut blocks = Self::new(simd, conditioned, progress, renderer, true)?;
@@ -128,14 +128,11 @@ impl<'a, S: Simd> Blocks<'a, S> {
     fn make(&mut self, index: usize) -> Result<(Block, f32), Error> {
         let span = &self.spans[index];
         let make = |survey: &Survey, recorded, silenced: Silenced| {
-            let (mut block, window_ms) = self.renderer.render(self.simd, survey, span, recorded);
+            let (mut block, window_ms) = patches::render(self.simd, &mut self.renderer, survey, span, recorded);
             let microphones = microphones(&self.renderer, &block);
-            let rows = block
-                .tracks
+            block
                 .rows_mut()
-                .into_iter()
-                .chain(block.residual.iter_mut().map(|residual| residual.view_mut()));
-            rows.zip(microphones)
+                .zip(microphones)
                 .for_each(|(row, microphone)| survey.repairs.restore_gain(microphone, span.seen.start, row));
             for (channel, mut track) in block.tracks.outer_iter_mut().enumerate().filter(|_| self.keeps_channels) {
                 silenced.restore(channel, track.row_mut(0));

@@ -5,7 +5,7 @@ use std::io;
 use ndarray::{Array2, Array3, Axis, s};
 
 use super::{Block, Recording};
-use crate::conditioning::tally::fill_in;
+use crate::conditioning::measurements::fill_in;
 use crate::sync::channels::{Group, Retimer};
 
 /// A recording on the clock of most of its microphones.

@@ -10,9 +10,10 @@ use rayon::prelude::*;
 use super::Recording;
 use super::clocks::{OneClock, OwnClocks};
 use super::plan::Span;
+use crate::conditioning::measurements::{Measurements, fill_in};
 use crate::conditioning::repair::Silenced;
-use crate::conditioning::survey::{Survey, intersection};
-use crate::conditioning::tally::{Tally, fill_in};
+use crate::conditioning::runs::intersection;
+use crate::conditioning::survey::Survey;
 use crate::conditioning::unwrap::unwrap;
 use crate::lanes::prelude::*;
 use crate::sync::channels::clocks;
@@ -144,9 +145,11 @@ impl Window<'_> {
         let mut next = read(&mut self.recording, start)?;
         self.position += next.ncols();
         next.outer_iter_mut().into_par_iter().enumerate().for_each(|(channel, mut row)| {
-            fill_in(row.view_mut());
+            if !survey.is_finite {
+                fill_in(row.view_mut());
+            }
             if survey.wraps[channel] {
-                unwrap(row.into_slice().unwrap_or_default(), survey.rate);
+                unwrap(row.into_slice().unwrap_or_default());
             }
         });
         for (mut row, bursts) in next.rows_mut().into_iter().zip(&survey.bursts) {
@@ -178,17 +181,17 @@ fn surveyed<S: Simd>(
 ) -> io::Result<(Survey, Array2<f32>)> {
     let (channels, rate, length) = (recording.channels(), recording.rate(), recording.length());
     recording.rewind()?;
-    let mut tally = Tally::new(channels, rate);
+    let mut measurements = Measurements::new(channels, rate);
     let mut piece = Array2::zeros((channels, 0));
     let mut read_from = |position: usize| (position < length).then(|| read(recording, position)).transpose();
     let mut next = read_from(0)?;
     while let Some(samples) = next {
         piece = samples;
-        let end = tally.length + piece.ncols();
-        next = rayon::join(|| read_from(end), || tally.add(simd, &mut piece)).0?;
+        let end = measurements.length + piece.ncols();
+        next = rayon::join(|| read_from(end), || measurements.add(simd, &mut piece)).0?;
         progress(end as f32 / length as f32);
     }
-    Ok((Survey::new(&tally, rate), piece))
+    Ok((Survey::new(&measurements, rate), piece))
 }
 
 /// The samples from `position` on, where the recording stands, in standard layout.
@@ -212,15 +215,9 @@ fn without_silence(samples: Array2<f32>, start: usize, silences: &[Range<usize>]
     joined(&starts.zip(ends).map(|(start, end)| samples.slice(s![.., start..end])).collect::<Vec<_>>(), samples.nrows())
 }
 
-/// The parts one after another in time, in standard layout.
+/// The parts, whose rows are contiguous, one after another in time.
 fn joined(parts: &[ArrayView2<f32>], channels: usize) -> Array2<f32> {
-    let mut whole = Array2::zeros((channels, parts.iter().map(|part| part.ncols()).sum()));
-    whole.outer_iter_mut().into_par_iter().enumerate().for_each(|(channel, mut row)| {
-        let mut at = 0;
-        for part in parts {
-            row.slice_mut(s![at..at + part.ncols()]).assign(&part.row(channel));
-            at += part.ncols();
-        }
-    });
-    whole
+    let rows = (0..channels).flat_map(|channel| parts.iter().map(move |part| part.row(channel).to_slice()));
+    let samples = rows.flatten().collect::<Vec<_>>().concat();
+    Array2::from_shape_vec((channels, parts.iter().map(|part| part.ncols()).sum()), samples).unwrap_or_default()
 }

@@ -1,6 +1,7 @@
 //! The few stretches of a recording in which sources are counted blindly and a room is looked for.
 //!
-//! There is one for each quarter of the recording, at a time when someone is heard: a recorder is often left running.
+//! There is one for each minute or, in a long recording, each quarter. It lies where someone is heard: a recorder is often
+//! left running.
 
 use std::ops::Range;
 
@@ -12,9 +13,11 @@ use crate::diarization::{Observer, novelty};
 use crate::lanes::prelude::*;
 use crate::separation::ambience::reverberant;
 use crate::separation::framing::Framing;
-use crate::separation::wpe::dereverberate;
+use crate::separation::wpe;
+use crate::stft::Stft;
 
-const EXCERPTS: usize = 4;
+const MOST_PARTS: usize = 4;
+const PART_SECONDS: f32 = 60.0;
 const LONGEST_SECONDS: f32 = 15.0;
 /// The step between the starts that are tried.
 const STEP_SECONDS: f32 = 1.0;
@@ -32,10 +35,11 @@ pub struct Finding {
     pub curve: Option<Vec<f32>>,
 }
 
-/// The best stretch so far of the current quarter.
+/// The best stretch so far of the current part.
 struct Candidate {
     seconds: Range<f32>,
     weight: f32,
+    /// The band in which sources are counted, at a rate that just holds it.
     levelled: Array2<f32>,
 }
 
@@ -51,27 +55,32 @@ impl<'a> Excerpts<'a> {
         Self { spans, counts, best: None, findings: Vec::new() }
     }
 
-    /// Takes in the next span's levelled channels, once the observer has observed them.
+    /// Takes in the next span's levelled channels x, once the observer has observed them.
     pub fn add<S: Simd>(
         &mut self,
         simd: S,
         survey: &Survey,
         observer: &Observer,
         index: usize,
-        levelled: &Array2<f32>,
+        stft: &Stft<S>,
+        x: Vec<Tile<S>>,
     ) {
         let span = &self.spans[index];
         let (samples, weight) = busiest(survey, span, observer);
+        let low = stft.narrowed(novelty::TOP_HERTZ);
         if self.best.as_ref().is_none_or(|best| weight > best.weight) {
-            let levelled = cut(survey, span, levelled, &samples);
+            let whole = low.synthesise(&x[..low.tiles_below(novelty::TOP_HERTZ)]);
+            let levelled = cut(survey, span, &whole, stft.size() / low.size(), &samples);
             self.best = Some(Candidate { seconds: survey.times(&samples), weight, levelled });
         }
-        let ends_a_quarter =
-            (index + 1).is_multiple_of(self.spans.len().div_ceil(EXCERPTS)) || index + 1 == self.spans.len();
-        if let Some(Candidate { seconds, weight, levelled }) = self.best.take_if(|_| ends_a_quarter) {
-            let framing = Framing { simd, rate: survey.rate, length: levelled.ncols() };
+        drop(x);
+        let parts = ((survey.seconds(survey.length) / PART_SECONDS).ceil() as usize).clamp(1, MOST_PARTS);
+        let ends_a_part = (index + 1).is_multiple_of(self.spans.len().div_ceil(parts)) || index + 1 == self.spans.len();
+        if let Some(Candidate { seconds, weight, levelled }) = self.best.take_if(|_| ends_a_part) {
+            let framing = Framing { simd, rate: low.rate(), length: levelled.ncols() };
             let room = reverberant(framing, &levelled);
-            let curve = self.counts.then(|| novelty_curve(framing, &levelled, room));
+            let dry = || if room { &levelled - wpe::late(framing, &levelled) } else { levelled };
+            let curve = self.counts.then(|| novelty::novelty_curve(framing, &dry()));
             self.findings.push(Finding { seconds, weight, room, curve });
         }
     }
@@ -98,8 +107,9 @@ fn busiest(survey: &Survey, span: &Span, observer: &Observer) -> (Range<usize>, 
     weighed.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default()
 }
 
-/// Some `samples` of a span, on the channels that are there and sound for nearly all of them.
-fn cut(survey: &Survey, span: &Span, levelled: &Array2<f32>, samples: &Range<usize>) -> Array2<f32> {
+/// Some `samples` of a span, on the channels that are there and sound for nearly all of them. `levelled` holds one
+/// sample in a `stride`.
+fn cut(survey: &Survey, span: &Span, levelled: &Array2<f32>, stride: usize, samples: &Range<usize>) -> Array2<f32> {
     let is_there = |&channel: &usize| 10 * survey.present(channel, samples.clone()).len() > 9 * samples.len();
     let is_sound = |&channel: &usize| !survey.is_corrupt(channel, samples);
     let sound = span.channels.iter().copied().filter(is_there).filter(is_sound);
@@ -107,17 +117,6 @@ fn cut(survey: &Survey, span: &Span, levelled: &Array2<f32>, samples: &Range<usi
     if rows.is_empty() {
         rows.push(0);
     }
-    let within = levelled.slice(s![.., samples.start - span.seen.start..samples.end - span.seen.start]);
-    within.select(Axis(0), &rows)
-}
-
-fn novelty_curve<S: Simd>(framing: Framing<S>, levelled: &Array2<f32>, room: bool) -> Vec<f32> {
-    if room {
-        novelty::novelty_curve(
-            framing.narrowed(novelty::TOP_HERTZ),
-            &dereverberate(framing, levelled, novelty::TOP_HERTZ),
-        )
-    } else {
-        novelty::novelty_curve(framing, levelled)
-    }
+    let [start, end] = [samples.start, samples.end].map(|sample| (sample - span.seen.start).div_ceil(stride));
+    levelled.slice(s![.., start..end]).select(Axis(0), &rows)
 }

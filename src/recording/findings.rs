@@ -8,17 +8,22 @@ use super::conditioned::Conditioned;
 use super::excerpts::Excerpts;
 use super::plan::plain_plan;
 use crate::conditioning::disturbance::Levels;
+use crate::conditioning::levelled::Levelled;
+use crate::conditioning::runs::union;
+use crate::conditioning::survey::Survey;
 use crate::diarization::{Diarization, Excerpt, Given, Observer, SLOTS};
 use crate::lanes::prelude::*;
 use crate::separation::bandwidth::Bandwidth;
-use crate::separation::contrast::{Leads, Ratios};
 use crate::separation::framing::{Framing, Situation};
+use crate::separation::level_differences::{LevelDifferences, Ratios};
 use crate::separation::noise::ONSET_HERTZ;
 use crate::separation::placement::Placement;
 use crate::{Error, Options, Turn, pipeline};
 
-/// The share of the sound that may lie above the bins that are separated: 30 dB down.
+/// The share of the sound that may lie above the bins that are separated: 30 dB down where all sound at once. It is shared
+/// out frame by frame, which errs only in overlaps, so more may lie there where they take turns.
 const TREBLE: f32 = 1e-3;
+const MOST_TREBLE: f32 = 0.1;
 
 pub struct Findings {
     pub diarization: Diarization,
@@ -26,19 +31,17 @@ pub struct Findings {
     pub levels: Array2<f64>,
     pub placement: Placement,
     /// Of the usable channels: their leads, and when each is disturbed, in seconds.
-    pub leads: Leads,
+    pub leads: LevelDifferences,
     pub disturbances: Vec<Vec<Range<f32>>>,
     pub bandwidth: Bandwidth,
     pub situation: Situation,
 }
 
 impl Findings {
-    /// The times, rising, at which the mixing changes: someone has moved, or a disturbance begins or ends.
-    pub fn changes(&self) -> Vec<f32> {
-        let edges = self.disturbances.iter().flatten().flat_map(|run| [run.start, run.end]);
-        let mut changes: Vec<f32> = edges.chain(self.diarization.changes.iter().copied()).collect();
-        changes.sort_by(f32::total_cmp);
-        changes
+    /// The stretches of samples, in order, in which some channel is disturbed.
+    pub fn disturbed(&self, survey: &Survey) -> Vec<Range<usize>> {
+        let samples = |run: &Range<f32>| survey.samples(run.start)..survey.samples(run.end);
+        union(&self.disturbances.iter().flatten().map(samples).collect::<Vec<_>>(), &[])
     }
 }
 
@@ -65,18 +68,18 @@ pub fn find<S: Simd>(
     let mut excerpts = Excerpts::new(&spans, counts && (options.count().is_none() || spans.len() > 1));
     for (index, span) in spans.iter().enumerate() {
         conditioned.with_block(&spans, index, |survey, recorded| {
-            let levelled = survey.levelled(&recorded, &survey.usable);
-            drop(recorded);
+            let levelled = Levelled::new(survey, &recorded, &survey.usable);
             let framing = Framing { simd, rate: survey.rate, length: span.seen.len() };
             bandwidth.add(framing, &levelled);
             let stft = framing.tracking();
             let x = stft.analyse_lowest(&levelled, stft.tiles_below(ONSET_HERTZ.end));
             let (start, own) = (survey.seconds(span.seen.start), survey.times(&span.own));
+            drop(levelled);
+            drop(recorded);
             ratios.add(simd, &stft, &x, start, &gaps);
             cells.add(simd, &stft, &x, start, own.clone());
             observer.observe(simd, &stft, &x, &survey.usable, &gaps, (start, own));
-            drop(x);
-            excerpts.add(simd, survey, &observer, index, &levelled);
+            excerpts.add(simd, survey, &observer, index, &stft, x);
         })?;
         progress(span.own.end as f32 / conditioned.survey.length as f32);
     }
@@ -86,16 +89,18 @@ pub fn find<S: Simd>(
         .into_iter()
         .filter_map(|found| Some(Excerpt { seconds: found.seconds, novelties: found.curve?, room: found.room }));
     let diarization = observer.finish(seconds, &counts.collect::<Vec<_>>(), options.count(), given.as_ref());
+    let together =
+        if diarization.count.unlocated > 0 { 1.0 } else { diarization.overlap() + 1.0 - diarization.coverage() };
+    let treble = (TREBLE / together.min(1.0).powi(4)).min(MOST_TREBLE);
     // The ICA alone stays linear, so it takes every bin.
-    let top_hertz = bandwidth.top_hertz(TREBLE).filter(|_| pipeline::is_full(options, room));
+    let top_hertz = bandwidth.top_hertz(treble).filter(|_| pipeline::is_full(options, room));
     let situation = Situation { room, motion: diarization.motion(), top_hertz, longest_ms: f32::INFINITY };
     let levels = diarization.levels(conditioned.survey.usable.len());
     let placement = Placement::new(&levels);
     let leads = ratios.leads().bounded(&levels, &placement.own);
     // Elsewhere, what only one microphone hears may be a guest of few words.
     let is_judged = |row: usize| diarization.is_compact() || placement.own.contains(&Some(row));
-    let times = diarization.times();
-    let of_row = |row: usize| if is_judged(row) { cells.disturbances(row, &times) } else { Vec::new() };
-    let disturbances: Vec<_> = (0..levels.ncols()).map(of_row).collect();
+    let disturbances =
+        cells.disturbances(&(0..levels.ncols()).map(is_judged).collect::<Vec<_>>(), &diarization.times());
     Ok(Findings { diarization, levels, placement, leads, disturbances, bandwidth, situation })
 }

@@ -30,13 +30,11 @@ impl Joiner {
     /// Takes the tracks over `span.seen`, once the earlier ones have gone out.
     pub fn add(&mut self, mut block: Block, span: &Span) {
         let (mut start, end) = (span.own.start - span.seen.start, span.own.end - span.seen.start);
-        if let Some(earlier) = self.fading.take() {
+        if let Some(mut earlier) = self.fading.take() {
             let length = earlier.tracks.dim().2;
             start -= length / 2;
-            let mut later = block.tracks.slice_mut(s![.., .., start..start + length]);
-            later.rows_mut().into_iter().zip(earlier.tracks.rows()).for_each(|(later, earlier)| fade(earlier, later));
-            if let (Some(earlier), Some(later)) = (&earlier.residual, &mut block.residual) {
-                fade(earlier.view(), later.slice_mut(s![start..start + length]));
+            for (earlier, later) in earlier.rows_mut().zip(block.rows_mut()) {
+                fade(earlier.view(), later.slice_move(s![start..start + length]));
             }
         }
         self.fading = Some(part(&block, end - span.fade..end + span.fade));
@@ -74,7 +72,8 @@ impl Joiner {
     }
 }
 
-fn part(block: &Block, samples: Range<usize>) -> Block {
+/// A copy of some of a block's samples.
+pub fn part(block: &Block, samples: Range<usize>) -> Block {
     let residual = block.residual.as_ref().map(|residual| residual.slice(s![samples.clone()]).to_owned());
     Block { tracks: block.tracks.slice(s![.., .., samples]).to_owned(), residual }
 }

@@ -8,6 +8,7 @@ pub(crate) mod dry;
 mod excerpts;
 mod findings;
 mod join;
+mod patches;
 mod plan;
 mod renderer;
 mod routing;
@@ -20,7 +21,7 @@ pub mod files {
 
 use std::collections::BTreeMap;
 
-use ndarray::{Array1, Array3};
+use ndarray::{Array1, Array3, ArrayViewMut1};
 
 pub use self::array::InMemory;
 use self::blocks::{Blocks, Tracks};
@@ -39,6 +40,13 @@ pub struct Block {
     pub tracks: Array3<f32>,
     /// The microphone less the tracks' sum, where the tracks share one microphone.
     pub residual: Option<Array1<f32>>,
+}
+
+impl Block {
+    /// Every row of the tracks, and then the residual.
+    fn rows_mut(&mut self) -> impl Iterator<Item = ArrayViewMut1<'_, f32>> {
+        self.tracks.rows_mut().into_iter().chain(self.residual.iter_mut().map(|residual| residual.view_mut()))
+    }
 }
 
 /// Separates a [`Recording`]: an iterator over the [`Block`]s of its tracks.

@@ -12,9 +12,11 @@ const BUDGET: usize = 11_000_000;
 /// The samples of one channel that are separated in a block, from four channels on. It keeps four under 512 MiB.
 const CHANNEL_BUDGET: usize = 1_400_000;
 /// A block is this long whatever the budget or the motion.
-const SHORTEST_SECONDS: f32 = 4.0;
+pub const SHORTEST_SECONDS: f32 = 4.0;
 /// A block that is cut short by a missing microphone learns from this much of its surroundings.
 const ENOUGH_SECONDS: f32 = 15.0;
+/// What a patch learns from, which holds its disturbance.
+const PATCH_SECONDS: f32 = 8.0;
 /// The talkers' squared motion at which blocks are half as long.
 const HALVING_MOTION: f32 = 2.0;
 /// A channel with corrupt samples is left out of a block if this many others remain.
@@ -78,6 +80,12 @@ pub fn plain_plan(survey: &Survey, changes: &[f32]) -> Vec<Span> {
         })
     });
     with_fades(survey, spans.collect())
+}
+
+/// A block for a disturbed stretch of a `span`.
+pub fn patch(survey: &Survey, span: &Span, own: &Range<usize>) -> Span {
+    let seen = surroundings(survey, own, &span.seen, survey.samples(PATCH_SECONDS));
+    Span { own: own.clone(), seen, channels: span.channels.clone(), fade: 0 }
 }
 
 /// A stretch cut at the `changes`, and for each piece the part of what is `available` that it may see: itself and room to

@@ -11,6 +11,7 @@ use super::findings::Findings;
 use super::plan::{Span, plain_plan, plan};
 use super::routing::{Routing, Track};
 use super::separated::{Separated, finite};
+use crate::conditioning::levelled::Levelled;
 use crate::conditioning::survey::Survey;
 use crate::diarization::activity::Evidence;
 use crate::diarization::memory::Memory;
@@ -105,13 +106,13 @@ impl<S: Simd> Renderer<S> {
     /// The blocks that suit the work.
     pub fn spans(&self, survey: &Survey) -> Vec<Span> {
         if self.routing.subtraction == 1.0 || self.separated_talkers().next().is_none() {
-            return plain_plan(survey, &self.findings.changes());
+            return plain_plan(survey, &self.findings.diarization.changes);
         }
         let (sources, channels) = (self.findings.diarization.talkers(), survey.rms.len());
         // A signal on its way out takes a quarter of the memory of one on its way through the spectra.
         let width = channels.max(sources) + if self.options.images { sources * channels / 4 } else { 0 };
         let lulls = self.findings.diarization.lulls(survey.seconds(survey.length));
-        plan(survey, width, self.findings.situation, &lulls, &self.findings.changes())
+        plan(survey, width, self.findings.situation, &lulls, &self.findings.diarization.changes)
     }
 
     /// All but the length of the blocks.
@@ -192,8 +193,16 @@ impl<S: Simd> Renderer<S> {
         self.routing.tracks.iter().enumerate().map(of_track).collect()
     }
 
-    /// The tracks over `span.seen`, and the length of the window in which they were made.
-    pub fn render(&mut self, simd: S, survey: &Survey, span: &Span, recorded: Array2<f32>) -> (Block, f32) {
+    /// The tracks over `span.seen`, and the length of the window in which they were made. Nothing is noted of who
+    /// speaks in the samples that are `patched`.
+    pub fn render(
+        &mut self,
+        simd: S,
+        survey: &Survey,
+        span: &Span,
+        recorded: Array2<f32>,
+        patched: &[Range<usize>],
+    ) -> (Block, f32) {
         let framing = Framing { simd, rate: survey.rate, length: span.seen.len() };
         let (seen, own) = (survey.times(&span.seen), survey.times(&span.own));
         let subtracted = self.subtracts().then(|| {
@@ -207,11 +216,18 @@ impl<S: Simd> Renderer<S> {
         let sources = separates.then(|| {
             let tracking = framing.narrowed(self.findings.situation.hertz()).tracking();
             let prior = self.findings.diarization.prior(&tracking, &span.channels, seen.clone());
-            let levelled = survey.levelled(&recorded, &span.channels);
-            pipeline::separate(framing, levelled, &self.options, self.findings.situation, &prior, &mut self.memory)
+            let levelled = Levelled::new(survey, &recorded, &span.channels);
+            pipeline::separate(framing, &levelled, &self.options, self.findings.situation, &prior, &mut self.memory)
         });
         let by_talker = sources.as_ref().map(|sources| (&sources.evidence, &sources.talkers[..]));
-        self.note_speech(survey, (seen.start, own), by_talker, subtracted.as_ref().map(|(_, evidence)| evidence));
+        let patched: Vec<_> = patched.iter().map(|samples| survey.times(samples)).collect();
+        self.note_speech(
+            survey,
+            (seen.start, own),
+            &patched,
+            by_talker,
+            subtracted.as_ref().map(|(_, evidence)| evidence),
+        );
 
         let window_ms = sources
             .as_ref()
@@ -267,6 +283,7 @@ impl<S: Simd> Renderer<S> {
         &mut self,
         survey: &Survey,
         (start, own): (f32, Range<f32>),
+        patched: &[Range<f32>],
         by_talker: Option<(&Evidence, &[usize])>,
         by_microphone: Option<&Evidence>,
     ) {
@@ -274,8 +291,10 @@ impl<S: Simd> Renderer<S> {
         let activity = &mut self.findings.diarization.activity;
         for (track, &source) in self.routing.tracks.iter().zip(&self.sources) {
             let disturbances = survey.row(track.microphone).map_or(&[][..], |row| &self.findings.disturbances[row]);
-            let unknown =
-                disturbances.iter().chain(others.iter().filter(|_| track.subtraction == 1.0 && track.talker.is_some()));
+            let unknown = disturbances
+                .iter()
+                .chain(patched)
+                .chain(others.iter().filter(|_| track.subtraction == 1.0 && track.talker.is_some()));
             let observed: Vec<_> = unknown.map(|run| (run, activity.during(source, run).to_vec())).collect();
             if let Some((evidence, talkers)) = by_talker.filter(|_| track.talker.is_some() && track.subtraction < 1.0) {
                 activity.replace(source, &own, start, evidence, talkers.iter().position(|&talker| talker == source));

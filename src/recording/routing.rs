@@ -12,6 +12,7 @@ use super::findings::Findings;
 use crate::conditioning::survey::Survey;
 use crate::separation::bleed::Ownership;
 use crate::separation::placement::Placement;
+use crate::statistics::argmax;
 use crate::{Layout, Method, Options};
 
 /// Talkers have microphones of their own from this contrast on, in dB: where those are far apart, and on one array.
@@ -70,10 +71,10 @@ impl Routing {
             || options.reference_microphone.is_some();
         let is_close = options.layout.map_or(routing.has_leads(findings), |layout| layout == Layout::Close);
         if is_close && !needs_sources {
-            let trusts_levels = options.turns.is_none();
-            let mut tracks = close_tracks(survey, levels, placement, ownership, routing.subtraction, trusts_levels);
+            let adds_by_levels = options.turns.is_none();
+            let mut tracks = close_tracks(survey, levels, placement, ownership, routing.subtraction, adds_by_levels);
             // Clusters that account for little are blends of the microphones' own sources.
-            let are_blends = trusts_levels && diarization.coverage() <= COVERED.start;
+            let are_blends = adds_by_levels && diarization.coverage() <= COVERED.start;
             tracks.retain(|track| !are_blends || track.talker.is_none_or(|talker| placement.own[talker].is_some()));
             // A source that is separated from the others needs a track, or its sound would be lost.
             let holds_all = are_blends || routing.subtraction == 1.0 || tracks.len() >= diarization.talkers();
@@ -161,14 +162,14 @@ fn ramp(value: f32, range: Range<f32>) -> f32 {
 }
 
 /// Each microphone that has a source of its own, and then each talker who has no microphone, at the one that hears them best.
-/// Where it `trusts_levels`, a source that only the level differences show has a track too.
+/// Where it `adds_by_levels`, a source that only the level differences show has a track too.
 fn close_tracks(
     survey: &Survey,
     levels: &Array2<f64>,
     placement: &Placement,
     ownership: &Ownership,
     subtraction: f32,
-    trusts_levels: bool,
+    adds_by_levels: bool,
 ) -> Vec<Track> {
     let of_microphone =
         |(row, &microphone): (usize, &usize)| match placement.own.iter().position(|&own| own == Some(row)) {
@@ -177,14 +178,14 @@ fn close_tracks(
                 Some(Track { talker: Some(talker), microphone, subtraction: 0.0 })
             }
             Some(talker) => Some(Track { talker: Some(talker), microphone, subtraction }),
-            None => (trusts_levels && !ownership.is_spare(row)).then_some(Track {
+            None => (adds_by_levels && !ownership.is_spare(row)).then_some(Track {
                 talker: None,
                 microphone,
                 subtraction: 1.0,
             }),
         };
     let without_one = (0..levels.nrows()).filter(|&talker| placement.own[talker].is_none()).map(|talker| {
-        let microphone = survey.usable[loudest(levels.row(talker).iter().copied())];
+        let microphone = survey.usable[argmax(levels.row(talker).iter().copied())];
         Track { talker: Some(talker), microphone, subtraction: 0.0 }
     });
     survey.usable.iter().enumerate().filter_map(of_microphone).chain(without_one).collect()
@@ -193,9 +194,5 @@ fn close_tracks(
 /// The usable channel at which a lone talker with these levelled `levels` is given.
 fn lone_row(survey: &Survey, levels: ArrayView1<f64>) -> usize {
     let recorded = |row: usize| levels[row] * survey.rms[survey.usable[row]].powi(2);
-    Some(loudest((0..levels.len()).map(recorded))).filter(|&row| recorded(row) > LONE_LEAD * recorded(0)).unwrap_or(0)
-}
-
-fn loudest(powers: impl Iterator<Item = f64>) -> usize {
-    powers.enumerate().max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(index, _)| index)
+    Some(argmax((0..levels.len()).map(recorded))).filter(|&row| recorded(row) > LONE_LEAD * recorded(0)).unwrap_or(0)
 }

@@ -6,10 +6,12 @@ use super::Block;
 use super::plan::Span;
 use super::routing::Routing;
 use crate::Options;
-use crate::conditioning::survey::{Survey, intersection};
+use crate::conditioning::runs::intersection;
+use crate::conditioning::survey::Survey;
 use crate::lanes::prelude::*;
 use crate::pipeline::Sources;
 use crate::separation::reverberate::Target;
+use crate::statistics::argmax;
 
 /// A microphone must be there this long in a block for the way to it to be learnt.
 const LEARNABLE_SECONDS: f32 = 2.0;
@@ -93,8 +95,8 @@ impl<S: Simd> Separated<'_, S> {
     fn reference_channel(&self, talker: usize, microphone: usize) -> usize {
         let channels = &self.span.channels;
         let level = |row: usize| self.level(talker, channels[row]).unwrap_or(0.0);
-        let loudest = || (0..channels.len()).max_by(|&a, &b| level(a).total_cmp(&level(b)));
-        channels.iter().position(|&channel| channel == microphone).or_else(loudest).unwrap_or(0)
+        let loudest = || argmax((0..channels.len()).map(level));
+        channels.iter().position(|&channel| channel == microphone).unwrap_or_else(loudest)
     }
 
     fn heard_at(&self, microphone: usize, references: &[usize], wanted: &[usize]) -> Array2<f32> {

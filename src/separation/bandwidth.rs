@@ -1,12 +1,12 @@
 //! How high a recording's sound reaches. Above that there is nothing but hiss, which is not worth separating.
 
-use ndarray::Array2;
 use rayon::prelude::*;
 
 use super::framing::Framing;
 use super::noise::low_quantile;
 use super::power::band_powers;
 use crate::lanes::prelude::*;
+use crate::stft::Signals;
 
 const BAND_HERTZ: f32 = 500.0;
 /// No recording is taken to end lower than speech does.
@@ -24,7 +24,7 @@ pub struct Bandwidth {
 
 impl Bandwidth {
     /// Takes in a block's levelled channels.
-    pub fn add<S: Simd>(&mut self, framing: Framing<S>, mix: &Array2<f32>) {
+    pub fn add<S: Simd>(&mut self, framing: Framing<S>, mix: &dyn Signals) {
         if framing.rate as f32 <= 2.0 * LEAST_HERTZ {
             return;
         }
@@ -32,7 +32,7 @@ impl Bandwidth {
         let tiles = stft.tiles_below(BAND_HERTZ);
         let bands: Vec<_> = stft.analyse(mix).par_chunks(tiles).map(|band| energies(framing.simd, band)).collect();
         self.band_hertz = (tiles * width::<S>()) as f32 * stft.bin_hertz();
-        self.energies.resize(mix.nrows(), vec![0.0; bands.len()]);
+        self.energies.resize(mix.channels(), vec![0.0; bands.len()]);
         for (channel, energies) in self.energies.iter_mut().enumerate() {
             energies.iter_mut().zip(&bands).for_each(|(energy, band)| *energy += band[channel]);
         }
@@ -57,6 +57,6 @@ impl Bandwidth {
 /// Each channel's energy in a band, less its steady noise.
 fn energies<S: Simd>(simd: S, band: &[Tile<S>]) -> Vec<f32> {
     let energy =
-        |row: &[f32]| (row.iter().sum::<f32>() - NOISE * low_quantile(row.to_vec()) * row.len() as f32).max(0.0);
+        |row: &[f32]| (row.iter().sum::<f32>() - NOISE * low_quantile(row.iter().copied()) * row.len() as f32).max(0.0);
     band_powers(simd, band).iter().map(energy).collect()
 }

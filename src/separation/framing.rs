@@ -1,7 +1,5 @@
 //! The windows of each stage, chosen from the rate, the length, the channels and how the talkers move.
 
-use ndarray::Array2;
-
 use crate::lanes::prelude::*;
 use crate::stft::{Stft, frame_size};
 
@@ -22,8 +20,8 @@ const CROWDED_MS: f32 = 180.0;
 const ROOMLESS_MS: f32 = 96.0;
 /// Frames that overlap in the long window. A third as a hop separates as well as a quarter.
 const LONG_OVERLAP: usize = 3;
-/// The hop of the sparse transform, in windows.
-const SPARSE_HOP: usize = 4;
+/// The frames of the sparse transform.
+const SPARSE_FRAMES: usize = 96;
 
 /// The talkers' motion at which the longest window is half as long.
 const HALVING_MOTION: f32 = 2.0;
@@ -65,6 +63,11 @@ pub struct Framing<S: Simd> {
 }
 
 impl<S: Simd> Framing<S> {
+    /// For the signals of a transform.
+    pub fn of(simd: S, stft: &Stft<S>) -> Self {
+        Self { simd, rate: stft.rate(), length: stft.length() }
+    }
+
     fn stft(self, ms: f32, overlap: usize) -> Stft<S> {
         let size = frame_size(ms, self.rate);
         Stft::new(self.simd, size, size / overlap, self.length, self.rate)
@@ -74,15 +77,6 @@ impl<S: Simd> Framing<S> {
     pub fn narrowed(self, hertz: f32) -> Self {
         let stride = stride(self.rate, hertz);
         Self { rate: self.rate / stride, length: self.length.div_ceil(stride as usize), ..self }
-    }
-
-    /// The signals without what lies above `hertz`, and [`Self::narrowed`] to it.
-    pub fn below(self, signals: Array2<f32>, hertz: f32) -> Array2<f32> {
-        if hertz.is_infinite() {
-            return signals;
-        }
-        let stft = self.narrowed(hertz).tracking();
-        stft.synthesise(&stft.widened(self.rate, self.length).analyse_lowest(&signals, stft.tiles_below(hertz)))
     }
 
     /// For dereverberation.
@@ -103,7 +97,7 @@ impl<S: Simd> Framing<S> {
     /// For the long-term spectrum: a few frames, far apart.
     pub fn sparse(self) -> Stft<S> {
         let size = frame_size(SHORT_MS / 2.0, self.rate);
-        Stft::new(self.simd, size, SPARSE_HOP * size, self.length, self.rate)
+        Stft::new(self.simd, size, size.max(self.length / SPARSE_FRAMES), self.length, self.rate)
     }
 
     /// For counting sources.

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::lanes::mean;
 use crate::lanes::prelude::*;
+use crate::statistics;
 use crate::stft::Stft;
 
 /// The band whose onsets tell who speaks, and the frequency above which they count less: there are so many bins there that the
@@ -27,9 +28,8 @@ const RINGING: f32 = 0.28;
 const RING_DECAY: f32 = 0.6;
 
 /// The level of the steady noise among some powers, or 0 among none.
-pub fn low_quantile(mut powers: Vec<f32>) -> f32 {
-    let rank = (QUIET_SHARE * powers.len() as f32) as usize;
-    if powers.is_empty() { 0.0 } else { *powers.select_nth_unstable_by(rank, f32::total_cmp).1 }
+pub fn low_quantile(powers: impl IntoIterator<Item = f32>) -> f32 {
+    statistics::quantile(powers, QUIET_SHARE).max(0.0)
 }
 
 /// [`low_quantile`] in each lane.

@@ -31,7 +31,7 @@ const FLOOR: f32 = 0.03;
 const LOADING: f32 = 1e-2;
 /// The time constant of the reverberation that the regression misses.
 const LINGER_SECONDS: f32 = 0.125;
-const SHARING_STEPS: usize = 5;
+const SHARING_STEPS: usize = 3;
 /// The lags of 16 ms that count as the source itself, with its early reflections, and all the lags fitted.
 const EARLY_TAPS: usize = 3;
 const ALL_TAPS: usize = 10;

@@ -53,14 +53,8 @@ impl Block<'_> {
         };
         let prior = diarization.prior(&framing.narrowed(situation.hertz()).tracking(), channels, seconds.clone());
         let (levelled, options) = (window.levelled(channels, seen.clone()), Options::default());
-        let sources = pipeline::separate(
-            framing,
-            levelled.clone(),
-            &options,
-            situation,
-            &prior.of(&talkers),
-            &mut Memory::default(),
-        );
+        let sources =
+            pipeline::separate(framing, &levelled, &options, situation, &prior.of(&talkers), &mut Memory::default());
         let present: Vec<usize> = sources.talkers.iter().map(|&index| talkers[index]).collect();
         for talker in 0..diarization.talkers() {
             let row = present.iter().position(|&other| other == talker);

@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use ndarray::{Array2, ArrayView2, Axis, s};
 
+use crate::conditioning::measurements::{Measurements, fill_in};
 use crate::conditioning::survey::Survey;
-use crate::conditioning::tally::{Tally, fill_in};
 use crate::lanes::hermitian::MOST_INVERTED;
 use crate::lanes::prelude::*;
 use crate::{Flaw, Warning};
@@ -17,7 +17,7 @@ const SURVEY_SECONDS: f32 = 1.0;
 /// A peak of this many times the level calls for a new survey too.
 const LOUDEST: f64 = 100.0;
 /// Nothing is told of a channel before so much has been heard, and a flaw is told again once it has been gone this long.
-const TELLING_SECONDS: f32 = 3.0;
+const WARNING_SECONDS: f32 = 3.0;
 const RETOLD_SECONDS: u64 = 60;
 
 pub struct Window {
@@ -95,18 +95,18 @@ impl Window {
 
     /// Surveys the window as a recording, and returns the flaws that a few seconds can show.
     fn surveyed<S: Simd>(&mut self, simd: S) -> Vec<Warning> {
-        let mut tally = Tally::new(self.recorded.nrows(), self.rate);
-        tally.add(simd, &mut self.recorded);
-        let mut survey = Survey::new(&tally, self.rate);
+        let mut measurements = Measurements::new(self.recorded.nrows(), self.rate);
+        measurements.add(simd, &mut self.recorded);
+        let mut survey = Survey::new(&measurements, self.rate);
         // A gain for each channel would follow whoever speaks, and so change everyone's steering.
         let loudest = survey.usable.iter().map(|&channel| survey.rms[channel]).fold(f64::MIN_POSITIVE, f64::max);
         survey.rms.fill(loudest);
-        let is_long_enough = survey.seconds(self.len()) >= TELLING_SECONDS;
-        let is_telling = |warning: &Warning| {
+        let is_long_enough = survey.seconds(self.len()) >= WARNING_SECONDS;
+        let shows_in_seconds = |warning: &Warning| {
             !matches!(warning.flaw, Flaw::Quiet(_) | Flaw::Inverted | Flaw::Silence(_) | Flaw::GainChange(_))
         };
         let warnings =
-            mem::take(&mut survey.warnings).into_iter().filter(|warning| is_long_enough && is_telling(warning));
+            mem::take(&mut survey.warnings).into_iter().filter(|warning| is_long_enough && shows_in_seconds(warning));
         (self.survey, self.surveyed) = (Some(survey), self.pushed);
         warnings.map(|warning| Warning::new(warning.channel, warning.flaw)).collect()
     }

@@ -12,7 +12,7 @@ use super::{
     resample::Resampled,
 };
 use crate::audio::recording::Recording;
-use crate::conditioning::{drift::Suspect, tally::fill_in};
+use crate::conditioning::{drift::Suspect, measurements::fill_in};
 
 /// The samples of each channel in one read.
 const READ: usize = 1 << 16;

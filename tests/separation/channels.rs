@@ -159,6 +159,7 @@ fn mono_with_hiss_is_refused_as_mono_unless_a_second_source_shows() {
     let one = Scene::plain(2, 2, 10.0).mix.select(Axis(0), &[0, 0]) * ndarray::array![[1.0], [-0.6]];
     let mut mix = &one + white_noise(2, one.ncols(), 1) * 0.005 * one.std(0.0);
     assert!(matches!(unmix::separate(mix.view(), RATE, &Options::default()), Err(Error::IdenticalChannels)));
+    assert!(matches!(unmix::debleed(mix.view(), RATE, &DebleedOptions::default()), Err(Error::IdenticalChannels)));
     mix.slice_mut(s![1, samples(4.0..5.0)]).scaled_add(one.std(0.0) / 0.03, &talker(7, 1.0, RATE));
     assert!(warnings(&mix).iter().all(|warning| warning.flaw == Flaw::Inverted));
 }
@@ -202,6 +203,22 @@ fn a_turned_knob_is_followed_and_stays_in_the_tracks() {
         changing.worst(&separation),
         scene.worst(&scene.separate(&Options::default())).min(25.0) - 3.0,
     );
+}
+
+#[test]
+fn a_sibilant_that_swings_across_the_scale_is_mended_only_if_it_wrapped_around() {
+    let mut hiss = white_noise(1, samples(0.0..0.3).len(), 3).remove_axis(Axis(0));
+    (2..hiss.len()).for_each(|n| hiss[n] -= 1.5 * hiss[n - 1] + 0.85 * hiss[n - 2]);
+    let mut loud = close().mix;
+    loud /= 2.0 * loud.fold(0.0, |peak, sample| sample.abs().max(peak));
+    loud.slice_mut(s![0, samples(2.0..2.3)]).assign(&(&hiss * (0.7 / hiss.std(0.0))));
+    let wrapped = |spoil: fn(f32) -> f32| {
+        let flaws = warnings(&loud.mapv(spoil)).into_iter().map(|warning| warning.flaw);
+        flaws.map(|flaw| if let Flaw::Wrapped(samples) = flaw { samples } else { 0 }).sum::<usize>()
+    };
+    let over = loud.iter().filter(|sample| sample.abs() > 1.0).count();
+    assert!(wrapped(|x| (x + 1.0).rem_euclid(2.0) - 1.0).abs_diff(over) < over / 20);
+    assert_eq!(wrapped(|x| x.clamp(-1.0, 1.0)), 0);
 }
 
 #[test]

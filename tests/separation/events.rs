@@ -6,7 +6,7 @@ use ndarray::{Array1, Array2, Axis, s};
 use unmix::room::{render, white_noise};
 use unmix::{DebleedOptions, Flaw, Options, Turn, metrics};
 
-use crate::scene::{RATE, Scene, at_least, close_to, conversation, error_db, only_during, responses, ring, seat};
+use crate::scene::{RATE, Scene, at_least, close_to, conversation, error_db, kept, only_during, responses, ring, seat};
 
 const SECOND: usize = RATE as usize;
 const TURNS: [&[Range<f32>]; 2] =
@@ -35,6 +35,18 @@ fn people_keep_their_tracks_when_the_recorder_is_turned() {
 }
 
 #[test]
+fn two_who_swap_seats_keep_their_tracks() {
+    let dry = conversation(&TURNS, 40.0);
+    let mut scene = Scene::in_room(&dry, &ring(4), RATE);
+    let swapped = Scene::at(&dry, &[seat(1), seat(0)], &ring(4), RATE);
+    scene.mix.slice_mut(s![.., 20 * SECOND..]).assign(&swapped.mix.slice(s![.., 20 * SECOND..]));
+    scene.images.slice_mut(s![.., .., 20 * SECOND..]).assign(&swapped.images.slice(s![.., .., 20 * SECOND..]));
+    let separation = scene.separate(&Options::default());
+    assert!(separation.tracks.nrows() == 2 && error_rate(&separation.turns) < 0.1, "{:?}", separation.turns);
+    at_least("the worst talker", scene.worst(&separation), 15.0);
+}
+
+#[test]
 fn a_microphone_that_is_handled_costs_only_those_seconds_and_is_no_turn() {
     let handled = [6.0..8.5, 26.0..28.5];
     let mut noise = white_noise(1, 40 * SECOND, 2).remove_axis(Axis(0));
@@ -52,6 +64,8 @@ fn a_microphone_that_is_handled_costs_only_those_seconds_and_is_no_turn() {
             }
             .unwrap();
             assert!(tracks.nrows() == 2 && error_rate(&turns) < 0.1, "{turns:?}");
+            let own = scene.images.slice(s![1, usize::from(is_close), ..]);
+            assert!(handled.iter().all(|seconds| kept(own, tracks.row(1), seconds) > 0.7), "words are lost");
             -error_db(scene.images.slice(s![0, 0, ..]).slice(elsewhere), tracks.row(0).slice(elsewhere))
         };
         let mut mix = scene.mix.clone();
@@ -87,7 +101,7 @@ fn a_feed_is_taken_out_of_the_room_however_late_and_stays_as_it_is() {
     let dry = conversation(&turns, 30.0);
     let clicks: Array1<f32> =
         (0..30 * SECOND).map(|n| f32::from(n % 4000 < 200) * 0.1 * (1.5 * n as f32).sin()).collect();
-    for (feed, late) in [(&dry[2], 0), (&dry[2], 150 * SECOND / 1000), (&clicks, 0)] {
+    for (feed, late) in [(&dry[2], 0), (&dry[2], 150 * SECOND / 1000), (&dry[2], 450 * SECOND / 1000), (&clicks, 0)] {
         let mut played = Array1::zeros(feed.len());
         played.slice_mut(s![late..]).assign(&feed.slice(s![..feed.len() - late]));
         let scene = Scene::in_room(&[dry[0].clone(), dry[1].clone(), played], &close_to(&[0, 1]), RATE);

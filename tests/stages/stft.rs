@@ -63,6 +63,19 @@ fn a_widened_transform_has_the_same_frames_and_gives_a_low_tone_at_the_lower_rat
 }
 
 #[test]
+fn a_narrowed_transform_has_the_same_frames_and_bins_and_holds_the_band() {
+    fn check<S: Simd>(simd: S) {
+        for (rate, lowered) in [(8000, 8000), (16_000, 8000), (22_050, 11_025), (44_100, 11_025), (48_000, 8000)] {
+            let size = frame_size(64.0, rate);
+            let wide = Stft::new(simd, size, size / 2, 30_001, rate);
+            let low = wide.narrowed(4000.0);
+            assert_eq!((low.rate(), low.frames(), low.bin_hertz()), (lowered, wide.frames(), wide.bin_hertz()));
+        }
+    }
+    on_each_simd!(check);
+}
+
+#[test]
 fn frames_are_near_the_length_asked_for_and_fill_whole_tiles() {
     for rate in [4000, 8000, 11_025, 16_000, 44_100, 96_000, 384_000] {
         for ms in [16.0, 20.0, 64.0, 300.0, 2048.0] {

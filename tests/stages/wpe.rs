@@ -2,7 +2,7 @@ use ndarray::{Array2, s};
 use unmix::lanes::prelude::*;
 use unmix::room::white_noise;
 use unmix::separation::framing::Framing;
-use unmix::separation::wpe::dereverberate;
+use unmix::separation::wpe::late;
 
 const RATE: u32 = 8000;
 
@@ -27,8 +27,25 @@ fn late_echoes_go_and_the_direct_sound_stays() {
             wet.slice_mut(s![channel, delay..]).scaled_add(1.0, &echo);
         }
         let framing = Framing { simd, rate: RATE, length: dry.ncols() };
-        let (before, after) = (error_db(&dry, &wet), error_db(&dry, &dereverberate(framing, &wet, f32::INFINITY)));
+        let (before, after) = (error_db(&dry, &wet), error_db(&dry, &(&wet - late(framing, &wet))));
         assert!(after < before - 5.0, "from {before:.1} dB to {after:.1} dB");
+    }
+    on_each_simd!(check);
+}
+
+#[test]
+fn a_word_on_a_line_that_is_otherwise_quiet_gets_no_echo_wherever_it_falls() {
+    fn check<S: Simd>(simd: S) {
+        let (talk, noise) = (bursts(), white_noise(1, 60 * RATE as usize, 2));
+        for start in [20_000, 30_000, 40_000].map(|sample| 20 * RATE as usize + sample) {
+            let level = |n: usize| if (start..start + 2000).contains(&n) { 1.0 } else { 1e-4 };
+            let dry = Array2::from_shape_fn((2, noise.ncols()), |(channel, n)| {
+                if channel == 0 { talk[[0, n % talk.ncols()]] } else { level(n) * noise[[0, n]] }
+            });
+            let added = late(Framing { simd, rate: RATE, length: dry.ncols() }, &dry);
+            let db = 10.0 * (added.slice(s![.., start..start + 6000]).pow2().sum() / 2000.0).log10();
+            assert!(db < -10.0, "{db:.1} dB at {start}");
+        }
     }
     on_each_simd!(check);
 }

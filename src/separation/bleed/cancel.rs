@@ -91,7 +91,7 @@ fn foreign_part<S: Simd>(
     part
 }
 
-/// 1 / v in the open frames, times how much each tells.
+/// 1 / v in the open frames, times their [`unpredictability`].
 #[simd]
 pub(super) fn weights<S: Simd>(
     simd: S,
@@ -101,7 +101,7 @@ pub(super) fn weights<S: Simd>(
     open: &[f32],
 ) -> Vec<Real<S>> {
     let floor = mean(simd, power) * FLOOR;
-    let mut weights = telling(simd, y);
+    let mut weights = unpredictability(simd, y);
     for (t, weight) in weights.iter_mut().enumerate() {
         *weight *= (x[t] - y[t]).power().mul_add(BLEED_FLOOR, power[t] + floor).recip() * open[t];
     }
@@ -111,13 +111,13 @@ pub(super) fn weights<S: Simd>(
 /// From 1 in a frame that is all new to near 0 within a held note. Its frames all say the same, and two who hold one note would
 /// predict each other by chance.
 #[simd]
-fn telling<S: Simd>(simd: S, y: &[Complex<S>]) -> Vec<Real<S>> {
+fn unpredictability<S: Simd>(simd: S, y: &[Complex<S>]) -> Vec<Real<S>> {
     let mut terms = vec![(Complex::zero(simd), splat(simd, 0.0)); y.len()];
     for t in HELD_LAG..y.len() {
         terms[t - HELD_LAG / 2] = (y[t].mul_conj(y[t - HELD_LAG]), y[t].power() + y[t - HELD_LAG].power());
     }
-    let mut telling = vec![splat(simd, 0.0); y.len()];
-    for (t, telling) in telling.iter_mut().enumerate() {
+    let mut unpredictability = vec![splat(simd, 0.0); y.len()];
+    for (t, unpredictability) in unpredictability.iter_mut().enumerate() {
         let mut kept = Complex::zero(simd);
         let mut power = splat(simd, 1e-20);
         for &(product, sum) in &terms[t.saturating_sub(HELD_REACH)..y.len().min(t + HELD_REACH + 1)] {
@@ -125,9 +125,9 @@ fn telling<S: Simd>(simd: S, y: &[Complex<S>]) -> Vec<Real<S>> {
             power += sum;
         }
         let changed = splat(simd, 1.0) - kept.scale(power.recip() * 2.0).power();
-        *telling = (changed * changed * changed).max(HELD_WEIGHT);
+        *unpredictability = (changed * changed * changed).max(HELD_WEIGHT);
     }
-    telling
+    unpredictability
 }
 
 /// The weighted power of x that one tap of `sound` explains, and what it would if every frame had a phase of its own.

@@ -7,6 +7,7 @@
 //! player is not taken for another's bleed.
 
 mod cancel;
+mod latency;
 mod ownership;
 mod presence;
 mod residue;
@@ -63,7 +64,11 @@ pub fn bleed<S: Simd>(
     expected: &Matrix<f32>,
     hertz: f32,
 ) -> (Array2<f32>, Evidence) {
-    let x = stft.analyse_lowest(mix, stft.tiles_below(hertz));
+    let mut x = stft.analyse_lowest(mix, stft.tiles_below(hertz));
+    let late = ownership.feeds().map(|feed| (feed, latency::latency(simd, stft, &x, feed)));
+    let late: Vec<_> = late.filter(|&(_, frames)| frames > 0).collect();
+    let late: Vec<_> =
+        late.into_iter().map(|(feed, frames)| (feed, latency::delay(simd, &mut x, feed, frames))).collect();
     let known = Known {
         ownership,
         expected,
@@ -76,6 +81,13 @@ pub fn bleed<S: Simd>(
     let mut clean: Vec<_> = cancelled.into_iter().map(|tile| tile.y).collect();
     sway::follow(simd, stft, &x, &mut clean, &known.open);
     suppress::suppress(simd, stft, &x, &mut clean, &known);
+    // A feed that was delayed goes back to its own time. It has no bleed.
+    for (feed, rows) in late {
+        for ((x, y), row) in x.iter_mut().zip(&mut clean).zip(rows) {
+            x[feed].copy_from_slice(&row);
+            y[feed].copy_from_slice(&row);
+        }
+    }
     let speech = own_speech(simd, stft, &clean, ownership);
 
     let removed: Vec<_> = x.into_par_iter().zip(clean).map(|(x, y)| subtract_from(simd, &x.rows(), y)).collect();

@@ -3,7 +3,7 @@
 use ndarray::Array2;
 
 use crate::lanes::prelude::*;
-use crate::separation::contrast::Leads;
+use crate::separation::level_differences::LevelDifferences;
 
 /// Microphone k's own sound reaches j at about −lead(k, j). At first j's sound is foreign to k from this far above that.
 /// Each pass takes k's sound out of j, and the margin shrinks by the second figure.
@@ -23,7 +23,7 @@ const FEED_DB: f32 = 40.0;
 
 /// Who may be cleaned of whom.
 pub struct Ownership {
-    leads: Leads,
+    leads: LevelDifferences,
     /// Pairs that do not clean each other.
     together: Array2<bool>,
     /// The channels that have no source of their own. All that they hear would be bleed, so they are left as they are.
@@ -32,7 +32,7 @@ pub struct Ownership {
 
 impl Ownership {
     /// Channels that are `together` are on one performer.
-    pub fn new(leads: Leads, together: impl Fn(usize, usize) -> bool) -> Self {
+    pub fn new(leads: LevelDifferences, together: impl Fn(usize, usize) -> bool) -> Self {
         let channels = 0..leads.overall.len();
         let has_company = |j: usize| channels.clone().any(|k| k != j && together(j, k));
         let ambient: Vec<usize> =
@@ -46,6 +46,10 @@ impl Ownership {
     pub fn is_spare(&self, channel: usize) -> bool {
         let is_twin = |&other: &usize| other != channel && self.leads.contrast(channel, other) <= LEAST_CONTRAST_DB;
         self.ambient.contains(&channel) && !self.ambient.iter().any(is_twin)
+    }
+
+    pub(super) fn feeds(&self) -> impl Iterator<Item = usize> {
+        (0..self.leads.feeds.len()).filter(|&channel| self.leads.feeds[channel])
     }
 
     /// The channels whose sound may be bleed in `target`.

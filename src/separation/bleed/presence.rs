@@ -86,9 +86,9 @@ fn excess<S: Simd>(_: S, residue: &Residue<S>) -> Matrix<f32> {
     for (k, (smoothed, &noise)) in residue.smoothed.iter().zip(&residue.noise).enumerate() {
         for (t, (&power, &bleed)) in smoothed.iter().zip(&residue.bleed[k]).enumerate() {
             let own = power / (bleed + noise).mul_add(EXCESS, power);
-            let telling = (power + bleed) / noise.mul_add(ABOVE_NOISE, power + bleed);
-            sums[2 * k][t] = (own * own * telling).reduce_sum();
-            sums[2 * k + 1][t] = telling.reduce_sum();
+            let audible = (power + bleed) / noise.mul_add(ABOVE_NOISE, power + bleed);
+            sums[2 * k][t] = (own * own * audible).reduce_sum();
+            sums[2 * k + 1][t] = audible.reduce_sum();
         }
     }
     sums

@@ -26,7 +26,7 @@ const FITTING_STEPS: usize = 5;
 const OUTLIER: f32 = 8.0;
 /// In following the residue's level: the multiple of the noise at which a point half counts, what is left of a frame's weight
 /// in each next one, and the points that speak for no change.
-const TELLING: f32 = 3.0;
+const ABOVE_NOISE: f32 = 3.0;
 const DECAY: f32 = 0.93;
 const UNCHANGED: f32 = 50.0;
 
@@ -128,9 +128,9 @@ pub fn follow_level<S: Simd>(_: S, band: &mut [Residue<S>], absent: &Matrix<f32>
     for tile in &*band {
         for (k, (smoothed, &noise)) in tile.smoothed.iter().zip(&tile.noise).enumerate() {
             for (t, (&power, &bleed)) in smoothed.iter().zip(&tile.bleed[k]).enumerate() {
-                let telling = bleed / noise.mul_add(TELLING, bleed) * absent[k][t];
-                sums[2 * k][t] += ((power / (bleed + noise)).min(OUTLIER) * telling).reduce_sum();
-                sums[2 * k + 1][t] += telling.reduce_sum();
+                let audible = bleed / noise.mul_add(ABOVE_NOISE, bleed) * absent[k][t];
+                sums[2 * k][t] += ((power / (bleed + noise)).min(OUTLIER) * audible).reduce_sum();
+                sums[2 * k + 1][t] += audible.reduce_sum();
             }
         }
     }

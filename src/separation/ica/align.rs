@@ -14,15 +14,15 @@ use crate::lanes::prelude::*;
 use crate::lanes::{dot, mean, real_sums};
 use crate::separation::power::into_shares;
 
-/// The bins that say most about who sounds when, and how many of them the centroids are found from.
-const TRUSTED_HERTZ: Range<f32> = 150.0..5000.0;
+/// The bins that tell most about who sounds when, and how many of them the centroids are found from.
+const RELIABLE_HERTZ: Range<f32> = 150.0..5000.0;
 const SAMPLED_BINS: usize = 128;
 const STARTS: usize = 4;
 /// Clustering ends when the fit grows by less than this factor.
 const SETTLED: f32 = 1.002;
 const MOST_CLUSTERING_STEPS: usize = 12;
 /// The hints' weight in finding the centroids, against their weight in one bin's order.
-const HINTS_SAY: f32 = 4.0;
+const HINTS_WEIGHT: f32 = 4.0;
 /// How far each local pass looks to either side.
 const REACHES_HERTZ: [f32; 3] = [400.0, 100.0, 25.0];
 /// A neighbourhood is summed from this many groups of bins on either side.
@@ -90,8 +90,8 @@ pub fn align<S: Simd>(simd: S, profiles: &[Profiles], bin_hertz: f32, hints: Opt
         return vec![vec![0]; profiles.len()];
     }
     let bin = |hertz: f32| ((hertz / bin_hertz) as usize).clamp(1, profiles.len());
-    let trusted = bin(TRUSTED_HERTZ.start) - 1..bin(TRUSTED_HERTZ.end);
-    let sampled = trusted.clone().step_by(trusted.len().div_ceil(SAMPLED_BINS));
+    let reliable = bin(RELIABLE_HERTZ.start) - 1..bin(RELIABLE_HERTZ.end);
+    let sampled = reliable.clone().step_by(reliable.len().div_ceil(SAMPLED_BINS));
     let sample: Vec<_> = sampled.clone().map(|bin| &profiles[bin]).collect();
     let none = Hint::filled(profiles[0].height(), profiles[0].height(), 0.0);
     let sampled_hints: Vec<&Hint> = sampled.map(|bin| hints.map_or(&none, |hints| &hints[bin])).collect();
@@ -137,7 +137,7 @@ struct Consensus {
 impl Consensus {
     /// A start that `is_hinted` is in the hints' order, and keeps to them.
     fn new<S: Simd>(simd: S, bins: &[&Profiles], hints: &[&Hint], start: &Profiles, is_hinted: bool) -> Self {
-        let (fit, centroids) = cluster(simd, bins, start, hints, if is_hinted { HINTS_SAY } else { 0.0 });
+        let (fit, centroids) = cluster(simd, bins, start, hints, if is_hinted { HINTS_WEIGHT } else { 0.0 });
         // (sources, centroids)
         let mut support = Hint::filled(start.height(), start.height(), 0.0);
         let mut choice = Choice::new(start.height());
@@ -149,7 +149,7 @@ impl Consensus {
         }
         let order = best_order(support.clone());
         let supported = merit_of(&support, &order);
-        Self { centroids: centroids.pick(order), merit: fit + HINTS_SAY * supported }
+        Self { centroids: centroids.pick(order), merit: fit + HINTS_WEIGHT * supported }
     }
 }
 

@@ -5,11 +5,11 @@ use rayon::prelude::*;
 use super::align::{self, Hint, Orders, Profiles};
 use super::demixer::Demixer;
 use super::ica;
-use super::iterative_projection::project;
+use super::iterative_projection::improve;
 use super::restricted_pca::{self, Subspace};
 use crate::Score;
 use crate::lanes::prelude::*;
-use crate::lanes::{matmul, mean};
+use crate::lanes::{matmul, mean, weighted_covariances};
 use crate::separation::guide::Resampled;
 use crate::separation::power::into_shares;
 use crate::stft::Stft;
@@ -29,7 +29,7 @@ const FILLING: i32 = 6;
 /// The floor under a guide's powers, as a share of their mean.
 const GUIDE_FLOOR: f32 = 0.03;
 /// The passes of iterative projection under a guide's powers, which do not change between them.
-const STEERING_PASSES: usize = 6;
+const STEERING_PASSES: usize = 3;
 
 /// What to look for.
 #[derive(Clone, Copy)]
@@ -40,8 +40,15 @@ pub struct Search<'a, S: Simd> {
     pub guide: Option<&'a Resampled<S>>,
     /// Whether the guide also picks the directions that the ICA starts from, or only the components' order.
     pub steers: bool,
-    /// Whether the mixture may be instantaneous. A room limits what further sweeps gain, and without one twice as many pay.
-    pub may_be_exact: bool,
+    /// A factor for the usual number of sweeps. With none the components are as steered, and so in order.
+    pub effort: f32,
+}
+
+impl<S: Simd> Search<'_, S> {
+    fn sweeps(&self) -> usize {
+        let each = if self.steers { 1.0 } else { SWEEPS_A_SOURCE };
+        ((each * self.sources.min(MOST_SOURCES_SWEPT) as f32).ceil() * self.effort).ceil() as usize
+    }
 }
 
 /// What the search needs to know of the transform that made the spectra.
@@ -75,7 +82,8 @@ pub fn aligned_ica_on<S: Simd>(simd: S, grid: Grid, x: &[Tile<S>], search: Searc
         let ranks = Real::<S>::from_fn(simd, |lane| subspace.rank(lane, samples, level) as f32);
         separate_tile(simd, &x.rows_within(frames.clone()), subspace, ranks, search, tile)
     });
-    aligned(simd, grid, x, &demixers.collect::<Vec<_>>(), search)
+    let demixers: Vec<_> = demixers.collect();
+    if search.sweeps() == 0 { demixers } else { aligned(simd, grid, x, &demixers, search) }
 }
 
 /// The demixers with each bin's components in one order.
@@ -149,25 +157,31 @@ fn separate_tile<S: Simd>(
         whitening.forward[row][channel].where_or(ranks.simd_gt(row as f32), Complex::zero(simd))
     });
     let z = matmul(simd, &signal, x);
-    let swept = search.sources.min(MOST_SOURCES_SWEPT);
+    let sweeps = search.sweeps();
     let Some(guide) = steering_guide else {
-        let sweeps = (SWEEPS_A_SOURCE * swept as f32).ceil() as usize * if search.may_be_exact { 2 } else { 1 };
         return whitening.then(simd, &ica(simd, &z.rows(), search.score, sweeps).grown(simd, kept));
     };
     let steering = steer(simd, &z, &guide.powers(tile));
+    let steered = whitening.then(simd, &steering);
+    if sweeps == 0 {
+        return steered;
+    }
     let y = matmul(simd, &steering.forward.pick(0..search.sources), &z.rows());
-    whitening.then(simd, &steering).then(simd, &ica(simd, &y.rows(), search.score, swept).grown(simd, kept))
+    steered.then(simd, &ica(simd, &y.rows(), search.score, sweeps).grown(simd, kept))
 }
 
 /// Turns the leading rows towards the sources whose powers are known, which need not be the strongest directions.
 #[simd]
 fn steer<S: Simd>(simd: S, z: &Tile<S>, expected: &Matrix<Real<S>>) -> Demixer<S> {
-    let mut weights = Matrix::filled(z.height(), z.columns(), splat(simd, 1.0));
+    let mut weights = Matrix::filled(expected.height(), z.columns(), splat(simd, 1.0));
     for (weights, powers) in weights.iter_mut().zip(expected.iter()) {
         let level = mean(simd, powers) + 1e-30;
         for (weight, &power) in weights.iter_mut().zip(powers) {
             *weight = level / level.mul_add(GUIDE_FLOOR, power);
         }
     }
-    project(simd, &z.rows(), &weights.rows(), STEERING_PASSES)
+    // The other rows have even weights, under which z is white.
+    let mut covariances = weighted_covariances(simd, &z.rows(), &weights.rows());
+    covariances.resize(z.height(), Matrix::identity(simd, z.height()));
+    improve(simd, Demixer::identity(simd, z.height()), covariances, STEERING_PASSES)
 }

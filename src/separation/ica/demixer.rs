@@ -23,6 +23,15 @@ impl<S: Simd> Demixer<S> {
         }
     }
 
+    /// The map to the first outputs alone, at `most` so many.
+    pub fn leading(&self, most: usize) -> Self {
+        let outputs = self.forward.height().min(most);
+        Self {
+            forward: self.forward.pick(0..outputs),
+            inverse: Matrix::from_rows(&self.inverse.rows_within(0..outputs)),
+        }
+    }
+
     /// This square map on the first rows of `size`, leaving the others as they are.
     pub fn grown(&self, simd: S, size: usize) -> Self {
         let mut grown = Self::identity(simd, size);

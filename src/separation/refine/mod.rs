@@ -64,11 +64,14 @@ pub fn refine<S: Simd>(
     demixers: &[Demixer<S>],
     guide: &Resampled<S>,
 ) -> Vec<Estimate<S>> {
-    let confidence = sureness(guide);
+    let confidence = start_confidence(guide);
     fit_all(simd, stft, x, guide, |tile, x| {
         // Where a source has no sound, its component is what steering split off another's.
         let confidences = guide.reaches(tile).iter().map(|reach| 1.0 - (1.0 - confidence) * reach).collect();
-        FastMnmf::new(simd, x, &demixers[tile], guide.shares(tile), confidences)
+        // High up, the components beyond the sources' are worth nothing.
+        let kept = if stft.tile_hertz(tile) < THOROUGH_HERTZ { x.height() } else { guide.presence().height() };
+        let demixer = demixers[tile].leading(kept.max(2));
+        FastMnmf::new(simd, x, &demixer, guide.shares(tile), confidences)
     })
 }
 
@@ -78,7 +81,7 @@ pub fn refine_guide<S: Simd>(simd: S, stft: &Stft<S>, x: Vec<Tile<S>>, guide: &R
 }
 
 /// How far the guide can be relied on, from 0 to 1.
-fn sureness<S: Simd>(guide: &Resampled<S>) -> f32 {
+fn start_confidence<S: Simd>(guide: &Resampled<S>) -> f32 {
     (START_CONFIDENCE * guide.confidence()).min(1.0)
 }
 
@@ -89,7 +92,7 @@ fn fit_all<S: Simd, M: Spatial<S>>(
     guide: &Resampled<S>,
     start: impl Fn(usize, &Tile<S>) -> M + Sync,
 ) -> Vec<Estimate<S>> {
-    let (band, needed) = (BAND_BINS / width::<S>(), 1.0 - SAVED * sureness(guide).powi(2));
+    let (band, needed) = (BAND_BINS / width::<S>(), 1.0 - SAVED * start_confidence(guide).powi(2));
     let bands = x.into_par_iter().enumerate().chunks(band).with_max_len(1).flat_map_iter(|tiles| {
         let sweeps = if stft.tile_hertz(tiles[0].0) < THOROUGH_HERTZ { SWEEPS } else { HIGH_SWEEPS };
         let sweeps = (needed * sweeps as f32).round() as usize;

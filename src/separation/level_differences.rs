@@ -1,4 +1,4 @@
-//! How much louder each microphone is than each other one while its own source sounds.
+//! Inter-channel level differences (ILDs): how much louder each microphone is than each other one while its own source sounds.
 //!
 //! The lead of j over k is a high quantile of their ratio over short stretches of narrow bands. The mean of the two leads
 //! of a pair is its contrast, from which their gains cancel: 10 to 25 dB for close microphones, and a few on an array.
@@ -52,7 +52,7 @@ pub struct Ratios {
 
 /// In dB.
 #[derive(Clone, Debug)]
-pub struct Leads {
+pub struct LevelDifferences {
     /// For channels j and k, the lead of j over k.
     pub pairs: Array2<f32>,
     /// The same in most of j's loud cells, whoever's they are.
@@ -100,7 +100,7 @@ impl Ratios {
         });
     }
 
-    pub fn leads(&self) -> Leads {
+    pub fn leads(&self) -> LevelDifferences {
         let is_silent = |j: usize, k: usize| {
             let counts = &self.counts[j * self.channels + k];
             counts[SILENCE] as f32 > SILENT_SHARE * (counts[..MISSING].iter().sum::<u32>() + LEAST_CELLS) as f32
@@ -112,7 +112,7 @@ impl Ratios {
             Array2::from_shape_fn(shape, |(j, k)| lead(&self.counts[j * self.channels + k], share))
         };
         let overall = self.least.iter().map(|counts| lead(counts, EXCEEDED_OVERALL)).collect();
-        Leads { pairs: at(EXCEEDED), usual: at(USUALLY_EXCEEDED), overall, feeds }
+        LevelDifferences { pairs: at(EXCEEDED), usual: at(USUALLY_EXCEEDED), overall, feeds }
     }
 }
 
@@ -157,7 +157,7 @@ fn cells<S: Simd>(simd: S, band: &[Tile<S>], count: usize) -> Cells {
             row[around].iter().all(|&power| power > SILENT)
         };
         let cells: Vec<f32> = row.chunks(FRAMES).take(count).map(|frames| frames.iter().sum()).collect();
-        let noise = low_quantile((0..count).filter(|&cell| is_open(cell)).map(|cell| cells[cell]).collect());
+        let noise = low_quantile((0..count).filter(|&cell| is_open(cell)).map(|cell| cells[cell]));
         let mean = cells.iter().sum::<f32>() / count.max(1) as f32;
         let levels: Vec<f32> = cells.into_iter().map(decibels).collect();
         let open = (0..count).map(|cell| if is_open(cell) { levels[cell] } else { f32::NEG_INFINITY }).collect();
@@ -168,7 +168,7 @@ fn cells<S: Simd>(simd: S, band: &[Tile<S>], count: usize) -> Cells {
     Cells { levels, open, loud, mean }
 }
 
-impl Leads {
+impl LevelDifferences {
     /// The extremes are whatever is oddest, such as a bump or a gust. So a channel that is a talker's `own` leads by little more
     /// than it does while they speak. `powers` are (talkers, channels).
     pub fn bounded(mut self, powers: &Array2<f64>, own: &[Option<usize>]) -> Self {

@@ -32,7 +32,7 @@ pub struct Extreme {
 
 /// The sums for one channel.
 #[derive(Clone, Default)]
-pub struct ChannelTally {
+pub struct ChannelMeasurements {
     pub sum: f64,
     pub not_finite: usize,
     /// The top and the bottom.
@@ -48,8 +48,8 @@ pub struct ChannelTally {
     pub levels: Vec<f32>,
 }
 
-pub struct Tally {
-    pub channels: Vec<ChannelTally>,
+pub struct Measurements {
+    pub channels: Vec<ChannelMeasurements>,
     /// Σ x xᵀ, lower triangle.
     pub products: Array2<f64>,
     pub(super) coherence: Coherence,
@@ -57,10 +57,10 @@ pub struct Tally {
     rate: u32,
 }
 
-impl Tally {
+impl Measurements {
     pub fn new(channels: usize, rate: u32) -> Self {
         Self {
-            channels: vec![ChannelTally::default(); channels],
+            channels: vec![ChannelMeasurements::default(); channels],
             products: Array2::zeros((channels, channels)),
             coherence: Coherence::new(channels, rate),
             length: 0,
@@ -75,17 +75,22 @@ impl Tally {
         let shortest = self.samples(SHORTEST_RUN_SECONDS);
         let span = self.samples(STRETCH_SECONDS);
         let rate = self.rate;
-        self.channels.par_iter_mut().zip(samples.outer_iter_mut()).for_each(|(channel, mut row)| {
+        // Every flaw that is mended here makes a large step, which most recordings lack.
+        let rough = self.channels.par_iter_mut().zip(samples.outer_iter_mut()).map(|(channel, mut row)| {
+            if has_only_small_steps(simd, row.as_slice().unwrap_or_default()) {
+                return false;
+            }
             channel.not_finite += fill_in(row.view_mut());
-            if let Some((count, within)) = unwrap(row.into_slice().unwrap_or_default(), rate) {
+            if let Some((count, within)) = unwrap(row.into_slice().unwrap_or_default()) {
                 channel.wrapped += count;
                 channel.wraps.push(start + within.start..start + within.end);
             }
+            true
         });
-        let found: Vec<_> = (0..samples.nrows())
-            .into_par_iter()
-            .map(|channel| bursts::find(&rows(samples), channel, self.rate))
-            .collect();
+        let rough: Vec<bool> = rough.collect();
+        let bursts =
+            |(channel, is_rough)| if is_rough { bursts::find(&rows(samples), channel, rate) } else { Vec::new() };
+        let found: Vec<_> = rough.into_par_iter().enumerate().map(bursts).collect();
         for ((channel, mut row), bursts) in self.channels.iter_mut().zip(samples.rows_mut()).zip(found) {
             bursts.iter().for_each(|burst| row.slice_mut(s![burst.clone()]).fill(0.0));
             channel.bursts.extend(bursts.into_iter().map(|burst| start + burst.start..start + burst.end));
@@ -125,7 +130,7 @@ impl Tally {
     }
 }
 
-impl ChannelTally {
+impl ChannelMeasurements {
     pub fn peak(&self) -> f32 {
         self.extremes[0].size.max(self.extremes[1].size)
     }
@@ -152,6 +157,18 @@ fn rows(samples: &Array2<f32>) -> Vec<&[f32]> {
     samples.as_slice().unwrap_or_default().chunks(samples.ncols().max(1)).collect()
 }
 
+/// Whether all the samples are finite, and no step between two is large enough for a burst.
+#[simd]
+fn has_only_small_steps<S: Simd>(_: S, row: &[f32]) -> bool {
+    let Some(later) = row.get(1..) else { return true };
+    // The bits of positive floats are in the order of their values, and those of NaN come last.
+    let mut largest = 0;
+    for (before, after) in row.iter().zip(later) {
+        largest = largest.max((after - before).abs().to_bits());
+    }
+    row[0].is_finite() && f32::from_bits(largest).powi(2) < bursts::LOUD
+}
+
 #[simd]
 fn level<S: Simd>(simd: S, stretch: &[f32]) -> f32 {
     10.0 * dot(simd, stretch, stretch).clamp(1e-12, 1e30).log10()
@@ -171,7 +188,7 @@ pub fn fill_in(mut row: ArrayViewMut1<f32>) -> usize {
 }
 
 #[simd]
-fn add_stretch<S: Simd>(_: S, channel: &mut ChannelTally, stretch: &[f32], start: usize) {
+fn add_stretch<S: Simd>(_: S, channel: &mut ChannelMeasurements, stretch: &[f32], start: usize) {
     const WIDTH: usize = 16;
     let (mut sums, mut tops, mut bottoms) = ([0.0; WIDTH], [0.0f32; WIDTH], [0.0f32; WIDTH]);
     let (whole, rest) = stretch.as_chunks::<WIDTH>();
