@@ -34,7 +34,7 @@ fn stages<S: Simd>(simd: S, criterion: &mut Criterion, mix: &Array2<f32>, rate: 
         Situation { room: true, motion: 0.0, top_hertz: None, longest_ms: f32::INFINITY },
         None,
     );
-    let dry = mix - wpe::late(framing, mix);
+    let dry = mix - wpe::late(framing, mix, wpe::Effort::QUICK);
     let short = framing.tracking().analyse(&dry);
     let blind = Prior {
         slots: Vec::new(),
@@ -56,7 +56,7 @@ fn stages<S: Simd>(simd: S, criterion: &mut Criterion, mix: &Array2<f32>, rate: 
 
     let mut group = criterion.benchmark_group("stage");
     group.bench_function("ambience", |b| b.iter(|| ambience::reverberant(framing, mix)));
-    group.bench_function("dereverberate", |b| b.iter(|| wpe::late(framing, mix)));
+    group.bench_function("dereverberate", |b| b.iter(|| wpe::late(framing, mix, wpe::Effort::QUICK)));
     group.bench_function("count", |b| b.iter(|| unmix::diarization::novelty::novelty_curve(framing, &dry)));
     group.bench_function("stft", |b| b.iter(|| stft.analyse(&dry)));
     group.bench_function("inverse stft", |b| b.iter(|| stft.synthesise(&x)));

@@ -19,8 +19,7 @@ use crate::separation::framing::{Framing, Situation, stride};
 use crate::separation::ica::components::{Search, aligned_ica};
 use crate::separation::reverberate::{Target, early_sound, reverberate};
 use crate::separation::treble::Treble;
-use crate::separation::wpe::dereverberate;
-use crate::separation::{pre_echo, refine};
+use crate::separation::{pre_echo, refine, wpe};
 use crate::stft::{Signals, Stft};
 use crate::{Method, Options, Score};
 
@@ -80,7 +79,9 @@ pub fn separate<S: Simd>(
     let tiles = short.tiles_below(if is_altered { top_hertz } else { hertz });
     let mut x = short.widened(framing.rate, framing.length).analyse_lowest(mix, tiles);
     if dries {
-        dereverberate(simd, &short, &mut x, if options.dereverb { top_hertz } else { DRY_HERTZ });
+        let (hertz, effort) =
+            if options.dereverb { (top_hertz, wpe::Effort::THOROUGH) } else { (DRY_HERTZ, wpe::Effort::QUICK) };
+        wpe::dereverberate(simd, &short, &mut x, hertz, effort);
     }
     let altered = is_altered.then(|| short.synthesise(&x));
     x.truncate(short.tiles_below(hertz));

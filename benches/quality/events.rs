@@ -46,6 +46,8 @@ pub enum Event {
     Turned,
     /// The first talker changes seat
     NewSeat,
+    /// The first two talkers swap seats
+    Swap,
     /// The last talker speaks for only 2 s
     FewWords,
     /// The last microphone is handled
@@ -114,7 +116,7 @@ impl Event {
             Self::Static | Self::TurnsToStatic | Self::Dropout | Self::OnlyBass => {
                 matches!(setup, Setup::Ring | Setup::Line)
             }
-            Self::Turned | Self::NewSeat => setup == Setup::Ring,
+            Self::Turned | Self::NewSeat | Self::Swap => setup == Setup::Ring,
             Self::Mono => setup == Setup::Pair,
             Self::MixFirst | Self::Gusts | Self::Click | Self::Caller => setup == Setup::Lapel,
             _ => true,
@@ -142,6 +144,7 @@ impl Event {
         let later = match self {
             Self::Turned => stage.turned(mouth, std::f64::consts::FRAC_PI_2),
             Self::NewSeat if talker == 0 => stage.free_seat(mouth),
+            Self::Swap if talker < 2 => stage.mouths.get(1 - talker).copied().unwrap_or(mouth),
             _ => return hear(mouth),
         };
         let before = hear(mouth)?;

@@ -90,7 +90,7 @@ fn dry_block<S: Simd>(simd: S, survey: &Survey, mut samples: Array2<f32>) -> Arr
         row.zip_mut_with(&samples.row(channel), |level, &sample| *level = (f64::from(sample) * gain) as f32);
     }
     let framing = Framing { simd, rate: survey.rate, length: samples.ncols() };
-    let dry = &levelled - wpe::late(framing, &levelled);
+    let dry = &levelled - wpe::late(framing, &levelled, wpe::Effort::THOROUGH);
     for (dry, &channel) in dry.outer_iter().zip(&survey.live) {
         replace_sound(samples.row_mut(channel), dry, survey.rms[channel], survey.samples(MUTE_SECONDS));
     }

@@ -3,7 +3,7 @@
 //! There is one for each minute or, in a long recording, each quarter. It lies where someone is heard: a recorder is often
 //! left running.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use ndarray::{Array2, Axis, s};
 
@@ -16,7 +16,8 @@ use crate::separation::framing::Framing;
 use crate::separation::wpe;
 use crate::stft::Stft;
 
-const MOST_PARTS: usize = 4;
+/// How many parts a recording has, if it has as many blocks. One excerpt alone may show a source that is none.
+const PARTS: RangeInclusive<usize> = 2..=4;
 const PART_SECONDS: f32 = 60.0;
 const LONGEST_SECONDS: f32 = 15.0;
 /// The step between the starts that are tried.
@@ -74,12 +75,13 @@ impl<'a> Excerpts<'a> {
             self.best = Some(Candidate { seconds: survey.times(&samples), weight, levelled });
         }
         drop(x);
-        let parts = ((survey.seconds(survey.length) / PART_SECONDS).ceil() as usize).clamp(1, MOST_PARTS);
+        let parts =
+            ((survey.seconds(survey.length) / PART_SECONDS).ceil() as usize).clamp(*PARTS.start(), *PARTS.end());
         let ends_a_part = (index + 1).is_multiple_of(self.spans.len().div_ceil(parts)) || index + 1 == self.spans.len();
         if let Some(Candidate { seconds, weight, levelled }) = self.best.take_if(|_| ends_a_part) {
             let framing = Framing { simd, rate: low.rate(), length: levelled.ncols() };
             let room = reverberant(framing, &levelled);
-            let dry = || if room { &levelled - wpe::late(framing, &levelled) } else { levelled };
+            let dry = || if room { &levelled - wpe::late(framing, &levelled, wpe::Effort::QUICK) } else { levelled };
             let curve = self.counts.then(|| novelty::novelty_curve(framing, &dry()));
             self.findings.push(Finding { seconds, weight, room, curve });
         }

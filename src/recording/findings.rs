@@ -23,7 +23,7 @@ use crate::{Error, Options, Turn, pipeline};
 /// The share of the sound that may lie above the bins that are separated: 30 dB down where all sound at once. It is shared
 /// out frame by frame, which errs only in overlaps, so more may lie there where they take turns.
 const TREBLE: f32 = 1e-3;
-const MOST_TREBLE: f32 = 0.1;
+const MOST_TREBLE: f32 = 0.05;
 
 pub struct Findings {
     pub diarization: Diarization,

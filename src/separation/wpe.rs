@@ -13,19 +13,16 @@ use super::framing::Framing;
 use super::ica::restricted_pca::Subspace;
 use super::power::inverse_power;
 use crate::lanes::prelude::*;
-use crate::lanes::{Lagged, matmul, product, subtract_from};
+use crate::lanes::{Lagged, matmul, mean, product, subtract_from};
+use crate::statistics::argmax;
 use crate::stft::Stft;
 
 /// The nearest lag, in hops of 16 ms. The sooner the prediction starts, the more of the room goes;
 /// at one hop the frames overlap so far that the sources go too.
 const DELAY: usize = 2;
-/// The most lags, and the most unknowns in a filter: the cost grows as the square of the unknowns.
-const TAPS: f32 = 25.0;
-const UNKNOWNS: f32 = 50.0;
-/// A filter with fewer frames than this for each unknown starts to predict the sources themselves.
-const FRAMES_PER_UNKNOWN: usize = 16;
-/// Once a filter has those frames, and so many points over all its directions, more teach it little. They are taken in runs.
-const ENOUGH_POINTS: usize = 3000;
+/// The most lags of a filter.
+const TAPS: usize = 25;
+/// The frames that are learnt from in one run, where not all are.
 const RUN_FRAMES: usize = 64;
 /// Above this frequency rooms grow drier and sources weaker, and the filters shrink by this power of it.
 const KNEE_HERTZ: f32 = 700.0;
@@ -36,39 +33,58 @@ const FIRST_PASS: f32 = 0.4;
 /// The floor of λ, as a share of its mean.
 const FLOOR: f32 = 1e-2;
 const LOADING: f32 = 1e-4;
-/// The ridge for each frame. It holds the filter small in a direction that sounds only between the runs.
-const PRIOR: f32 = 1e-3;
 /// The past is taken from this many principal directions at most: further lags are worth more.
 const DIRECTIONS: usize = 8;
 
+/// How large the filters are, and how much they learn from.
+#[derive(Clone, Copy)]
+pub struct Effort {
+    /// The most in a filter. The cost grows as their square.
+    unknowns: usize,
+    /// A filter with too few frames for each unknown starts to predict the sources themselves.
+    frames_per_unknown: usize,
+    /// Once it has those frames, and so many points over all its directions, the other frames are passed over.
+    points: usize,
+}
+
+impl Effort {
+    /// For dry sound that is heard.
+    pub const THOROUGH: Self = Self { unknowns: 72, frames_per_unknown: 8, points: usize::MAX };
+    /// For dry sound that is only separated. It costs a conversation's tracks about 0.2 dB.
+    pub const QUICK: Self = Self { unknowns: 50, frames_per_unknown: 16, points: 3000 };
+}
+
 /// The late reverberation in (channels, samples).
-pub fn late<S: Simd>(framing: Framing<S>, mix: &Array2<f32>) -> Array2<f32> {
+pub fn late<S: Simd>(framing: Framing<S>, mix: &Array2<f32>, effort: Effort) -> Array2<f32> {
     let stft = framing.short();
     let mut spectra = stft.analyse(mix);
     spectra.par_iter_mut().enumerate().with_max_len(1).for_each(|(tile, x)| {
-        *x = late_in_tile(framing.simd, x, stft.uncut_frames(), stft.tile_hertz(tile));
+        *x = late_in_tile(framing.simd, x, stft.uncut_frames(), stft.tile_hertz(tile), effort);
     });
     stft.synthesise(&spectra)
 }
 
 /// Takes the late reverberation out of the tiles x of any `stft`, up to `hertz` at least. It is found at as low a rate as will do.
-pub fn dereverberate<S: Simd>(simd: S, stft: &Stft<S>, x: &mut [Tile<S>], hertz: f32) {
+pub fn dereverberate<S: Simd>(simd: S, stft: &Stft<S>, x: &mut [Tile<S>], hertz: f32, effort: Effort) {
     let low = stft.narrowed(hertz);
     let tiles = low.tiles().min(x.len());
-    let late = low.analyse_lowest(&late(Framing::of(simd, &low), &low.synthesise(&x[..tiles])), tiles);
-    x.par_iter_mut().zip(late).for_each(|(x, late)| *x = subtract_from(simd, &x.rows(), late));
+    let late = late(Framing::of(simd, &low), &low.synthesise(&x[..tiles]), effort);
+    x.par_iter_mut()
+        .zip(low.analyse_lowest(&late, tiles))
+        .for_each(|(x, late)| *x = subtract_from(simd, &x.rows(), late));
 }
 
 /// Learns from the first `frames` frames.
-fn late_in_tile<S: Simd>(simd: S, x: &Tile<S>, frames: usize, hertz: f32) -> Tile<S> {
+fn late_in_tile<S: Simd>(simd: S, x: &Tile<S>, frames: usize, hertz: f32, effort: Effort) -> Tile<S> {
     let directions = x.height().min(DIRECTIONS);
-    let unknowns = UNKNOWNS.min(TAPS * directions as f32) * (KNEE_HERTZ / hertz).min(1.0).powf(KNEE_SLOPE);
-    let taps = (unknowns.min((frames / FRAMES_PER_UNKNOWN) as f32) / directions as f32).round().max(1.0) as usize;
-    let enough = (FRAMES_PER_UNKNOWN * taps * directions).max(ENOUGH_POINTS / directions);
-    let runs = runs(frames, enough, DELAY + taps - 1);
+    let unknowns = effort.unknowns.min(TAPS * directions) as f32 * (KNEE_HERTZ / hertz).min(1.0).powf(KNEE_SLOPE);
+    let taps =
+        (unknowns.min((frames / effort.frames_per_unknown) as f32) / directions as f32).round().max(1.0) as usize;
+    let enough = (effort.frames_per_unknown * taps * directions).max(effort.points / directions);
+    let runs = runs(simd, &x.rows_within(0..frames), enough, DELAY + taps - 1);
     let sample = x.join(runs.iter().map(|(run, _)| run.clone()));
     // Close microphones are nearly alike at low frequencies; whitened, they suit f32 and an even ridge.
-    let whitener = Subspace::of(simd, &x.rows()).whitener().pick(0..directions);
+    let whitener = Subspace::of(simd, &sample.rows()).whitener().pick(0..directions);
     let white = matmul(simd, &whitener, &sample.rows());
     let fit = |dry: &Tile<S>, taps: usize| {
         let mut weights = inverse_power(simd, &dry.rows(), FLOOR);
@@ -77,7 +93,7 @@ fn late_in_tile<S: Simd>(simd: S, x: &Tile<S>, frames: usize, hertz: f32) -> Til
             rest.split_off_mut(..run.len()).unwrap_or_default()[..*history].fill(splat(simd, 0.0));
         }
         let past = Lagged::new(simd, &white.rows(), DELAY..DELAY + taps);
-        (past.fit_with_prior(&sample.rows(), &weights, LOADING, PRIOR * weights.len() as f32), past)
+        (past.fit(&sample.rows(), &weights, LOADING), past)
     };
     let (filters, _) = if hertz < REWEIGHTED_HERTZ {
         let (filters, past) = fit(&sample, (taps as f32 * FIRST_PASS).ceil() as usize);
@@ -90,13 +106,40 @@ fn late_in_tile<S: Simd>(simd: S, x: &Tile<S>, frames: usize, hertz: f32) -> Til
     Lagged::new(simd, &x.rows(), DELAY..DELAY + taps).predict(&by_tap)
 }
 
-/// About `enough` of the first `frames`, in runs that are evenly spread. Each run begins with some frames that are only
-/// the `history` of the rest.
-fn runs(frames: usize, enough: usize, history: usize) -> Vec<(Range<usize>, usize)> {
-    let count = enough.div_ceil(RUN_FRAMES);
-    let step = frames / count;
-    if step <= RUN_FRAMES + history {
+/// About `enough` frames of x, as one run from each of its equal parts; and how many frames of each run are only the `history`
+/// of the rest. A run begins where its part is loudest, with each channel at unit power. A filter that had not met a channel's
+/// only word would have learnt from its hiss, and would blow the word up.
+fn runs<S: Simd>(simd: S, x: &[&[Complex<S>]], enough: usize, history: usize) -> Vec<(Range<usize>, usize)> {
+    const CELL: usize = RUN_FRAMES / 2;
+    let (frames, count) = (x[0].len(), enough.div_ceil(RUN_FRAMES));
+    if frames / count <= RUN_FRAMES + history {
         return vec![(0..frames, 0)];
     }
-    (1..=count).map(|run| (run * step - RUN_FRAMES - history..run * step, history)).collect()
+    let loudness = loudness(simd, x, CELL);
+    let run = |part: usize| {
+        let cells = part * loudness.len() / count..(part + 1) * loudness.len() / count;
+        let start = CELL * (cells.start + argmax(loudness[cells].iter().copied()));
+        (start.saturating_sub(history)..frames.min(start + RUN_FRAMES), history.min(start))
+    };
+    (0..count).map(run).collect()
+}
+
+/// For each `cell` of frames, the sum of its shares of each channel's and bin's power.
+#[simd]
+fn loudness<S: Simd>(simd: S, x: &[&[Complex<S>]], cell: usize) -> Vec<f64> {
+    let mut loudness = vec![0.0; x[0].len().div_ceil(cell)];
+    let mut sums = vec![splat(simd, 0.0); loudness.len()];
+    for row in x {
+        for (sum, frames) in sums.iter_mut().zip(row.chunks(cell)) {
+            *sum = splat(simd, 1e-20);
+            for value in frames {
+                *sum += value.power();
+            }
+        }
+        let unit = mean(simd, &sums).recip();
+        for (loudness, &sum) in loudness.iter_mut().zip(&sums) {
+            *loudness += f64::from((sum * unit).reduce_sum());
+        }
+    }
+    loudness
 }

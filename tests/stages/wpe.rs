@@ -2,7 +2,7 @@ use ndarray::{Array2, s};
 use unmix::lanes::prelude::*;
 use unmix::room::white_noise;
 use unmix::separation::framing::Framing;
-use unmix::separation::wpe::late;
+use unmix::separation::wpe::{Effort, late};
 
 const RATE: u32 = 8000;
 
@@ -27,7 +27,7 @@ fn late_echoes_go_and_the_direct_sound_stays() {
             wet.slice_mut(s![channel, delay..]).scaled_add(1.0, &echo);
         }
         let framing = Framing { simd, rate: RATE, length: dry.ncols() };
-        let (before, after) = (error_db(&dry, &wet), error_db(&dry, &(&wet - late(framing, &wet))));
+        let (before, after) = (error_db(&dry, &wet), error_db(&dry, &(&wet - late(framing, &wet, Effort::THOROUGH))));
         assert!(after < before - 5.0, "from {before:.1} dB to {after:.1} dB");
     }
     on_each_simd!(check);
@@ -42,7 +42,7 @@ fn a_word_on_a_line_that_is_otherwise_quiet_gets_no_echo_wherever_it_falls() {
             let dry = Array2::from_shape_fn((2, noise.ncols()), |(channel, n)| {
                 if channel == 0 { talk[[0, n % talk.ncols()]] } else { level(n) * noise[[0, n]] }
             });
-            let added = late(Framing { simd, rate: RATE, length: dry.ncols() }, &dry);
+            let added = late(Framing { simd, rate: RATE, length: dry.ncols() }, &dry, Effort::QUICK);
             let db = 10.0 * (added.slice(s![.., start..start + 6000]).pow2().sum() / 2000.0).log10();
             assert!(db < -10.0, "{db:.1} dB at {start}");
         }
