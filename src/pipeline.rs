@@ -7,7 +7,7 @@
 //!
 //! Under `full`, all of it runs only on the band that holds sound, at a lower rate if that will do.
 
-use ndarray::{Array2, ArrayViewMut1, s};
+use ndarray::Array2;
 use rayon::prelude::*;
 
 use crate::diarization::activity::Evidence;
@@ -23,8 +23,6 @@ use crate::separation::{pre_echo, refine, wpe};
 use crate::stft::{Signals, Stft};
 use crate::{Method, Options, Score};
 
-/// Higher up, a room dies away within the long window, and taking it out first gains nothing.
-const DRY_HERTZ: f32 = 4000.0;
 /// The confidence in the guide at which its steering leaves the default ICA nothing to gain before the refinement.
 const SETTLED: f32 = 0.7;
 /// The rounds of the rough separation, and the frequency above which bins follow the highest ones below it.
@@ -80,7 +78,7 @@ pub fn separate<S: Simd>(
     let mut x = short.widened(framing.rate, framing.length).analyse_lowest(mix, tiles);
     if dries {
         let (hertz, effort) =
-            if options.dereverb { (top_hertz, wpe::Effort::THOROUGH) } else { (DRY_HERTZ, wpe::Effort::QUICK) };
+            if options.dereverb { (top_hertz, wpe::Effort::THOROUGH) } else { (wpe::DRY_HERTZ, wpe::Effort::QUICK) };
         wpe::dereverberate(simd, &short, &mut x, hertz, effort);
     }
     let altered = is_altered.then(|| short.synthesise(&x));
@@ -123,11 +121,10 @@ impl<S: Simd> Sources<S> {
     pub fn heard_at(&self, target: &Target, references: &[usize], wanted: &[usize], options: &Options) -> Array2<f32> {
         let mut heard = self.with_treble(target, references, wanted, options);
         if !self.is_linear() {
-            let (present, rate) = (s![target.present.clone()], self.framing.rate);
-            let limit = |row: ArrayViewMut1<f32>| {
-                pre_echo::limit(row.slice_move(present), target.signal.row(0).slice(present), rate)
-            };
-            heard.outer_iter_mut().into_par_iter().for_each(limit);
+            let (Framing { simd, rate, length }, present) = (self.framing, &target.present);
+            let microphone = &target.signal.as_slice().unwrap_or_default()[present.clone()];
+            let rows = heard.as_slice_mut().unwrap_or_default().par_chunks_mut(length);
+            rows.for_each(|row| pre_echo::limit(simd, &mut row[present.clone()], microphone, rate));
         }
         heard
     }

@@ -14,8 +14,6 @@ const STRETCH: usize = 128;
 /// The most rounds of learning the predictor and searching, and the sequences that are kept in a search.
 const ROUNDS: usize = 6;
 const BEAM: usize = 8;
-/// The squared error that going out of range, or coming back, has to save.
-const CROSSING: f32 = 0.5;
 /// At most this share of the samples has wrapped around, or steps by over 1. More is noise or a square wave.
 const MOST: f32 = 0.05;
 /// The fewest samples that have wrapped around, for each step of over 1. Fewer are the search's own errors.
@@ -35,7 +33,7 @@ pub fn unwrap(row: &mut [f32]) -> Option<(usize, Range<usize>)> {
         }
         for _ in 0..ROUNDS {
             let filter = predictor(&mended[start.saturating_sub(STRETCH)..end(3)]);
-            let found = likeliest(&filter, &mended[start - ORDER..start], &row[start - 1..end(2)]);
+            let found = likeliest(&filter, &mended[start - ORDER..start], &row[start..end(2)]);
             if found == mended[start..end(2)] {
                 break;
             }
@@ -57,20 +55,16 @@ fn steps_over(samples: &[f32], size: f32) -> usize {
     samples.windows(2).filter(|pair| (pair[1] - pair[0]).abs() > size).count()
 }
 
-/// The samples that follow the `past` with the least error under a prediction error `filter`. What is `stored` begins with
-/// the last sample of the past.
+/// What was `stored`, unwrapped so that it follows the `past` with the least error under a prediction error `filter`.
 fn likeliest(filter: &[f64], past: &[f32], stored: &[f32]) -> Vec<f32> {
     let mut beam = vec![(0.0, past.to_vec())];
-    for (n, pair) in stored.windows(2).enumerate() {
+    for &stored in stored {
         let mut choices = Vec::with_capacity(3 * BEAM);
         for (index, (error, sequence)) in beam.iter().enumerate() {
-            let terms = filter[1..].iter().zip(sequence[n..].iter().rev());
+            let terms = filter[1..].iter().zip(sequence.iter().rev());
             let predicted = -terms.map(|(a, &x)| a * f64::from(x)).sum::<f64>() as f32;
-            for shift in [0.0, -2.0, 2.0] {
-                let crosses = (sequence[n + ORDER - 1] - pair[0] - shift).abs() > 1.0;
-                let cost = (pair[1] + shift - predicted).powi(2) + CROSSING * f32::from(crosses);
-                choices.push((error + cost, index, pair[1] + shift));
-            }
+            let choice = |sample: f32| (error + (sample - predicted).powi(2), index, sample);
+            choices.extend([stored, stored - 2.0, stored + 2.0].map(choice));
         }
         choices.sort_by(|a: &(f32, _, _), b| a.0.total_cmp(&b.0));
         let longer = |&(error, index, sample): &(f32, usize, f32)| (error, [&beam[index].1[..], &[sample]].concat());

@@ -16,9 +16,11 @@ use crate::stft::Stft;
 const STEP_SECONDS: f32 = 0.032;
 /// The bins that are summed in one parallel job.
 const JOB_BINS: usize = 64;
-/// A frame at this share of its talker's usual power counts half, as a breath does. Until a talker has about so many
-/// onsets, their usual power is everyone's.
+/// A frame at this share of its talker's usual power counts half: for a turn, which a breath is not; and for their presence,
+/// which a soft word needs too.
 const FAINT: f32 = 0.02;
+const FAINT_BUT_PRESENT: f32 = 0.005;
+/// Until a talker has about so many onsets, their usual power is everyone's.
 const FEW_ONSETS: f32 = 200.0;
 /// Speech is a run of frames with more evidence than this, in which the logarithms of the excess add up to the second figure.
 const SPEECH: f32 = 1.5;
@@ -58,6 +60,8 @@ impl Turn {
 pub struct Evidence {
     /// (sources, frames)
     pub onsets: Matrix<f32>,
+    /// The same, with faint frames counting more.
+    faint_onsets: Matrix<f32>,
     /// The time of the first frame in the block, and from one frame to the next.
     first: f32,
     hop: f32,
@@ -83,20 +87,22 @@ impl Evidence {
         let moments: Vec<[f32; 2]> = (0..sources).map(moments).collect();
         let everyone =
             moments.iter().map(|sums| sums[0]).sum::<f32>() / (moments.iter().map(|sums| sums[1]).sum::<f32>() + 1e-9);
-        let faint = |[logs, count]: &[f32; 2]| FAINT * ((logs + FEW_ONSETS * everyone) / (count + FEW_ONSETS)).exp();
-        let faint: Vec<f32> = moments.iter().map(faint).collect();
+        let usual = |[logs, count]: &[f32; 2]| ((logs + FEW_ONSETS * everyone) / (count + FEW_ONSETS)).exp();
+        let usual: Vec<f32> = moments.iter().map(usual).collect();
         // The counts are of bins of the tracking transform.
         let unit = stft.bin_hertz() * 2.0 * STEP_SECONDS;
-        let onsets = Matrix::from_fn(sources, last + 1, |source, t| {
-            let power = smooth(sources + source, t);
-            unit * smooth(source, t) * power / (power + faint[source] + 1e-30)
+        let [onsets, faint_onsets] = [FAINT, FAINT_BUT_PRESENT].map(|faint| {
+            Matrix::from_fn(sources, last + 1, |source, t| {
+                let power = smooth(sources + source, t);
+                unit * smooth(source, t) * power / (power + faint * usual[source] + 1e-30)
+            })
         });
-        Self { onsets, first: stft.seconds(0), hop: stft.hop_seconds() }
+        Self { onsets, faint_onsets, first: stft.seconds(0), hop: stft.hop_seconds() }
     }
 
     /// (sources, frames): near 1 around the times when a source is heard, and near 0 far from them.
     pub fn presence(&self) -> Matrix<f32> {
-        let mut presence = self.onsets.clone();
+        let mut presence = self.faint_onsets.clone();
         for row in presence.iter_mut() {
             row.iter_mut().for_each(|onsets| *onsets = (*onsets / PRESENT).min(SURELY_PRESENT));
             (1..row.len()).for_each(|t| row[t] = row[t].max(AFTER * row[t - 1]));

@@ -12,7 +12,7 @@ use super::steering::{self, FRAMES_A_STEERING, Path, Slot};
 use super::{bass, blind, mixture_weights};
 use crate::lanes::prelude::*;
 use crate::lanes::total_power;
-use crate::separation::cacgmm::Mixture;
+use crate::separation::cacgmm::{self, Mixture};
 use crate::separation::guide::Guide;
 use crate::separation::noise::onset_shares;
 use crate::stft::Stft;
@@ -23,6 +23,8 @@ const PRESENT_FRAMES: usize = 3;
 /// The cACGMM stops here: in a conversation, and where all speak at once. Higher up, most arrays hear several directions alike,
 /// and the bins go by the steering alone.
 const MODELLED_HERTZ: [f32; 2] = [3500.0, 4500.0];
+/// In a conversation it gains nothing from more directions than these.
+const DIRECTIONS_IN_TURN: usize = 4;
 /// The bands in which a talker may have no sound at all.
 const BAND_HERTZ: f32 = 500.0;
 /// Steps of EM between two estimates of the mixture weights.
@@ -108,8 +110,8 @@ pub fn rough<S: Simd>(
     let mut talkers = present(&weights, &speaking, effort.talkers.saturating_sub(prior.unlocated()));
     let mut fits: Vec<_> = fits.into_par_iter().map(|fit| fit.pick(talkers.iter().copied())).collect();
     let [mut speaking, mut weights] = [speaking, weights].map(|rows| rows.pick(talkers.iter().copied()));
-    let ([in_turn, at_once], share) = (MODELLED_HERTZ, if prior.unlocated() > 0 { 1.0 } else { overlap });
-    let modelled = stft.tiles_below(in_turn + share * (at_once - in_turn)).min(x.len());
+    let at_once = if prior.unlocated() > 0 { 1.0 } else { overlap };
+    let modelled = stft.tiles_below(MODELLED_HERTZ[0] + at_once * (MODELLED_HERTZ[1] - MODELLED_HERTZ[0])).min(x.len());
     // Steering vectors hardly tell apart two who speak at once from nearly one direction. Their reflections do.
     let is_worth_it = effort.rounds > 0 && (2..=x[0].height()).contains(&talkers.len());
     let ambiguity = f32::from(is_worth_it) * prior.nearness * (overlap / FULL_OVERLAP).min(1.0);
@@ -144,14 +146,16 @@ pub fn rough<S: Simd>(
         first_posteriors(simd, &onsets[tile], &fits[tile], &scaled(weights, &reaches[tile]))
     };
     let mut posteriors: Vec<_> = (0..onsets.len()).into_par_iter().map(|tile| first(tile, &weights)).collect();
-    for _ in 0..if talkers.len() > 1 { effort.rounds } else { 0 } {
+    let rounds = if talkers.len() > 1 { effort.rounds } else { 0 };
+    let directions = DIRECTIONS_IN_TURN + (at_once * (cacgmm::DIRECTIONS - DIRECTIONS_IN_TURN) as f32).round() as usize;
+    let fitted = x.par_iter().take(if rounds > 0 { modelled } else { 0 });
+    let whiteners: Vec<_> = fitted.map(|x| cacgmm::whitener(simd, x, directions)).collect();
+    for _ in 0..rounds {
         let tiles = (x, &onsets, &fits, posteriors).into_par_iter().enumerate();
         let fitted = tiles.map(|(tile, (x, onsets, fit, posteriors))| {
-            if tile >= modelled {
-                return first(tile, &weights);
-            }
+            let Some(whitener) = whiteners.get(tile) else { return first(tile, &weights) };
             let priors = priors(simd, onsets, fit, &weights, &scaled(&speaking, &reaches[tile]));
-            let mut mixture = Mixture::new(simd, x, posteriors);
+            let mut mixture = Mixture::whitened_by(simd, whitener, x, posteriors);
             (0..STEPS).for_each(|_| mixture.step(simd, Some(&priors)));
             mixture.posteriors
         });

@@ -8,8 +8,8 @@ use super::power::{into_shares, inverse_power};
 use crate::lanes::prelude::*;
 use crate::lanes::{Cholesky, cross_sums, hermitian, matmul, matmul_real_each, mean, product, scale_each};
 
-/// Only this many principal directions are fitted: the cost grows as their square.
-const DIRECTIONS: usize = 5;
+/// At most this many principal directions are fitted: the cost grows as their square.
+pub const DIRECTIONS: usize = 5;
 const LOADING: f32 = 1e-4;
 /// The bounds on zᴴ Bₙ⁻¹ z, and on a class's likelihood against the closest one's.
 const FARTHEST: f32 = 1e4;
@@ -28,21 +28,13 @@ pub struct Mixture<S: Simd> {
 impl<S: Simd> Mixture<S> {
     /// From the channels and the first posteriors.
     pub fn new(simd: S, x: &Tile<S>, posteriors: Matrix<Real<S>>) -> Self {
-        Self::of_whitened(simd, matmul(simd, &whitener(simd, x), &x.rows()), posteriors)
+        Self::whitened_by(simd, &whitener(simd, x, DIRECTIONS), x, posteriors)
     }
 
-    /// The posteriors of equally likely classes whose covariances on the channels of x are known.
-    pub fn posteriors_under(simd: S, x: &Tile<S>, covariances: &[Matrix<Complex<S>>]) -> Matrix<Real<S>> {
-        let whitener = whitener(simd, x);
-        let even = Matrix::filled(covariances.len(), x.columns(), splat(simd, 1.0));
-        let mut mixture = Self::of_whitened(simd, matmul(simd, &whitener, &x.rows()), even);
-        let whitened = |covariance| cross_sums(simd, &product(simd, &whitener, covariance).rows(), &whitener.rows());
-        classify(simd, &mut mixture, covariances.iter().map(whitened).collect(), None);
-        mixture.posteriors
-    }
-
+    /// The same, with a [`whitener`] that is known.
     #[simd]
-    fn of_whitened(simd: S, mut z: Tile<S>, posteriors: Matrix<Real<S>>) -> Self {
+    pub fn whitened_by(simd: S, whitener: &Matrix<Complex<S>>, x: &Tile<S>, posteriors: Matrix<Real<S>>) -> Self {
+        let mut z = matmul(simd, whitener, &x.rows());
         let mut lengths = inverse_power(simd, &z.rows(), 1e-9);
         for length in &mut lengths {
             *length = length.sqrt();
@@ -52,14 +44,25 @@ impl<S: Simd> Mixture<S> {
         Self { outer: hermitian::outer_products(simd, &z.rows()), posteriors, closeness }
     }
 
+    /// The posteriors of equally likely classes whose covariances on the channels of x are known.
+    pub fn posteriors_under(simd: S, x: &Tile<S>, covariances: &[Matrix<Complex<S>>]) -> Matrix<Real<S>> {
+        let whitener = whitener(simd, x, DIRECTIONS);
+        let even = Matrix::filled(covariances.len(), x.columns(), splat(simd, 1.0));
+        let mut mixture = Self::whitened_by(simd, &whitener, x, even);
+        let whitened = |covariance| cross_sums(simd, &product(simd, &whitener, covariance).rows(), &whitener.rows());
+        classify(simd, &mut mixture, covariances.iter().map(whitened).collect(), None);
+        mixture.posteriors
+    }
+
     /// One step of EM. Without `priors` for each point, a class's prior is its mean posterior.
     pub fn step(&mut self, simd: S, priors: Option<&Matrix<Real<S>>>) {
         classify(simd, self, shapes(simd, self), priors);
     }
 }
 
-fn whitener<S: Simd>(simd: S, x: &Tile<S>) -> Matrix<Complex<S>> {
-    Subspace::of(simd, &x.rows()).whitener().pick(0..x.height().min(DIRECTIONS))
+/// Takes x to its strongest principal `directions`, at unit power.
+pub fn whitener<S: Simd>(simd: S, x: &Tile<S>, directions: usize) -> Matrix<Complex<S>> {
+    Subspace::of(simd, &x.rows()).whitener().pick(0..x.height().min(directions))
 }
 
 /// The Bₙ that suit the posteriors better: the M step.

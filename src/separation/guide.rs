@@ -13,7 +13,7 @@ use crate::stft::Stft;
 const REPEATED_BINS: usize = 64;
 /// The confidence in a guide by which two sound all the time, which falls with more, and what is added if someone is always silent.
 const LEAST_CONFIDENCE: f32 = 0.12;
-const TURNS_CONFIDENCE: f32 = 1.5;
+const TURNS_CONFIDENCE: f32 = 3.0;
 
 pub struct Guide<S: Simd> {
     simd: S,

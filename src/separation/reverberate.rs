@@ -13,6 +13,7 @@ use super::estimate::Estimate;
 use super::framing::Framing;
 use super::itakura_saito;
 use super::power::{inverse_power, lingering};
+use super::wpe::DRY_HERTZ;
 use crate::lanes::prelude::*;
 use crate::lanes::{Lagged, matmul, powers, subtract_from};
 use crate::stft::Stft;
@@ -63,18 +64,23 @@ pub fn reverberate<S: Simd>(
     let taps = ((REACH_SECONDS / stft.hop_seconds()).round() as usize).min(unknowns / references.len()).max(1);
     let decay = (-stft.hop_seconds() / LINGER_SECONDS).exp();
     let all: Vec<usize> = (0..references.len()).collect();
-    let wet = estimates.par_iter().zip(stft.analyse(target.signal)).map(|(estimate, mut heard)| {
-        let toneless = toneless_share(simd, &heard[0][present.clone()], (TONE_SECONDS / stft.hop_seconds()) as usize);
-        // Left in, the noise would be explained by its own traces in the dry sources.
-        if let Some(noise) = target.channel.and_then(|channel| estimate.noise(simd, channel)) {
-            heard = subtract_from(simd, &heard.rows(), noise);
-        }
-        let mut wet =
-            contributions(simd, &estimate.images(simd, &all, references), &heard, present.clone(), taps, taps);
-        share_rest(simd, &mut wet, &heard, shared.clone(), present.len(), decay);
-        limit(simd, &mut wet, &heard[0], shared.clone(), toneless);
-        wet.pick(wanted.iter().copied())
-    });
+    let wet = estimates.par_iter().zip(stft.analyse_lowest(target.signal, estimates.len())).enumerate().map(
+        |(tile, (estimate, mut heard))| {
+            // Where no room was taken out, there is none to put back.
+            let taps = if stft.tile_hertz(tile) > DRY_HERTZ { 1 } else { taps };
+            let toneless =
+                toneless_share(simd, &heard[0][present.clone()], (TONE_SECONDS / stft.hop_seconds()) as usize);
+            // Left in, the noise would be explained by its own traces in the dry sources.
+            if let Some(noise) = target.channel.and_then(|channel| estimate.noise(simd, channel)) {
+                heard = subtract_from(simd, &heard.rows(), noise);
+            }
+            let mut wet =
+                contributions(simd, &estimate.images(simd, &all, references), &heard, present.clone(), taps, taps);
+            share_rest(simd, &mut wet, &heard, shared.clone(), present.len(), decay);
+            limit(simd, &mut wet, &heard[0], shared.clone(), toneless);
+            wet.pick(wanted.iter().copied())
+        },
+    );
     stft.synthesise(&wet.collect::<Vec<_>>())
 }
 

@@ -17,6 +17,8 @@ use crate::lanes::{Lagged, matmul, mean, product, subtract_from};
 use crate::statistics::argmax;
 use crate::stft::Stft;
 
+/// Higher up, a room dies away within the long window of a separation, and taking it out first gains little.
+pub const DRY_HERTZ: f32 = 4000.0;
 /// The nearest lag, in hops of 16 ms. The sooner the prediction starts, the more of the room goes;
 /// at one hop the frames overlap so far that the sources go too.
 const DELAY: usize = 2;

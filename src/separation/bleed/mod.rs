@@ -94,7 +94,8 @@ pub fn bleed<S: Simd>(
     let mut removed = stft.synthesise(&removed);
     for ((mut removed, heard), evidence) in removed.rows_mut().into_iter().zip(mix.rows()).zip(evidence.iter()) {
         if evidence.chunks(2).any(|other| other[0] > SIGNIFICANT * other[1]) {
-            pre_echo::limit(removed.view_mut(), heard, stft.rate());
+            let (part, microphone) = (removed.as_slice_mut(), heard.as_slice());
+            pre_echo::limit(simd, part.unwrap_or_default(), microphone.unwrap_or_default(), stft.rate());
             keep_silence(removed, heard);
         } else {
             removed.fill(0.0);
