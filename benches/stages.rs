@@ -11,10 +11,10 @@ use unmix::diarization::rough::{Effort, Prior, rough};
 use unmix::lanes::prelude::*;
 use unmix::lanes::{self, Lagged};
 use unmix::separation::bleed::{Ownership, bleed};
-use unmix::separation::contrast::Leads;
 use unmix::separation::framing::{Framing, Situation};
 use unmix::separation::ica::components::{Search, aligned_ica};
 use unmix::separation::ica::restricted_pca::Subspace;
+use unmix::separation::level_differences::LevelDifferences;
 use unmix::separation::reverberate::{Target, reverberate};
 use unmix::separation::{ambience, refine, wpe};
 use unmix::{Method, Options, Score};
@@ -70,7 +70,7 @@ fn stages<S: Simd>(simd: S, criterion: &mut Criterion, mix: &Array2<f32>, rate: 
     }
     group.bench_function("rough separation, from a blind start", |b| b.iter(roughly));
     let [pairs, usual] = [15.0, 0.0].map(|db| Array2::from_elem((mix.nrows(), mix.nrows()), db));
-    let leads = Leads { pairs, usual, overall: vec![15.0; mix.nrows()], feeds: vec![false; mix.nrows()] };
+    let leads = LevelDifferences { pairs, usual, overall: vec![15.0; mix.nrows()], feeds: vec![false; mix.nrows()] };
     let ownership = Ownership::new(leads, |_, _| false);
     let unexpected = Matrix::filled(mix.nrows() + 1, framing.close(None).frames(), 0.0);
     group.bench_function("bleed", |b| {

@@ -61,33 +61,23 @@ pub fn separate<S: Simd>(
     prior: &Prior,
     memory: &mut Memory<S>,
 ) -> Sources<S> {
-    let simd = framing.simd;
-    let channels = mix.channels();
-    let full = is_full(options, situation.room);
-    let top_hertz = situation.hertz();
-    let narrow = framing.narrowed(top_hertz);
-    let short = narrow.tracking();
+    let (simd, channels, top_hertz) = (framing.simd, mix.channels(), situation.hertz());
+    let (full, narrow) = (is_full(options, situation.room), framing.narrowed(top_hertz));
     let (effort, hertz) = match options.method {
         Method::Full => (Effort { talkers: usize::MAX, rounds: ROUNDS }, ROUGH_HERTZ),
         Method::Ica => (Effort { talkers: channels, rounds: 0 }, ORDERING_HERTZ),
     };
-    // The room is taken out only to tell talkers apart, and one who is alone would get all of it back.
-    let dries = full && (options.dereverb || prior.expected() > 1);
-    let is_altered = dries || top_hertz.is_finite();
-    let tiles = short.tiles_below(if is_altered { top_hertz } else { hertz });
-    let mut x = short.widened(framing.rate, framing.length).analyse_lowest(mix, tiles);
-    if dries {
-        let (hertz, effort) =
-            if options.dereverb { (top_hertz, wpe::Effort::THOROUGH) } else { (wpe::DRY_HERTZ, wpe::Effort::QUICK) };
-        wpe::dereverberate(simd, &short, &mut x, hertz, effort);
-    }
-    let altered = is_altered.then(|| short.synthesise(&x));
-    x.truncate(short.tiles_below(hertz));
-    let (talkers, guide, evidence) = rough(simd, short, &x, prior, memory, effort);
+    let drying = if options.dereverb {
+        Some((top_hertz, wpe::Effort::THOROUGH))
+    } else {
+        // The room is taken out only to tell talkers apart, and one who is alone would get all of it back.
+        (full && prior.expected() > 1).then_some((wpe::DRY_HERTZ, wpe::Effort::QUICK))
+    };
+    let (x, altered) = dry_band(framing, mix, top_hertz, drying, hertz);
+    let (talkers, guide, evidence) = rough(simd, narrow.tracking(), &x, prior, memory, effort);
     drop(x);
 
     let sources = talkers.len();
-
     let stft = narrow.long(channels, sources, situation, options.window_ms);
     let x = stft.analyse_lowest(altered.as_ref().map_or(mix, |altered| altered), stft.tiles_below(top_hertz));
     drop(altered);
@@ -109,6 +99,27 @@ pub fn separate<S: Simd>(
     };
     guide.weigh(&mut estimates);
     Sources { framing, stft, top_hertz: situation.top_hertz, estimates, talkers, evidence }
+}
+
+/// The band of `mix` below `top_hertz`, after any `drying` up to a frequency. Returns its tiles in the tracking transform below
+/// `hertz`; and its signals at the narrowed rate, unless those are `mix` itself.
+fn dry_band<S: Simd>(
+    framing: Framing<S>,
+    mix: &dyn Signals,
+    top_hertz: f32,
+    drying: Option<(f32, wpe::Effort)>,
+    hertz: f32,
+) -> (Vec<Tile<S>>, Option<Array2<f32>>) {
+    let stft = framing.narrowed(top_hertz).tracking();
+    let is_altered = drying.is_some() || top_hertz.is_finite();
+    let tiles = stft.tiles_below(if is_altered { top_hertz } else { hertz });
+    let mut x = stft.widened(framing.rate, framing.length).analyse_lowest(mix, tiles);
+    if let Some((hertz, effort)) = drying {
+        wpe::dereverberate(framing.simd, &stft, &mut x, hertz, effort);
+    }
+    let signals = is_altered.then(|| stft.synthesise(&x));
+    x.truncate(stft.tiles_below(hertz));
+    (x, signals)
 }
 
 impl<S: Simd> Sources<S> {

@@ -21,7 +21,7 @@ const USUAL_SHARE: f32 = 0.75;
 const BEYOND_DB: f32 = 9.0;
 /// The same share in a first look for what is suspect.
 const SUSPECT_SHARE: f32 = 0.4;
-/// It is at most this far under the channel's usual level in that band while anyone speaks.
+/// A disturbance is at most this far under the channel's usual level in that band while anyone speaks.
 const FAINT_DB: f32 = 5.0;
 /// Under this level the other microphones are muted or missing, and prove nothing.
 const SILENT_DB: f32 = -100.0;

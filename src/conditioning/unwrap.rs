@@ -18,11 +18,18 @@ const BEAM: usize = 8;
 const MOST: f32 = 0.05;
 /// The fewest samples that have wrapped around, for each step of over 1. Fewer are the search's own errors.
 const FEWEST_A_STEP: f32 = 0.1;
+/// The largest sample of 16 bits.
+const FULL_SCALE: f32 = 32767.0 / 32768.0;
 
 /// Puts the samples that wrapped around back beyond full scale. Returns how many there are, and from the first to the last.
 pub fn unwrap(row: &mut [f32]) -> Option<(usize, Range<usize>)> {
     let most = (MOST * row.len() as f32) as usize;
     if steps_over(row, LARGE) < 2 || steps_over(row, 1.0) > most || row.iter().any(|sample| sample.abs() > 1.0) {
+        return None;
+    }
+    // A converter that saturates at both ends does not wrap around.
+    let saturates = |side: f32| row.windows(2).any(|pair| (side * pair[0]).min(side * pair[1]) >= FULL_SCALE);
+    if saturates(1.0) && saturates(-1.0) {
         return None;
     }
     let (mut mended, mut moved) = (row.to_vec(), Vec::new());

@@ -233,6 +233,11 @@ impl Diarization {
         counts.clone().zip(overlaps).map(|(count, share)| count * share).sum::<f32>() / counts.sum::<f32>().max(1.0)
     }
 
+    /// The share of the sound that is not known to be one talker's alone: about 0.2 in a conversation, and 0.8 in a band.
+    pub fn simultaneity(&self) -> f32 {
+        if self.count.unlocated > 0 { 1.0 } else { (self.overlap() + 1.0 - self.coverage()).min(1.0) }
+    }
+
     /// Whether there are talkers, and the sound of each reaches all the microphones at about the same time.
     pub fn is_compact(&self) -> bool {
         let is_compact = |Steering { delays, timed, .. }: Steering| {

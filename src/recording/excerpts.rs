@@ -1,6 +1,6 @@
 //! The few stretches of a recording in which sources are counted blindly and a room is looked for.
 //!
-//! There is one for each 90 s or, in a long recording, each quarter. It lies where someone is heard: a recorder is often
+//! There is one for each of a few equal parts of the recording. It lies where someone is heard: a recorder is often
 //! left running.
 
 use std::ops::{Range, RangeInclusive};
@@ -16,7 +16,7 @@ use crate::separation::framing::Framing;
 use crate::separation::wpe;
 use crate::stft::Stft;
 
-/// How many parts a recording has, if it has as many blocks. One excerpt alone may show a source that is none.
+/// The parts of a recording that has as many blocks, and their length within that range. One excerpt alone may show a source that is none.
 const PARTS: RangeInclusive<usize> = 2..=4;
 const PART_SECONDS: f32 = 90.0;
 const LONGEST_SECONDS: f32 = 15.0;

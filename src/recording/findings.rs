@@ -89,9 +89,7 @@ pub fn find<S: Simd>(
         .into_iter()
         .filter_map(|found| Some(Excerpt { seconds: found.seconds, novelties: found.curve?, room: found.room }));
     let diarization = observer.finish(seconds, &counts.collect::<Vec<_>>(), options.count(), given.as_ref());
-    let together =
-        if diarization.count.unlocated > 0 { 1.0 } else { diarization.overlap() + 1.0 - diarization.coverage() };
-    let treble = (TREBLE / together.min(1.0).powi(4)).min(MOST_TREBLE);
+    let treble = (TREBLE / diarization.simultaneity().powi(4)).min(MOST_TREBLE);
     // The ICA alone stays linear, so it takes every bin.
     let top_hertz = bandwidth.top_hertz(treble).filter(|_| pipeline::is_full(options, room));
     let situation = Situation { room, motion: diarization.motion(), top_hertz, longest_ms: f32::INFINITY };

@@ -219,7 +219,7 @@ fn a_sibilant_that_swings_across_the_scale_is_mended_only_if_it_wrapped_around()
     let over = loud.iter().filter(|sample| sample.abs() > 1.0).count();
     let found = wrapped(|x| (x + 1.0).rem_euclid(2.0) - 1.0);
     assert!(found.abs_diff(over) < over / 8, "{found} of {over}");
-    assert_eq!(wrapped(|x| x.clamp(-1.0, 1.0)), 0);
+    assert_eq!([wrapped(|x| x.clamp(-1.0, 1.0)), wrapped(|x| (30.0 * x).clamp(-1.0, 1.0))], [0, 0]);
 }
 
 #[test]

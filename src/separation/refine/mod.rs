@@ -68,7 +68,7 @@ pub fn refine<S: Simd>(
     fit_all(simd, stft, x, guide, |tile, x| {
         // Where a source has no sound, its component is what steering split off another's.
         let confidences = guide.reaches(tile).iter().map(|reach| 1.0 - (1.0 - confidence) * reach).collect();
-        // High up, the components beyond the sources' are worth nothing.
+        // High up, components beyond the sources' gain little. A lone source keeps one more, which shows the noise.
         let kept = if stft.tile_hertz(tile) < THOROUGH_HERTZ { x.height() } else { guide.presence().height() };
         let demixer = demixers[tile].leading(kept.max(2));
         FastMnmf::new(simd, x, &demixer, guide.shares(tile), confidences)
