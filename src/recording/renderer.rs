@@ -109,8 +109,10 @@ impl<S: Simd> Renderer<S> {
             return plain_plan(survey, &self.findings.diarization.changes);
         }
         let (sources, channels) = (self.findings.diarization.talkers(), survey.rms.len());
-        // A signal on its way out takes a quarter of the memory of one on its way through the spectra.
-        let width = channels.max(sources) + if self.options.images { sources * channels / 4 } else { 0 };
+        // A signal on its way out takes a quarter of the memory of one on its way through the spectra. Subtracting holds three
+        // for each channel, and the model for more sources than channels is worth a further source.
+        let outgoing = if self.options.images { sources } else { 3 * usize::from(self.subtracts()) };
+        let width = channels.max(sources + usize::from(sources > channels)) + outgoing * channels / 4;
         let lulls = self.findings.diarization.lulls(survey.seconds(survey.length));
         plan(survey, width, self.findings.situation, &lulls, &self.findings.diarization.changes)
     }
