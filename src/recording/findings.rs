@@ -96,8 +96,8 @@ pub fn find<S: Simd>(
     let levels = diarization.levels(conditioned.survey.usable.len());
     let placement = Placement::new(&levels);
     let leads = ratios.leads().bounded(&levels, &placement.own);
-    // Elsewhere, what only one microphone hears may be a guest of few words.
-    let is_judged = |row: usize| diarization.is_compact() || placement.own.contains(&Some(row));
+    // Elsewhere, what only one microphone hears may be a guest of few words. A feed leads by any amount where it comes late.
+    let is_judged = |row: usize| !leads.feeds[row] && (diarization.is_compact() || placement.own.contains(&Some(row)));
     let disturbances =
         cells.disturbances(&(0..levels.ncols()).map(is_judged).collect::<Vec<_>>(), &diarization.times());
     Ok(Findings { diarization, levels, placement, leads, disturbances, bandwidth, situation })

@@ -107,7 +107,9 @@ fn a_feed_is_taken_out_of_the_room_however_late_and_stays_as_it_is() {
         let scene = Scene::in_room(&[dry[0].clone(), dry[1].clone(), played], &close_to(&[0, 1]), RATE);
         let mut mix = scene.mix.clone();
         mix.push_row(feed.view()).unwrap();
-        let tracks = unmix::debleed(mix.view(), RATE, &DebleedOptions::default()).unwrap().tracks;
+        let unmix::Debled { tracks, summary, .. } =
+            unmix::debleed(mix.view(), RATE, &DebleedOptions::default()).unwrap();
+        assert!(summary.warnings.iter().all(|warning| warning.channel != Some(2) || warning.flaw != Flaw::Disturbed));
         let own = scene.images.slice(s![0, 0, ..]);
         at_least("taken out", error_db(own, mix.row(0)) - error_db(own, tracks.row(0)), 12.0);
         at_least("the feed", -error_db(feed.view(), tracks.row(2)).max(-99.0), 50.0);
