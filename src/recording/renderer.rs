@@ -110,9 +110,9 @@ impl<S: Simd> Renderer<S> {
         }
         let (sources, channels) = (self.findings.diarization.talkers(), survey.rms.len());
         // A signal on its way out takes a quarter of the memory of one on its way through the spectra. Subtracting holds three
-        // for each channel, and the model for more sources than channels is worth a further source.
+        // for each channel, and the model for more sources than channels is worth two further sources.
         let outgoing = if self.options.images { sources } else { 3 * usize::from(self.subtracts()) };
-        let width = channels.max(sources + usize::from(sources > channels)) + outgoing * channels / 4;
+        let width = channels.max(sources + 2 * usize::from(sources > channels)) + outgoing * channels / 4;
         let lulls = self.findings.diarization.lulls(survey.seconds(survey.length));
         plan(survey, width, self.findings.situation, &lulls, &self.findings.diarization.changes)
     }
