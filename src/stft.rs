@@ -73,7 +73,7 @@ pub fn frame_size(ms: f32, rate: u32) -> usize {
     (if miss(nearest(3.0)) < miss(nearest(1.0)) { nearest(3.0) } else { nearest(1.0) }) as usize
 }
 
-fn planned(size: usize, direction: FftDirection) -> Arc<dyn Fft<f32>> {
+pub(crate) fn planned(size: usize, direction: FftDirection) -> Arc<dyn Fft<f32>> {
     static PLANNER: LazyLock<Mutex<FftPlanner<f32>>> = LazyLock::new(|| Mutex::new(FftPlanner::new()));
     PLANNER.lock().unwrap_or_else(PoisonError::into_inner).plan_fft(size, direction)
 }

@@ -2,11 +2,12 @@
 
 use std::{io, ops::Range};
 
-use ndarray::{Array2, Axis, s};
+use ndarray::{Array2, Axis};
 
 use super::{
     clock::Clock,
     coherence::CrossPhases,
+    held::Held,
     link,
     pair::{Piece, Pieces},
     resample::Resampled,
@@ -41,47 +42,6 @@ pub fn clocks(recording: &mut dyn Recording, suspects: &[Suspect]) -> io::Result
     Ok(groups)
 }
 
-/// The latest samples of some rows.
-struct Held {
-    samples: Array2<f32>,
-    start: usize,
-}
-
-impl Held {
-    fn new(rows: usize) -> Self {
-        Self { samples: Array2::zeros((rows, 0)), start: 0 }
-    }
-
-    fn end(&self) -> usize {
-        self.start + self.samples.ncols()
-    }
-
-    /// Takes the `next` samples, and lets go of those before `needed_from`.
-    fn push(&mut self, next: &[Array2<f32>], needed_from: usize) {
-        let (from, end) = (needed_from.clamp(self.start, self.end()), self.end());
-        let mut all = Array2::zeros((self.samples.nrows(), end - from + next.iter().map(Array2::ncols).sum::<usize>()));
-        let mut at = 0;
-        for part in
-            [self.samples.slice(s![.., from - self.start..])].into_iter().chain(next.iter().map(|part| part.view()))
-        {
-            all.slice_mut(s![.., at..at + part.ncols()]).assign(&part);
-            at += part.ncols();
-        }
-        (self.samples, self.start) = (all, from);
-    }
-
-    /// (rows, `length`) from sample `from` on, with zeros for what is not held.
-    fn read(&self, rows: &[usize], from: i64, length: usize) -> Array2<f32> {
-        let mut samples = Array2::zeros((rows.len(), length));
-        let (first, end) = (from.max(self.start as i64), (from + length as i64).min(self.end() as i64));
-        for (mut out, &row) in samples.outer_iter_mut().zip(rows).filter(|_| first < end) {
-            let held = self.samples.slice(s![row, first as usize - self.start..end as usize - self.start]);
-            out.slice_mut(s![(first - from) as usize..(end - from) as usize]).assign(&held);
-        }
-        samples
-    }
-}
-
 /// Two channels of a recording, read from start to end.
 struct Channels<'a> {
     recording: &'a mut dyn Recording,
@@ -92,7 +52,7 @@ struct Channels<'a> {
 impl<'a> Channels<'a> {
     fn new(recording: &'a mut dyn Recording, channels: [usize; 2]) -> io::Result<Self> {
         recording.rewind()?;
-        Ok(Self { recording, channels, held: Held::new(2) })
+        Ok(Self { recording, channels, held: Held::new(2, 0) })
     }
 }
 
@@ -145,7 +105,7 @@ impl Retimer {
         let resampled =
             |group: &Group| (group.rows.clone(), Resampled::new(group.rows.len(), rate, group.clock.clone(), rate));
         let reach = (shift * f64::from(rate)) as usize + Resampled::REACH;
-        Self { groups: groups.iter().map(resampled).collect(), held: Held::new(rows), reach, position: 0, length }
+        Self { groups: groups.iter().map(resampled).collect(), held: Held::new(rows, 0), reach, position: 0, length }
     }
 
     /// Takes the next (rows, samples).
@@ -167,7 +127,7 @@ impl Retimer {
     /// The next (rows, samples), as far as they are ready.
     pub fn pull(&mut self, length: usize) -> io::Result<Array2<f32>> {
         let (from, length) = (self.position as i64, length.min(self.ready()));
-        let mut samples = self.held.read(&(0..self.held.samples.nrows()).collect::<Vec<_>>(), from, length);
+        let mut samples = self.held.read_all(from, length);
         for (rows, resampled) in &mut self.groups {
             let mut retimed = Array2::zeros((rows.len(), length));
             resampled.fill(&mut |from, length| Ok(self.held.read(rows, from, length)), from, retimed.view_mut())?;

@@ -6,16 +6,20 @@
 //! not do: they jump further from talker to talker than clocks drift in minutes.
 
 use std::{
+    borrow::Cow,
     f64::consts::{PI, TAU},
     iter,
     ops::Range,
+    sync::{LazyLock, Mutex, PoisonError},
 };
 
-use ndarray::{Array2, Zip};
+use ndarray::{Array1, Array2, Axis, Zip};
 use num_complex::Complex32;
 use rayon::prelude::*;
 use realfft::RealFftPlanner;
-use rustfft::FftPlanner;
+use rustfft::FftDirection;
+
+use crate::{statistics::argmax, stft::planned};
 
 /// The frames are a whole and smooth number of samples at every common rate, so bins match across rates.
 pub const FRAME_SECONDS: f64 = 0.24;
@@ -23,6 +27,8 @@ const HOP_SECONDS: f64 = FRAME_SECONDS / 2.0;
 /// The band that is used: above rumble and hum, and where speech is strong.
 const LOW_HZ: f64 = 100.0;
 const HIGH_HZ: f64 = 4000.0;
+/// The rate is halved down to this before the transforms, which leaves what folds into the band 10 dB down or more.
+const LOWEST_RATE: f64 = 11_000.0;
 /// No bin counts for more than this many times chance, so that a shared hum does not make two files related.
 const MAX_BIN_COHERENCE: f32 = 10.0;
 /// Trial delays are a quarter of a period of the highest frequency apart.
@@ -61,8 +67,12 @@ impl CrossPhases {
         let frames = ((seconds / HOP_SECONDS) as usize).saturating_sub(1);
         let bins = (HIGH_HZ.min(0.45 * first.1.min(second.1)) * FRAME_SECONDS) as usize - FIRST_BIN;
         let (a, b) = rayon::join(|| phases(first, frames, bins), || phases(second, frames, bins));
-        let cross = Zip::from(&a).and(&b).map_collect(|a, b| a * b.conj());
-        Self { re: cross.mapv(|value| value.re), im: cross.mapv(|value| value.im) }
+        let both = || Zip::from(&a).and(&b);
+        let (re, im) = rayon::join(
+            || both().map_collect(|a, b| (a * b.conj()).re),
+            || both().map_collect(|a, b| (a * b.conj()).im),
+        );
+        Self { re, im }
     }
 
     pub fn frames(&self) -> usize {
@@ -113,32 +123,42 @@ impl CrossPhases {
 
     /// The power of the sum for each of many `drifts`, to within a few per cent. In each bin the sum is a Fourier transform
     /// over the frames, at the frequency ω·d·hop, so one zero-padded FFT serves all the drifts.
-    fn rough_powers(&self, drifts: &[f64]) -> Vec<f32> {
+    fn rough_powers(&self, drifts: &[f64]) -> Array1<f32> {
         const OVERSAMPLING: usize = 4;
+        const BINS_A_JOB: usize = 128;
         let size = (OVERSAMPLING * self.frames()).next_power_of_two();
-        let fft = FftPlanner::new().plan_fft_forward(size);
-        let mut transform = vec![Complex32::ZERO; size];
-        let mut scratch = vec![Complex32::ZERO; fft.get_inplace_scratch_len()];
-        let mut powers = vec![0.0; drifts.len()];
-        for (bin, (re, im)) in (FIRST_BIN..).zip(self.re.columns().into_iter().zip(self.im.columns())) {
-            transform[self.frames()..].fill(Complex32::ZERO);
-            Zip::from(&mut transform[..self.frames()]).and(re).and(im).for_each(|to, &re, &im| {
-                *to = Complex32::new(re, im);
-            });
-            fft.process_with_scratch(&mut transform, &mut scratch);
-            let points_a_drift = (bin * size) as f64 * HOP_SECONDS / FRAME_SECONDS;
-            for (power, drift) in powers.iter_mut().zip(drifts) {
-                // The transform is periodic, and adding its size keeps the index positive.
-                let nearest = (drift * points_a_drift + size as f64 + 0.5) as u32;
-                *power += transform[nearest as usize & (size - 1)].norm_sqr();
+        let fft = planned(size, FftDirection::Forward);
+        let of_bins = |first: usize| {
+            let mut transform = vec![Complex32::ZERO; size];
+            let mut scratch = vec![Complex32::ZERO; fft.get_inplace_scratch_len()];
+            let mut powers = Array1::<f32>::zeros(drifts.len());
+            for bin in first..self.re.ncols().min(first + BINS_A_JOB) {
+                let (frames, padding) = transform.split_at_mut(self.frames());
+                padding.fill(Complex32::ZERO);
+                Zip::from(frames).and(self.re.column(bin)).and(self.im.column(bin)).for_each(|to, &re, &im| {
+                    *to = Complex32::new(re, im);
+                });
+                fft.process_with_scratch(&mut transform, &mut scratch);
+                let points_a_drift = ((FIRST_BIN + bin) * size) as f64 * HOP_SECONDS / FRAME_SECONDS;
+                for (power, drift) in powers.iter_mut().zip(drifts) {
+                    // The transform is periodic, and adding its size keeps the index positive.
+                    let nearest = (drift * points_a_drift + size as f64 + 0.5) as u32;
+                    *power += transform[nearest as usize & (size - 1)].norm_sqr();
+                }
             }
-        }
-        powers
+            powers
+        };
+        // Summed in order, so that the threads do not change the result.
+        let parts: Vec<_> = (0..self.re.ncols()).into_par_iter().step_by(BINS_A_JOB).map(of_bins).collect();
+        parts.iter().fold(Array1::zeros(drifts.len()), |sum, part| sum + part)
     }
 
     /// The mean power of a sum against that of random phases: about 1 for unrelated sound.
     pub fn coherence(&self, sum: &Spectrum) -> f32 {
-        let chance = (self.re.pow2() + self.im.pow2()).sum_axis(ndarray::Axis(0));
+        let mut chance = Array1::<f32>::zeros(sum.len());
+        for (re, im) in self.re.axis_iter(Axis(0)).zip(self.im.axis_iter(Axis(0))) {
+            Zip::from(&mut chance).and(re).and(im).for_each(|chance, re, im| *chance += re * re + im * im);
+        }
         let ratios = sum.iter().zip(&chance).map(|(sum, chance)| sum.norm_sqr() / chance.max(1.0));
         ratios.map(|ratio| ratio.min(MAX_BIN_COHERENCE)).sum::<f32>() / sum.len() as f32
     }
@@ -146,9 +166,11 @@ impl CrossPhases {
 
 /// The phase of each bin of each Hann frame as (frames, bins).
 fn phases((samples, rate): (&[f32], f64), frames: usize, bins: usize) -> Array2<Complex32> {
+    static PLANNER: LazyLock<Mutex<RealFftPlanner<f32>>> = LazyLock::new(|| Mutex::new(RealFftPlanner::new()));
+    let (samples, rate) = decimated(samples, rate);
     let size = (FRAME_SECONDS * rate).round() as usize;
     let window: Vec<f32> = (0..size).map(|at| (PI * (at as f64 + 0.5) / size as f64).sin().powi(2) as f32).collect();
-    let fft = RealFftPlanner::new().plan_fft_forward(size);
+    let fft = PLANNER.lock().unwrap_or_else(PoisonError::into_inner).plan_fft_forward(size);
     let mut frame = fft.make_input_vec();
     let mut spectrum = fft.make_output_vec();
     let mut scratch = fft.make_scratch_vec();
@@ -156,17 +178,31 @@ fn phases((samples, rate): (&[f32], f64), frames: usize, bins: usize) -> Array2<
     for (index, mut row) in phases.outer_iter_mut().enumerate() {
         let start = ((index as f64 * HOP_SECONDS * rate).round() as usize).min(samples.len() - size);
         // Taking the first sample off leaves a constant stretch exactly silent.
+        let first = samples[start];
         for ((slot, sample), weight) in frame.iter_mut().zip(&samples[start..]).zip(&window) {
-            *slot = (sample - samples[start]) * weight;
+            *slot = (sample - first) * weight;
         }
         fft.process_with_scratch(&mut frame, &mut spectrum, &mut scratch).expect("the buffers are the plan's own");
-        for (phase, value) in row.iter_mut().zip(&spectrum[FIRST_BIN..]) {
-            if value.norm_sqr().is_normal() {
-                *phase = value / value.norm_sqr().sqrt();
-            }
-        }
+        Zip::from(&mut row).and(&spectrum[FIRST_BIN..][..bins]).for_each(|phase, value| {
+            let (power, unit) = (value.norm_sqr(), value * value.norm_sqr().sqrt().recip());
+            *phase = if (f32::MIN_POSITIVE..=f32::MAX).contains(&power) { unit } else { Complex32::ZERO };
+        });
     }
     phases
+}
+
+/// The samples and their rate, halved for as long as a hop stays whole. The filter [1 2 1] / 4 is centred on the samples that
+/// are kept, so it delays nothing.
+fn decimated(samples: &[f32], mut rate: f64) -> (Cow<'_, [f32]>, f64) {
+    let mut samples = Cow::Borrowed(samples);
+    while rate >= 2.0 * LOWEST_RATE && ((HOP_SECONDS * rate).round() as usize).is_multiple_of(2) {
+        let pairs = samples.as_chunks::<2>().0;
+        let filter = |before: f32, [kept, after]: [f32; 2]| 0.25 * (before + after) + 0.5 * kept;
+        let mut halved = Vec::from_iter(pairs.first().map(|&first| filter(first[0], first)));
+        halved.extend(pairs.iter().zip(pairs.iter().skip(1)).map(|(before, &pair)| filter(before[1], pair)));
+        (samples, rate) = (Cow::Owned(halved), rate / 2.0);
+    }
+    (samples, rate)
 }
 
 pub fn power(spectrum: &[Complex32]) -> f32 {
@@ -178,18 +214,26 @@ pub fn delayed_back(spectrum: &[Complex32], delay: f64) -> impl Iterator<Item = 
     spectrum.iter().zip(phasors(delay, spectrum.len())).map(|(value, phasor)| value * phasor)
 }
 
-/// The delay that best explains a sum's phases, in either polarity.
-pub fn best_delay(sum: &Spectrum) -> f64 {
+/// The delay that best explains a sum's phases, in either polarity, to within a fraction of [`DELAY_STEP`].
+pub fn rough_delay(sum: &Spectrum) -> f64 {
     // One FFT gives Σ S(ω) exp(−jω·delay) for every multiple of the step.
     let size = (FRAME_SECONDS / DELAY_STEP).round() as usize;
     let mut transform = vec![Complex32::ZERO; size];
     transform[FIRST_BIN..][..sum.len()].copy_from_slice(sum);
-    FftPlanner::new().plan_fft_forward(size).process(&mut transform);
-    transform.rotate_right(size / 2);
-    let heights = transform.iter().map(|value| value.re.abs());
-    let coarse = highest(0.0, grid(0.0, DELAY_STEP, size as i32 / 2).into_iter().zip(heights));
+    planned(size, FftDirection::Forward).process(&mut transform);
+    let top = argmax(transform.iter().map(|value| value.re.abs().into()));
+    // The vertex of the parabola through the peak and its neighbours.
+    let [before, peak, after] = [size - 1, 0, 1].map(|step| f64::from(transform[(top + step) % size].re));
+    let fraction =
+        Some((before - after) / (2.0 * (before - 2.0 * peak + after))).filter(|fraction| fraction.is_finite());
+    let steps = if top < size / 2 { top as f64 } else { top as f64 - size as f64 };
+    fraction.map_or(0.0, |fraction| (steps + fraction) * DELAY_STEP)
+}
+
+/// The same, to within a sixteenth of the step.
+pub fn best_delay(sum: &Spectrum) -> f64 {
     let height = |delay| delayed_back(sum, delay).sum::<Complex32>().re.abs();
-    refine_peak(0.0, FRAME_SECONDS / 2.0, coarse, DELAY_STEP, height)
+    refine_peak(0.0, FRAME_SECONDS / 2.0, rough_delay(sum), DELAY_STEP, height)
 }
 
 /// Where `height` is largest within `reach` of `centre`: on a grid of `step`, then on two finer ones.

@@ -6,7 +6,7 @@
 use realfft::RealFftPlanner;
 
 use super::{input::Input, level::LevelDeviation};
-use crate::audio;
+use crate::{audio, statistics::argmax};
 
 pub const FRAMES_A_SECOND: usize = 100;
 /// Files are matched by their first hour, which bounds the time that it takes.
@@ -85,8 +85,7 @@ impl Envelope {
         let level = |frame: f32| (frame + FLOOR * power + f32::MIN_POSITIVE).ln();
         let steps =
             powers.iter().take(1).map(|_| 0.0).chain(powers.windows(2).map(|pair| level(pair[1]) - level(pair[0])));
-        let most_varying =
-            (0..deviations.len()).max_by(|&a, &b| deviations[a].db().total_cmp(&deviations[b].db())).unwrap_or(0);
+        let most_varying = argmax(deviations.iter().map(LevelDeviation::db));
         let sounds = |power: &f32| *power > 0.0;
         let inner = &powers[powers.iter().position(sounds).unwrap_or(0)..powers.iter().rposition(sounds).unwrap_or(0)];
         let is_feed = inner.iter().filter(|power| !sounds(power)).count() as f32 > FEED_SILENCE * inner.len() as f32;
@@ -128,7 +127,7 @@ impl Envelope {
             inverse.process(&mut product, &mut correlation).expect("the product of real signals' spectra");
             let scale = correlation.iter().map(|&value| f64::from(value).powi(2)).sum::<f64>().sqrt().max(1e-30);
             for _ in 0..CANDIDATES {
-                let at = (0..size).max_by(|&a, &b| correlation[a].total_cmp(&correlation[b])).unwrap_or(0);
+                let at = argmax(correlation.iter().map(|&value| value.into()));
                 let lag = if at < self.first_hour().len() { at as i64 } else { at as i64 - size as i64 };
                 let frames = index * STRETCH..index * STRETCH + stretch.len();
                 peaks.push((f64::from(correlation[at]) / scale, frames.start as i64 - lag, frames));

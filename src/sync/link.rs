@@ -8,15 +8,14 @@
 use super::{
     clock::Clock,
     coherence::{CrossPhases, FRAME_SECONDS, best_delay, power},
-    dropouts::{self, Dropout},
+    dropouts::{self, Jump},
+    echoes::Echoes,
     envelope::Candidate,
-    pair::{Estimate, PIECE_SECONDS, Pair, Piece, Pieces, Side},
+    pair::{Estimate, MIN_SECONDS, PIECE_SECONDS, Pair, Piece, Pieces, Side},
     snippets::{History, Snippets},
 };
 use crate::{audio::Error, statistics::median};
 
-/// In less than this, chance gives as much coherence as a room does.
-const MIN_SECONDS: f64 = 4.0 * FRAME_SECONDS;
 /// Left unread between pieces, so that a compressed file whose samples could not be kept is not decoded anew.
 const PIECE_GAP_SECONDS: f64 = 0.1;
 /// Twice the 200 ppm of a poor clock, since the other may err the other way.
@@ -74,7 +73,7 @@ pub enum Link {
     /// The other's clock against the reference's.
     Clock(Clock),
     /// No clock fits until these are made up for.
-    Dropouts(Vec<Dropout>),
+    Dropouts(Vec<Jump>),
 }
 
 /// The link between two files, or `None` if they share no sound.
@@ -87,16 +86,27 @@ pub fn find(mut pair: Pair, seeks_dropouts: bool) -> Result<Option<Link>, Error>
         // One recorder's line input shares no sound with its microphones, and a blip is refused as too short.
         return Ok((stamped_alike || too_short).then(|| Link::Clock(Clock::shifted(0.0))));
     };
-    if seeks_dropouts && !pair.start_together(seed.offset) {
-        let dropouts = dropouts::find(&mut pair, seed)?;
-        if !dropouts.is_empty() {
-            return Ok(Some(Link::Dropouts(dropouts)));
+    // One recorder drops the same samples of all its files, and a feed's latency may change without any being dropped.
+    let start_together = pair.start_together(seed.offset);
+    let has_feed = pair.reference.envelope.is_feed || pair.other.envelope.is_feed;
+    let seeks_dropouts = seeks_dropouts && !(start_together && (stamped_alike || has_feed));
+    if seeks_dropouts {
+        // In one recorder's files, a caller who is heard from a loudspeaker has another offset than the people in the room.
+        let jumps = dropouts::find(&mut pair, seed, start_together)?;
+        if !jumps.is_empty() {
+            return Ok(Some(Link::Dropouts(jumps)));
         }
+    }
+    let mut echoes = (seeks_dropouts && !has_feed).then(Echoes::default);
+    let is_long = pair.pieces(seed.offset) > 1;
+    let estimates = if is_long || echoes.is_some() { pair.follow(seed, echoes.as_mut())? } else { Vec::new() };
+    if let Some(jumps) = echoes.map(Echoes::jumps).filter(|jumps| !jumps.is_empty()) {
+        return Ok(Some(Link::Dropouts(jumps)));
     }
     // A feed is heard late in the room, from a loudspeaker, and that delay is no offset between the files.
     let earlier = if seed.offset < 0.0 { &pair.other } else { &pair.reference };
     let is_feed = pair.have_one_length() && earlier.envelope.is_feed && seed.offset.abs() < FEED_SECONDS;
-    let clock = clock(pair, seed)?;
+    let clock = clock(&pair, seed, if is_long && !estimates.is_empty() { estimates } else { vec![seed] });
     Ok(Some(Link::Clock(if (stamped_alike || is_feed) && !clock.drifts() { Clock::shifted(0.0) } else { clock })))
 }
 
@@ -120,7 +130,7 @@ pub fn may_be_a_walk<P: Pieces>(pair: &mut P, suspected: f64) -> Result<bool, P:
 
 /// The clock of one channel against another of the same file, if it runs at about the `suspected` drift.
 pub fn within_one_file<P: Pieces>(pair: &mut P, suspected: f64) -> Result<Option<Clock>, P::Error> {
-    let estimates = pair.follow(Estimate { time: 0.0, offset: 0.0, drift: suspected, slip: 0.0 })?;
+    let estimates = pair.follow(Estimate { time: 0.0, offset: 0.0, drift: suspected, slip: 0.0 }, None)?;
     let agrees = |estimate: &Estimate| (estimate.drift / suspected - 1.0).abs() < AGREEING;
     let Some(first) = estimates
         .first()
@@ -138,20 +148,16 @@ pub fn seem_one_recorder(mut pair: Pair) -> Result<bool, Error> {
     Ok(pair.have_one_length() && pair.seed()?.is_none_or(|seed| pair.start_together(seed.offset)))
 }
 
-fn clock(mut pair: Pair, seed: Estimate) -> Result<Clock, Error> {
+fn clock(pair: &Pair, seed: Estimate, estimates: Vec<Estimate>) -> Clock {
     let tolerance = if pair.start_together(seed.offset) { LIKE_FILES } else { UNLIKE_FILES };
-    let mut estimates = if pair.pieces(seed.offset) > 1 { pair.follow(seed)? } else { Vec::new() };
-    if estimates.is_empty() {
-        estimates.push(seed);
-    }
-    Ok(if !drifts(&estimates, &tolerance) {
+    if !drifts(&estimates, &tolerance) {
         let rate = pair.other.input.rate();
         Clock::shifted(if seed.offset.abs() < tolerance.offset { 0.0 } else { (seed.offset * rate).round() / rate })
     } else if let [only] = estimates[..] {
         Clock::through([only.time, only.time + 1.0].map(|time| [time, time + only.offset_at(time)]).to_vec())
     } else {
         Clock::through(estimates.iter().map(|estimate| [estimate.time, estimate.time + estimate.offset]).collect())
-    })
+    }
 }
 
 /// What can be measured of any two microphones.
@@ -177,8 +183,8 @@ trait Follow: Pieces {
         (((overlap.end - overlap.start) / PIECE_SECONDS).round() as usize).max(1)
     }
 
-    /// An estimate for each piece of the overlap that has sound in common.
-    fn follow(&mut self, seed: Estimate) -> Result<Vec<Estimate>, Self::Error> {
+    /// An estimate for each piece of the overlap that has sound in common. The `echoes` get every piece.
+    fn follow(&mut self, seed: Estimate, mut echoes: Option<&mut Echoes>) -> Result<Vec<Estimate>, Self::Error> {
         let overlap = self.overlap(seed.offset);
         let count = self.pieces(seed.offset);
         let stride = (overlap.end - overlap.start) / count as f64;
@@ -191,15 +197,17 @@ trait Follow: Pieces {
                 self.piece(start, stride - PIECE_GAP_SECONDS, last.offset_at(start + stride / 2.0))?;
             let snippets = Snippets::new(&phases, last.drift);
             let own_drift = self.credible(snippets.best_drift(seed.drift, MAX_WANDER), &phases, seed.offset);
-            if phases.coherence(&phases.sum(own_drift)) < self.min_coherence() {
-                continue;
+            if phases.coherence(&phases.sum(own_drift)) >= self.min_coherence() {
+                drifts.push(own_drift);
+                let drift = median(drifts.iter().rev().take(SMOOTHED_PIECES).copied());
+                let expected = last.offset + (last.drift + drift) / 2.0 * (time - last.time);
+                let reach = (DRIFT_ERROR * (time - last.time).abs()).min(FRAME_SECONDS / 2.0);
+                let delay = snippets.lock(&mut history, expected - offset, reach, drift);
+                estimates.push(Estimate { time, offset: offset + delay, drift, slip: slip(own_drift, stride) });
             }
-            drifts.push(own_drift);
-            let drift = median(drifts.iter().rev().take(SMOOTHED_PIECES).copied());
-            let expected = last.offset + (last.drift + drift) / 2.0 * (time - last.time);
-            let reach = (DRIFT_ERROR * (time - last.time).abs()).min(FRAME_SECONDS / 2.0);
-            let delay = snippets.lock(&mut history, expected - offset, reach, drift);
-            estimates.push(Estimate { time, offset: offset + delay, drift, slip: slip(own_drift, stride) });
+            if let Some(echoes) = &mut echoes {
+                echoes.add(&snippets, time, offset, *estimates.last().unwrap_or(&seed));
+            }
         }
         Ok(estimates)
     }

@@ -3,15 +3,19 @@
 //! `split` joins the parts of a `take`. Takes from separate recorders differ in rate, start and clock.
 //! `envelope` proposes offsets from how the level rises and falls, `coherence` tests them and measures the
 //! drift, which `snippets` refines, `link` follows the drift through a `pair` of whole files and has their
-//! `dropouts` found, `timing` puts every file on the first one's `clock`, and `resample` reads it on that clock.
-//! Files that are in step already are read as they are. `channels` does the same for two clocks within one file.
+//! `dropouts` found, the shortest by their `echoes`. `timing` puts every file on the first one's `clock`, and `resample` reads
+//! it on that clock. Files that are in step already are read as they are. `channels` does the same for two clocks within
+//! one file.
 
 pub mod channels;
 mod clock;
 mod coherence;
+mod correlator;
 mod dropouts;
+mod echoes;
 mod envelope;
 mod error;
+mod held;
 mod input;
 mod level;
 mod link;
@@ -20,7 +24,6 @@ mod placement;
 mod resample;
 mod snippets;
 mod split;
-
 mod take;
 mod timing;
 
@@ -236,21 +239,13 @@ impl Recording for Files {
             return only.read(from, length);
         }
         let stretches: Vec<_> = self.recorders.par_iter_mut().map(|recorder| recorder.read(from, length)).collect();
-        let stretches = stretches.into_iter().collect::<io::Result<Vec<_>>>()?;
-        let mut rows = vec![None; self.microphones.len()];
-        for (recorder, stretch) in self.recorders.iter().zip(&stretches) {
-            for (&microphone, row) in recorder.input.microphones.iter().zip(stretch.rows()) {
-                rows[microphone] = Some(row.to_slice().expect("a row of a new array is contiguous"));
+        // The rows of a silent file that found no place stay zero.
+        let mut block = Array2::zeros((self.microphones.len(), length));
+        for (recorder, stretch) in self.recorders.iter().zip(stretches) {
+            for (&microphone, row) in recorder.input.microphones.iter().zip(stretch?.rows()) {
+                block.row_mut(microphone).assign(&row);
             }
         }
-        let mut samples = Vec::with_capacity(rows.len() * length);
-        for row in &rows {
-            match row {
-                Some(row) => samples.extend_from_slice(row),
-                // A silent file that found no place.
-                None => samples.resize(samples.len() + length, 0.0),
-            }
-        }
-        Ok(Array2::from_shape_vec((rows.len(), length), samples).expect("a row for each microphone"))
+        Ok(block)
     }
 }

@@ -2,11 +2,17 @@
 
 use std::ops::Range;
 
-use super::{coherence::CrossPhases, envelope::Envelope, input::Input};
+use super::{
+    coherence::{CrossPhases, FRAME_SECONDS},
+    envelope::Envelope,
+    input::Input,
+};
 use crate::audio::Error;
 
 /// Long enough to give the drift to about 1 ppm, and short enough for it to be constant.
 pub const PIECE_SECONDS: f64 = 30.0;
+/// In less than this, chance gives as much coherence as a room does.
+pub const MIN_SECONDS: f64 = 4.0 * FRAME_SECONDS;
 
 /// A file with its envelope.
 pub struct Side<'a> {

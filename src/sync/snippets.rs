@@ -7,8 +7,9 @@
 
 use ndarray::{Array2, Axis, concatenate, s};
 use num_complex::Complex32;
+use rayon::prelude::*;
 
-use super::coherence::{CrossPhases, DELAY_STEP, Spectrum, delayed_back, peak, power};
+use super::coherence::{CrossPhases, DELAY_STEP, Spectrum, delayed_back, peak, power, rough_delay};
 
 /// A piece is cut into at most this many snippets, of about a second each.
 const SNIPPETS: usize = 32;
@@ -62,14 +63,21 @@ impl Snippets {
     /// The highest correlation, with `drift` taken out, between the fine structures of two snippets that are seconds apart. The
     /// room's echoes make that structure, so it lasts only while a talker stays in one place.
     pub fn persistence(&self, drift: f64) -> f32 {
-        let rows = self.rows(0.0, drift);
-        let mut fine = &rows.slice(s![.., 2 * FINE_BINS..]) - &rows.slice(s![.., ..rows.ncols() - 2 * FINE_BINS]);
+        let mut fine = fine_structure(&self.rows(0.0, drift));
         for mut row in fine.outer_iter_mut() {
             row /= row.dot(&row).sqrt().max(1e-10);
         }
         let correlations = fine.dot(&fine.t());
         let apart = correlations.indexed_iter().filter(|((i, j), _)| self.times[*i] - self.times[*j] > APART_SECONDS);
         apart.map(|(_, &correlation)| correlation).fold(0.0, f32::max)
+    }
+
+    /// Each snippet's seconds from the middle, the delay of its strongest path, and a row for its fine structure without that
+    /// delay. The product of two rows is the share of their power that lies in the same echoes.
+    pub fn echoes(&self) -> (&[f64], Vec<f64>, Array2<f32>) {
+        let delays: Vec<_> = self.spectra.par_iter().map(rough_delay).collect();
+        let rows = fine_structure(&self.rows_less(delays.iter().copied())) * std::f32::consts::FRAC_1_SQRT_2;
+        (&self.times, delays, rows)
     }
 
     /// The delay at the middle, within `reach` of `guess`, at which the snippets agree most with those in
@@ -98,13 +106,23 @@ impl Snippets {
 
     /// The snippets with `delay + drift · time` taken out, so that the product of two rows is their correlation.
     fn rows(&self, delay: f64, drift: f64) -> Array2<f32> {
+        self.rows_less(self.times.iter().map(|time| delay + drift * time))
+    }
+
+    /// The same with a delay for each.
+    fn rows_less(&self, delays: impl Iterator<Item = f64>) -> Array2<f32> {
         let mut rows = Array2::zeros((self.spectra.len(), 2 * self.spectra.first().map_or(0, Vec::len)));
-        for ((mut row, spectrum), time) in rows.outer_iter_mut().zip(&self.spectra).zip(&self.times) {
+        for ((mut row, spectrum), delay) in rows.outer_iter_mut().zip(&self.spectra).zip(delays) {
             let row: &mut [Complex32] = bytemuck::cast_slice_mut(row.as_slice_mut().expect("a row is contiguous"));
-            row.iter_mut().zip(delayed_back(spectrum, delay + drift * time)).for_each(|(to, value)| *to = value);
+            row.iter_mut().zip(delayed_back(spectrum, delay)).for_each(|(to, value)| *to = value);
         }
         rows
     }
+}
+
+fn fine_structure(rows: &Array2<f32>) -> Array2<f32> {
+    let shift = (2 * FINE_BINS).min(rows.ncols());
+    &rows.slice(s![.., shift..]) - &rows.slice(s![.., ..rows.ncols() - shift])
 }
 
 /// The correlations of rows with each other, but for neighbours, which share samples.

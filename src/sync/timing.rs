@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::{
     Error,
     clock::Clock,
-    dropouts::Dropout,
+    dropouts::Jump,
     envelope::Envelope,
     input::Input,
     link::{self, Link},
@@ -18,6 +18,8 @@ use super::{
 /// A file of one steady level with less than this share of the loudest file's power is an input
 /// with nothing plugged in.
 const HISS: f32 = 0.01;
+/// The placings beyond two for each file. A round finds short dropouts only until they add up to about 0.1 s.
+const ROUNDS: usize = 16;
 
 /// Where a take lies.
 #[derive(Clone)]
@@ -47,7 +49,7 @@ pub fn timings(inputs: &mut [Input]) -> Result<Vec<Option<Timing>>, Error> {
         return Ok(vec![Some(Timing::in_step()); inputs.len()]);
     }
     // Filling a take's dropouts moves all that was placed through it, so the placing starts again, a bounded number of times.
-    let mut retries_left = 2 * inputs.len();
+    let mut retries_left = 2 * inputs.len() + ROUNDS;
     let placed = loop {
         match place(inputs, &envelopes, sounding.clone(), retries_left > 0)? {
             Placing::Done(placed) => break placed,
@@ -68,7 +70,7 @@ pub fn timings(inputs: &mut [Input]) -> Result<Vec<Option<Timing>>, Error> {
 enum Placing {
     Done(Vec<(usize, Timing)>),
     /// It stopped at a reference and another take, of which one or both have dropped samples.
-    Dropouts([usize; 2], Vec<Dropout>),
+    Dropouts([usize; 2], Vec<Jump>),
 }
 
 /// The timings of the takes that are `waiting`, against the first of them.
@@ -114,22 +116,28 @@ fn fill_dropouts(
     inputs: &mut [Input],
     envelopes: &mut [Envelope],
     pair: [usize; 2],
-    dropouts: &[Dropout],
+    jumps: &[Jump],
 ) -> Result<(), Error> {
+    // If the two look like one recorder's themselves, looks do not tell which other files are of the one that dropped samples.
+    let are_told_apart = inputs.len() > 2 && !link::seem_one_recorder(Pair::of(inputs, envelopes, pair))?;
     for (file, in_reference) in pair.into_iter().zip([true, false]) {
-        let own: Vec<_> = dropouts.iter().filter(|dropout| dropout.in_reference == in_reference).collect();
+        let own: Vec<_> = jumps.iter().filter(|jump| (jump.seconds > 0.0) == in_reference).collect();
         if own.is_empty() {
             continue;
         }
         let mut recorder = vec![file];
-        for other in (0..inputs.len()).filter(|other| !pair.contains(other)) {
+        for other in (0..inputs.len()).filter(|other| are_told_apart && !pair.contains(other)) {
             if link::seem_one_recorder(Pair::of(inputs, envelopes, [file, other]))? {
                 recorder.push(other);
             }
         }
         for file in recorder {
             // The last first, so that the others stay where they were found.
-            own.iter().rev().for_each(|dropout| inputs[file].take.insert_silence(dropout.at, dropout.length));
+            for jump in own.iter().rev() {
+                let [at, length] =
+                    [jump.at, jump.seconds.abs()].map(|seconds| (seconds * inputs[file].rate()).round() as usize);
+                inputs[file].take.insert_silence(at, length);
+            }
             envelopes[file] = Envelope::measure(&mut inputs[file])?;
         }
     }
