@@ -1,17 +1,24 @@
 //! One pass through a track, which gives its frames, its samples and what ffmpeg finds wrong with it.
 
 use std::{
-    io::{self, BufRead, BufReader, Read},
+    io::{self, BufRead, BufReader, PipeReader, Read},
+    path::Path,
     process::Stdio,
     thread,
 };
 
-use super::{gaps::Frame, pipe::Decoding, program};
+use super::{
+    gaps::Frame,
+    pipe::{self, Decoding, Running},
+    program,
+};
 use crate::audio::{
     Cause, check_limits,
     spool::{SAMPLE_BYTES, Spool},
 };
 
+/// ffmpeg's output format that has a line for each frame.
+const FRAMES: &str = "framecrc";
 /// What is kept of ffmpeg's standard error.
 const STDERR_BYTES: u64 = 1 << 16;
 /// Errors that cost no sound: one of looking for the length of chained Ogg streams, and one of writing odd time stamps.
@@ -19,6 +26,7 @@ const HARMLESS: [&str; 2] = ["failed to create or replace stream", "Application 
 
 #[derive(Default)]
 pub struct Measured {
+    rate: u32,
     pub channels: usize,
     pub length: usize,
     pub frames: Vec<Frame>,
@@ -26,18 +34,39 @@ pub struct Measured {
     pub spool: Spool,
 }
 
-/// Decodes the whole track. `other_codecs` are those of the file's pictures, whose errors do not count.
-pub fn measure(decoding: &Decoding, other_codecs: &[&str]) -> Result<Measured, Cause> {
-    // A launcher that stands in for ffmpeg, as on Windows, need not pass on a standard input that is written to.
-    run(decoding, other_codecs, true).or_else(|cause| match cause {
-        Cause::Ffmpeg(_) => run(decoding, other_codecs, false),
-        other => Err(other),
-    })
+/// An ffmpeg that has been started on a track. It waits once its pipes are full.
+pub struct Started {
+    running: Running,
+    samples: PipeReader,
 }
 
-fn run(decoding: &Decoding, other_codecs: &[&str], spools: bool) -> Result<Measured, Cause> {
-    let (samples, copy) = io::pipe()?;
-    let mut running = decoding.spawn("framecrc", Stdio::piped(), spools.then_some(copy))?;
+impl Started {
+    /// On a file's first sound track, at its own rate. That needs no ffprobe, which takes as long to start as ffmpeg does.
+    pub fn on_first_track(path: &Path) -> Result<Self, Cause> {
+        let (samples, copy) = io::pipe()?;
+        Ok(Self { running: pipe::spawn(path, &["-map", "0:a:0"], FRAMES, Stdio::piped(), Some(copy))?, samples })
+    }
+
+    fn new(decoding: &Decoding, spools: bool) -> Result<Self, Cause> {
+        let (samples, copy) = io::pipe()?;
+        Ok(Self { running: decoding.spawn(FRAMES, Stdio::piped(), spools.then_some(copy))?, samples })
+    }
+}
+
+/// Decodes the whole track, with an ffmpeg that may have been `started` on it. `other_codecs` are those of the file's
+/// pictures, whose errors do not count.
+pub fn measure(decoding: &Decoding, started: Option<Started>, other_codecs: &[&str]) -> Result<Measured, Cause> {
+    let anew = |spools| run(Started::new(decoding, spools)?, decoding.rate, other_codecs);
+    let measured = match started.map(|started| run(started, decoding.rate, other_codecs)) {
+        Some(Ok(measured)) if measured.rate != decoding.rate => anew(true),
+        Some(outcome) => outcome,
+        None => anew(true),
+    };
+    // A launcher that stands in for ffmpeg, as on Windows, need not pass on a standard input that is written to.
+    if matches!(measured, Err(Cause::Ffmpeg(_))) { anew(false) } else { measured }
+}
+
+fn run(Started { mut running, samples }: Started, rate: u32, other_codecs: &[&str]) -> Result<Measured, Cause> {
     let spooler = thread::spawn(move || {
         let mut spool = Spool::new();
         let _ = io::copy(&mut BufReader::with_capacity(1 << 16, samples), &mut spool);
@@ -53,11 +82,15 @@ fn run(decoding: &Decoding, other_codecs: &[&str], spools: bool) -> Result<Measu
     });
     let mut measured = Measured::default();
     for line in BufReader::new(&mut running.output).lines() {
-        let Some((frame, channels)) = parse(&line?) else { continue };
+        let line = line?;
+        if let Some(found) = line.strip_prefix("#sample_rate 0: ") {
+            measured.rate = found.parse().unwrap_or(0);
+        }
+        let Some((frame, channels)) = parse(&line) else { continue };
         measured.channels = channels;
         measured.length += frame.length;
         measured.frames.push(frame);
-        check_limits(channels, decoding.rate, measured.length as u64)?;
+        check_limits(channels, rate, measured.length as u64)?;
     }
     let status = running.child.wait()?;
     let said = listener.join().unwrap_or_default();

@@ -3,6 +3,7 @@
 //! Each sound track has an ffmpeg of its own, because its filters for merging tracks reorder channels and stop
 //! with the shortest.
 
+mod ending;
 mod gaps;
 mod measure;
 mod pipe;
@@ -11,8 +12,10 @@ mod program;
 
 use std::path::Path;
 
+use rayon::prelude::*;
+
 use self::{
-    measure::{Measured, measure},
+    measure::{Measured, Started, measure},
     pipe::{Decoding, Pipe},
     probe::{Probe, Stream},
 };
@@ -30,6 +33,7 @@ const LENGTH_SLACK_SECONDS: f64 = 0.25;
 
 /// Decodes the file once, to learn its true length and its flaws, unless one is `known`, and spools the samples.
 pub(super) fn open(path: &Path, known: Option<Recovery>) -> Result<Facts, Cause> {
+    let started = Started::on_first_track(path).ok();
     let probe = Probe::of(path)?;
     check_pcm(path, &probe)?;
     let streams = starts(path, &probe)?;
@@ -40,9 +44,18 @@ pub(super) fn open(path: &Path, known: Option<Recovery>) -> Result<Facts, Cause>
     let left_out = probe.sound().count() - streams.len();
     let mut recovery = known.or((left_out > 0).then_some(Recovery::TracksLeftOut(left_out)));
     let mut tracks = Vec::new();
-    for &(stream, start) in &streams {
-        let decoding = Decoding { path: path.to_owned(), stream: stream.index, rate };
-        let measured = measure(&decoding, &probe.other_codecs())?;
+    let (first, _) = streams[0];
+    let is_started = probe.sound().next().is_some_and(|own| own.index == first.index) && first.rate() == rate;
+    let mut started = started.filter(|_| is_started);
+    let decoding = |stream: &Stream| Decoding { path: path.to_owned(), stream: stream.index, rate };
+    let jobs: Vec<_> = streams.iter().map(|(stream, _)| (decoding(stream), started.take())).collect();
+    let decode = |(decoding, started)| Ok((measure(&decoding, started, &probe.other_codecs())?, decoding));
+    let decoded: Vec<Result<_, Cause>> = jobs.into_par_iter().map(decode).collect();
+    if ending::is_cut_off(path, probe.container())? {
+        recovery.get_or_insert(Recovery::CutOff);
+    }
+    for (&(stream, start), decoded) in streams.iter().zip(decoded) {
+        let (measured, decoding) = decoded?;
         let claimed = stream.seconds().filter(|_| probe.has_time_stamps()).map(|seconds| seconds * f64::from(rate));
         let slack = LENGTH_SLACK_SECONDS * f64::from(rate);
         if claimed.is_some_and(|claimed| claimed > extent(&measured) + slack) {
@@ -127,7 +140,8 @@ fn starts<'a>(path: &Path, probe: &'a Probe) -> Result<Vec<(&'a Stream, f64)>, C
         ([only], None) if only.rate() > 0 && only.channels > 0 => Ok(vec![(only, 0.0)]),
         (all, _) if all.len() > MAX_TRACKS => Err(Cause::Ffmpeg(format!("it has over {MAX_TRACKS} sound tracks"))),
         (all, picture) => {
-            let timed: Vec<_> = all.iter().filter_map(|&stream| Some((stream, stream.first_sound(path)?))).collect();
+            let timed: Vec<_> =
+                all.par_iter().filter_map(|&stream| Some((stream, stream.first_sound(path)?))).collect();
             let earliest = timed.iter().map(|(_, start)| *start).reduce(f64::min);
             let earliest = earliest.ok_or_else(|| Cause::Ffmpeg("none of its sound can be decoded".into()))?;
             let zero = timeline::origin(earliest, picture);

@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, PipeWriter, Read},
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Child, ChildStdout, Stdio},
 };
 
@@ -36,25 +36,37 @@ pub struct Running {
 }
 
 impl Decoding {
-    /// Starts an ffmpeg that writes 32-bit floats in one of its output formats, and a `copy` of the bare samples.
+    /// As [`spawn`], for this track.
     pub fn spawn(&self, format: &str, stderr: Stdio, copy: Option<PipeWriter>) -> Result<Running, Cause> {
-        let mut command = program::reading("ffmpeg", &self.path)?;
-        command.arg("-nostdin");
-        let mut add_output = |format: &str, place: &str| {
-            command.args(["-map", &format!("0:{}", self.stream), "-map_metadata", "-1"]);
-            // Asking for a number of channels would mix them for loudspeakers.
-            command.args(["-ar", &self.rate.to_string(), "-c:a", "pcm_f32le"]);
-            command.args(["-f", format, "-flush_packets", "0", place]);
-        };
-        add_output(format, "pipe:1");
-        if let Some(copy) = copy {
-            // A child can be given only three descriptors, and this is the one that is free.
-            add_output("f32le", "pipe:0");
-            command.stdin(copy);
-        }
-        let mut child = command.stderr(stderr).spawn().map_err(program::not_started)?;
-        Ok(Running { output: child.stdout.take().expect("asked for"), child })
+        let track = ["-map", &format!("0:{}", self.stream), "-ar", &self.rate.to_string()];
+        spawn(&self.path, &track, format, stderr, copy)
     }
+}
+
+/// Starts an ffmpeg that writes 32-bit floats in one of its output formats, and a `copy` of the bare samples. `track` are
+/// the arguments that pick the sound.
+pub fn spawn(
+    path: &Path,
+    track: &[&str],
+    format: &str,
+    stderr: Stdio,
+    copy: Option<PipeWriter>,
+) -> Result<Running, Cause> {
+    let mut command = program::reading("ffmpeg", path)?;
+    command.arg("-nostdin");
+    let mut add_output = |format: &str, place: &str| {
+        // Asking for a number of channels would mix them for loudspeakers.
+        command.args(track).args(["-map_metadata", "-1", "-c:a", "pcm_f32le"]);
+        command.args(["-f", format, "-flush_packets", "0", place]);
+    };
+    add_output(format, "pipe:1");
+    if let Some(copy) = copy {
+        // A child can be given only three descriptors, and this is the one that is free.
+        add_output("f32le", "pipe:0");
+        command.stdin(copy);
+    }
+    let mut child = command.stderr(stderr).spawn().map_err(program::not_started)?;
+    Ok(Running { output: child.stdout.take().expect("asked for"), child })
 }
 
 impl Pipe {

@@ -83,6 +83,11 @@ impl Probe {
         number(&self.streams.iter().find(is_picture)?.start_time)
     }
 
+    /// ffmpeg's name for it.
+    pub fn container(&self) -> &str {
+        &self.format.format_name
+    }
+
     pub fn is_flac(&self) -> bool {
         self.format.format_name == "flac"
     }
