@@ -9,6 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use rayon::prelude::*;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::{
@@ -94,8 +95,9 @@ fn search(root: &Path, prefix: &Path, out: Option<&Path>) -> Vec<Found> {
 fn grouped(mut singles: Vec<Found>) -> Vec<Found> {
     singles.sort_by_cached_key(|found| natural_order(&found.name));
     let mut folders = BTreeMap::<_, Vec<_>>::new();
-    for single in singles {
-        let channels = single.files.first().map(|file| audio::channels(file).ok());
+    let channels: Vec<_> =
+        singles.par_iter().map(|single| single.files.first().map(|file| audio::channels(file).ok())).collect();
+    for (single, channels) in singles.into_iter().zip(channels) {
         folders.entry(single.name.with_file_name(GROUP)).or_default().push((single, channels));
     }
     let mut found = Vec::new();
@@ -103,7 +105,7 @@ fn grouped(mut singles: Vec<Found>) -> Vec<Found> {
         let monos: Vec<_> =
             singles.iter().filter(|(_, channels)| *channels == Some(Some(1))).map(|(mono, _)| mono.clone()).collect();
         let has_mono = !monos.is_empty();
-        let shapes = LazyCell::new(|| monos.iter().filter_map(rate_and_length).collect::<Vec<_>>());
+        let shapes = LazyCell::new(|| monos.par_iter().filter_map(rate_and_length).collect::<Vec<_>>());
         let is_of_the_take = |single: &Found| rate_and_length(single).is_some_and(|own| shapes.contains(&own));
         let mut files = Vec::new();
         for (single, channels) in singles {

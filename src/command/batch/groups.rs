@@ -1,42 +1,25 @@
 //! A folder of mono files that holds several takes, or files of none.
 
-use std::path::{Path, PathBuf};
-
-use rayon::prelude::*;
+use std::path::PathBuf;
 
 use crate::{
     command::{
         folders::{Found, natural_order},
-        microphones::Microphones,
-        results::{Manifest, Stamp},
+        microphones::{Microphones, NotOneRecording},
         takes::{Take, Takes, names},
     },
     recording::files::Files,
 };
 
-/// `found` with a recording for each take of each group, whose results belong in `out`.
-pub fn split_groups(found: Vec<Found>, picked: &Microphones, out: &Path) -> Vec<Found> {
-    let split = |found: Found| {
-        let may_split = found.title.is_some() && picked.allows_sorting_into_takes() && !has_result(&found, out);
-        may_split.then(|| takes_of(&found)).flatten().unwrap_or_else(|| vec![found])
-    };
-    let mut recordings: Vec<_> = found.into_par_iter().flat_map(split).collect();
-    recordings.sort_by_cached_key(|found| natural_order(&found.name));
-    recordings
-}
-
-/// Whether these very files were one recording in an earlier run, which spares reading them.
-fn has_result(group: &Found, out: &Path) -> bool {
-    let stamps = group.files.iter().map(|file| Stamp::of(file).ok());
-    Manifest::read(&out.join(&group.name))
-        .is_ok_and(|earlier| earlier.inputs.iter().map(|input| Some(input.stamp)).eq(stamps))
-}
-
-/// `None` if the files are one recording, or make none. The first take keeps the group's name, so that its result
-/// stays valid when a later take is added to the folder.
-fn takes_of(group: &Found) -> Option<Vec<Found>> {
+/// A recording for each take of a group that has failed with this `error`; `None` if its files are one recording, or make
+/// none. The first take keeps the group's name, so that its result stays valid when a later take is added to the folder.
+pub fn takes_of(group: &Found, picked: &Microphones, error: &anyhow::Error) -> Option<Vec<Found>> {
+    if group.title.is_none() || !picked.allows_sorting_into_takes() {
+        return None;
+    }
     let takes = Takes::among(&group.files)?;
-    if takes.are_one_recorders() || Files::open(&group.files, None).is_ok() {
+    // It may have failed before its files were opened.
+    if takes.are_one_recorders() || (!error.is::<NotOneRecording>() && Files::open(&group.files, None).is_ok()) {
         return None;
     }
     let (mut takes, strays): (Vec<_>, Vec<_>) = takes.partition(|take| take.channels > 1);

@@ -26,7 +26,7 @@ use anyhow::{Result, bail};
 use rayon::ThreadPool;
 
 pub use find::{REFERENCES, find};
-pub use groups::split_groups;
+pub use groups::takes_of;
 pub use parts::join_parts;
 pub use shard::Shard;
 

@@ -1,6 +1,7 @@
 //! `unmix batch`.
 
 use std::{
+    collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
     sync::{Mutex, PoisonError},
@@ -16,7 +17,7 @@ use crate::command::{
         self, Batch, Outcome, Shard, segments,
         summary::{self, DONE, FAILED, Row, UNCHANGED, read_tables, table_path, write_table},
     },
-    folders::Found,
+    folders::{Found, natural_order},
     ids::Id,
     report,
     results::Manifest,
@@ -81,15 +82,12 @@ pub fn run(args: &Args, pool: &ThreadPool) -> Result<()> {
     let settings = args.settings()?;
     let annotations = settings.transcription.annotations()?;
     let out = args.output.as_deref().unwrap_or_else(|| super::default_output(&settings));
-    let all = batch::join_parts(batch::find(&args.folders, Some(out), args.group_mono)?);
+    let all = batch::join_parts(pool.install(|| batch::find(&args.folders, Some(out), args.group_mono))?);
     let searched: Vec<_> = args.folders.iter().map(|folder| folder.to_string_lossy()).collect();
     ensure!(!all.is_empty(), "{}: there is no recording there", searched.join(", "));
     // The takes of a folder go to one shard, so that no other has to read them.
-    let (own, others) = all.into_iter().partition(|found| args.shard.is_none_or(|shard| shard.takes(&found.name)));
-    let own = pool.install(|| batch::split_groups(own, &settings.microphones, out));
-    let all = [&own[..], &others].concat();
-    let with_id = |(found, id)| Found { id: Some(id), ..found };
-    let recordings: Vec<_> = own.into_iter().zip(Id::of_batch(&all)).map(with_id).collect();
+    let (own, others): (Vec<_>, Vec<_>) =
+        all.into_iter().partition(|found| args.shard.is_none_or(|shard| shard.takes(&found.name)));
     fs::create_dir_all(out).with_context(|| out.display().to_string())?;
     let table = table_path(out, args.shard);
     let may_write = args.force || !summary::is_foreign(&table);
@@ -110,14 +108,15 @@ pub fn run(args: &Args, pool: &ThreadPool) -> Result<()> {
     let has_index = args.settings.report || report::has_index(out);
     if has_index && !args.settings.report {
         // This run may delete reports and then be interrupted, which must not leave an index with dead links.
+        let all = [&own[..], &others].concat();
         let unlisted: Vec<_> = all.iter().map(|_| None).collect();
         report::write_index(out, &args.folders, &all, &unlisted)?;
     }
     let batch = Batch { settings: &settings, annotations: annotations.as_ref(), out, force: args.force };
-    let outcomes = separate_all(&batch, args.quiet, &recordings, pool);
+    let (recordings, outcomes) = separate_all(&batch, args.quiet, own, &others, pool);
     write_table(&table, &recordings, &outcomes)?;
     if has_index {
-        write_index(args, out, &all)?;
+        write_index(args, out, &[&recordings[..], &others].concat())?;
     }
     if settings.transcription.clips || has_list {
         segments::write_list(&list, out, &recordings, &outcomes)?;
@@ -172,20 +171,64 @@ fn write_index(args: &Args, out: &Path, all: &[Found]) -> Result<()> {
     }
 }
 
-/// Runs the batch under a progress bar, and prints each recording's line as it is finished.
-fn separate_all(batch: &Batch, quiet: bool, recordings: &[Found], pool: &ThreadPool) -> Vec<Outcome> {
-    let progress = Progress::new(quiet);
+/// Does the `own` recordings, and returns them with their outcomes. `others` are those of the other shards.
+///
+/// A folder's mono files are first tried as one recording, so that they are read and lined up only once. If they turn out to be
+/// several takes, those take their place in a second round.
+fn separate_all(
+    batch: &Batch,
+    quiet: bool,
+    mut own: Vec<Found>,
+    others: &[Found],
+    pool: &ThreadPool,
+) -> (Vec<Found>, Vec<Outcome>) {
+    let give_ids = |own: &mut Vec<Found>| {
+        let ids = Id::of_batch(&[own, others].concat());
+        own.iter_mut().zip(ids).for_each(|(found, id)| _ = found.id.get_or_insert(id));
+    };
+    if !quiet {
+        say!("{}", summary::HEADINGS);
+    }
+    give_ids(&mut own);
+    let sorted = Mutex::new(BTreeMap::new());
+    let is_replaced = |index: usize, error: &anyhow::Error| {
+        let takes = pool.install(|| batch::takes_of(&own[index], &batch.settings.microphones, error));
+        takes.map(|takes| sorted.lock().unwrap_or_else(PoisonError::into_inner).insert(index, takes)).is_some()
+    };
+    let outcomes = run_round(batch, quiet, &own, pool, &is_replaced);
+    let sorted = sorted.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let kept = own.into_iter().zip(outcomes).enumerate().filter(|(index, _)| !sorted.contains_key(index));
+    let (mut own, mut outcomes): (Vec<_>, Vec<_>) = kept.map(|(_, done)| done).unzip();
+
+    own.extend(sorted.into_values().flatten().map(|take| Found { id: None, ..take }));
+    give_ids(&mut own);
+    outcomes.extend(run_round(batch, quiet, &own[outcomes.len()..], pool, &|_, _| false));
+    let mut all: Vec<_> = own.into_iter().zip(outcomes).collect();
+    all.sort_by_cached_key(|(found, _)| natural_order(&found.name));
+    all.into_iter().unzip()
+}
+
+/// Does some recordings under a progress bar, and prints each one's line as it is finished, unless it has failed and
+/// `is_replaced`.
+fn run_round(
+    batch: &Batch,
+    quiet: bool,
+    recordings: &[Found],
+    pool: &ThreadPool,
+    is_replaced: &(dyn Fn(usize, &anyhow::Error) -> bool + Sync),
+) -> Vec<Outcome> {
+    let progress = Progress::new(quiet || recordings.is_empty());
     let work = Mutex::new(BytesDone::new(recordings));
     let work = || work.lock().unwrap_or_else(PoisonError::into_inner);
-    if !quiet {
-        progress.say(summary::HEADINGS);
-    }
     batch.run(recordings, pool, &|index, share| progress.set(work().advance(index, share)), &|index, outcome| {
         progress.set(if matches!(outcome, Outcome::Done { .. }) {
             work().advance(index, 1.0)
         } else {
             work().skip(index)
         });
+        if matches!(outcome, Outcome::Failed(error) if is_replaced(index, error)) {
+            return;
+        }
         let row = Row::of(outcome);
         if !quiet || !row.notes.is_empty() {
             progress.say(&row.lines(&recordings[index].name));
