@@ -75,7 +75,8 @@ pub fn run<T: Send>(
     outcome.expect("the scope waits for the work")
 }
 
-/// Waits until the work has dropped its [`Caller`]: it borrows the arrays, so not even an exception can leave sooner.
+/// Runs the signal handlers and `progress` until the work has dropped its [`Caller`]. The work borrows the arrays, so an
+/// exception is raised only then.
 fn attend(
     py: Python,
     mut shares: Receiver<f32>,
@@ -84,7 +85,7 @@ fn attend(
 ) -> PyResult<()> {
     let mut raised = Ok(());
     loop {
-        // Only a unique reference to a receiver may pass into the closure.
+        // The closure must be `Send`, and a shared reference to a receiver is not.
         let shares = &mut shares;
         let share = match py.detach(move || shares.recv_timeout(SIGNAL_INTERVAL)) {
             Ok(share) => Some(share),

@@ -27,7 +27,7 @@ pub fn as_json<'py>(py: Python<'py>, value: &impl Serialize) -> PyResult<Bound<'
     py.import("json")?.call_method1("loads", (serde_json::to_string(value).map_err(refusal)?,))
 }
 
-/// A count, an index or a rate. `16e3` is one too, and a negative number is a `ValueError` like any other that is out of range.
+/// A count, an index or a rate. A whole float such as `16e3` is taken, and a negative number is a `ValueError`.
 #[derive(Clone, Copy)]
 pub struct Whole<T>(pub T);
 

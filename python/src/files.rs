@@ -60,7 +60,7 @@ fn os_error(error: audio::Error) -> PyErr {
     io::Error::new(kind, error.to_string()).into()
 }
 
-/// What the system did not refuse is the arguments' fault.
+/// An error under the file's final name: an `OSError` if it is the system's, and otherwise a `ValueError`.
 fn write_error(path: &Path, mut error: audio::Error) -> PyErr {
     error.path = path.to_owned();
     if matches!(error.cause, Cause::Io(_)) { os_error(error) } else { refusal(error) }

@@ -1,4 +1,4 @@
-// A listener's answer is what they meant, and is never changed or lost. The script's ratings stand for nobody's hearing.
+// A listener's answer is what they meant, and is never changed or lost. The ratings are scripted.
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
@@ -238,13 +238,13 @@ test("a download that stalls after its headers is given up, and can be tried aga
   });
   await once(relay.listen(0, "127.0.0.1"), "listening");
   t.after(() => relay.close().closeAllConnections());
-  // The page's patience runs out as soon as it has had the headers.
+  // The page's timeout is shortened once it has had the headers.
   await page.addInitScript(() => {
     const { fetch, setTimeout } = window;
     let isStalled = false;
-    const hurried = (/** @type {() => void} */ task, /** @type {number} */ ms) => setTimeout(task, isStalled ? Math.min(ms, 2000) : ms);
+    const shortened = (/** @type {() => void} */ task, /** @type {number} */ ms) => setTimeout(task, isStalled ? Math.min(ms, 2000) : ms);
     const watched = (/** @type {string} */ path, /** @type {RequestInit} */ init) => fetch(path, init).finally(() => (isStalled ||= path.endsWith("/0/1")));
-    Object.assign(window, { setTimeout: hurried, fetch: watched, recover: () => Object.assign(window, { setTimeout, fetch }) });
+    Object.assign(window, { setTimeout: shortened, fetch: watched, recover: () => Object.assign(window, { setTimeout, fetch }) });
   });
   await page.goto(`http://127.0.0.1:${/** @type {import("node:net").AddressInfo} */ (relay.address()).port}/`);
   await enrol(page, "script");

@@ -12,7 +12,7 @@ import { chromium, firefox } from "playwright-core";
 export const IS_FIREFOX = process.env.UNMIX_BROWSER === "firefox";
 export const IS_TOUCH = process.env.UNMIX_BROWSER === "touch";
 /** In milliseconds. Only a test that fails waits this long, so it is generous enough for a busy machine. */
-export const PATIENCE = 120_000;
+export const TIMEOUT = 120_000;
 
 /**
  * @param {string} scratch a folder of its own
@@ -29,7 +29,7 @@ export async function openBrowser(scratch, atEnd) {
     : await chromium.launch({ executablePath: process.env.CHROMIUM, args: ["--disable-gpu", "--disable-quic"] });
   atEnd(() => browser.close());
   const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, hasTouch: IS_TOUCH, isMobile: IS_TOUCH });
-  context.setDefaultTimeout(PATIENCE);
+  context.setDefaultTimeout(TIMEOUT);
   return context;
 }
 

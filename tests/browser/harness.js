@@ -11,7 +11,7 @@ import { setTimeout } from "node:timers/promises";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { isDeepStrictEqual } from "node:util";
 
-import { IS_FIREFOX, PATIENCE, openBrowser } from "./browsers.js";
+import { IS_FIREFOX, TIMEOUT, openBrowser } from "./browsers.js";
 
 /**
  * @import { TestContext } from "node:test"
@@ -85,7 +85,7 @@ export async function setUp(test) {
  * @param {unknown} expected
  */
 export async function becomes(read, expected) {
-  for (const end = Date.now() + PATIENCE; Date.now() < end; await setTimeout(20)) {
+  for (const end = Date.now() + TIMEOUT; Date.now() < end; await setTimeout(20)) {
     if (isDeepStrictEqual(await read(), expected)) return;
   }
   assert.deepEqual(await read(), expected);

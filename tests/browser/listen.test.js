@@ -1,4 +1,4 @@
-// Whole listening tests, taken by a script. Its ratings stand for nobody's hearing.
+// Whole listening tests, taken by a script with made-up ratings.
 
 import assert from "node:assert/strict";
 import { copyFileSync, readFileSync } from "node:fs";

@@ -13,7 +13,7 @@ import { RATE, plus, save, talker } from "./sounds.js";
 
 /** @import { Page } from "playwright-core" */
 
-/** Long enough for tiles, and never to run out while a test waits. */
+/** In seconds: long enough to have tiles, and not to end while a test waits. */
 const LENGTH = 512;
 
 /**
@@ -268,7 +268,7 @@ test("the player of a long recording", async (t) => {
   });
 
   await t.test("jumps to a talker's next and previous turn", async () => {
-    // Which talker is on which track is open.
+    // Either talker may be on the first track.
     const first = Number((await source(0).getAttribute("data-turns"))?.split(" ")[0]) < 5 ? 0 : 1;
     await press(source(first).getByRole("button", { name: "Next turn" }));
     await isAt(page, 305, 0.3);

@@ -25,7 +25,7 @@ export function releaseAfterPointer(within, controls) {
   const release = (event) => {
     const focused = document.activeElement;
     const isOnControl = event.target instanceof Element && event.target.closest(controls);
-    // A click that was made with a key has no count.
+    // A click that was made with a key has a `detail` of 0.
     const isByKey = event.type === "click" && event instanceof UIEvent && event.detail === 0;
     if (isOnControl && !isByKey && focused instanceof HTMLElement) focused.blur();
   };

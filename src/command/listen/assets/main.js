@@ -16,7 +16,7 @@ const NOT_FOUND = 404;
 const NAME_TAKEN = 409;
 const ANSWERED = 409;
 /** In milliseconds: how long a silent server is waited for. */
-const PATIENCE = 30_000;
+const TIMEOUT = 30_000;
 
 const problem = find("#problem", HTMLElement);
 const nameField = find("#name", HTMLInputElement);
@@ -40,16 +40,17 @@ class Refusal extends Error {
  * @param {string} path
  * @param {object} [body]
  */
-async function ask(path, body) {
+async function request(path, body) {
   const post = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const giveUp = new AbortController();
-  const wait = () => setTimeout(() => giveUp.abort(), PATIENCE);
+  const timeout = new AbortController();
+  const wait = () => setTimeout(() => timeout.abort(), TIMEOUT);
   let timer = wait();
   const whole = async () => {
-    const begun = await fetch(path, { ...post, signal: giveUp.signal });
+    const begun = await fetch(path, { ...post, signal: timeout.signal });
     const reader = begun.body?.getReader();
     const parts = [];
-    for (let part; (part = (await reader?.read())?.value); parts.push(part)) {
+    for (let part = await reader?.read(); part?.value; part = await reader?.read()) {
+      parts.push(part.value);
       clearTimeout(timer);
       timer = wait();
     }
@@ -64,7 +65,7 @@ async function ask(path, body) {
 }
 
 /**
- * Like `ask`, for a listener's state; `null` if the server refuses with `status`.
+ * Like `request`, for a listener's state; `null` if the server refuses with `status`.
  * @param {number} status
  * @param {string} path
  * @param {object} [body]
@@ -72,7 +73,7 @@ async function ask(path, body) {
  */
 async function stateUnless(status, path, body) {
   try {
-    return await (await ask(path, body)).json();
+    return await (await request(path, body)).json();
   } catch (error) {
     if (error instanceof Refusal && error.status === status) return null;
     throw error;
@@ -131,12 +132,12 @@ function offerResume(text, label, resume) {
 async function show({ id, name, done, trials, step }) {
   const slots = step ? [...Array(step.items + 1).keys()] : [];
   const load = async (/** @type {number} */ slot) =>
-    context.decodeAudioData(await (await ask(`/listeners/${id}/${step?.index}/${slot}`)).arrayBuffer());
+    context.decodeAudioData(await (await request(`/listeners/${id}/${step?.index}/${slot}`)).arrayBuffer());
   const sounds = await Promise.all(slots.map(load));
 
   trial?.close();
   history.replaceState(null, "", `#${id}`);
-  find("#forgetful", HTMLElement).hidden = keep(LAST_LISTENER, id);
+  find("#no-storage", HTMLElement).hidden = keep(LAST_LISTENER, id);
   for (const place of ["#listener", "#thanked"]) find(place, HTMLElement).textContent = name;
   if (!step) return showSection("thanks");
 
@@ -164,11 +165,11 @@ async function save(id, answer) {
   /** @type {State} */
   let state;
   try {
-    state = await (await ask(path, answer)).json();
+    state = await (await request(path, answer)).json();
   } catch (error) {
     if (error instanceof Refusal && error.status === ANSWERED) {
       trial?.lock("Not saved.");
-      return showProblem(error.message, "Go on", async () => show(await (await ask(path)).json()));
+      return showProblem(error.message, "Go on", async () => show(await (await request(path)).json()));
     }
     trial?.lock("Waiting to be saved.");
     throw error;

@@ -78,7 +78,7 @@ export class Player {
     }
   }
 
-  /** Asks the browser for leave to sound. A request that it has passed over has to be made again. */
+  /** Resumes the audio context. The browser allows that only after a tap or a key, so each of them tries again. */
   unblock() {
     void this.#context.resume();
   }

@@ -26,7 +26,7 @@ function onPress(event) {
 
 /** @param {UIEvent} event */
 function dropIfIgnored(event) {
-  // A click that was made with a key has no count.
+  // A click that was made with a key has a `detail` of 0.
   if (!isIgnored || (event.type === "click" && event.detail === 0)) return;
   event.preventDefault();
   event.stopPropagation();

@@ -18,6 +18,8 @@ const DRAFT_INTERVAL = 500;
 /** In pixels: half a slider's thumb. */
 const THUMB_RADIUS = 10;
 const UNRATED_PLACE = 50;
+/** The value of the choice "No preference". */
+const NEITHER = -1;
 
 const section = find("#trial", HTMLElement);
 const shortestPlay = Number(section.dataset.shortestPlay);
@@ -29,8 +31,8 @@ const status = find("#status", HTMLElement);
 const choices = [...find("#choice", HTMLElement).querySelectorAll("input")];
 
 /**
- * What has been heard is kept apart from what was entered. A tab stores it all the while that it plays, and
- * its view of the draft may be behind that of a tab in which somebody types.
+ * The seconds heard have a key of their own. A tab that plays stores them twice a second, and would otherwise
+ * overwrite what somebody types in another tab with its own older copy.
  * @param {string} draftKey
  */
 const heardKey = (draftKey) => `${draftKey}/heard`;
@@ -49,7 +51,7 @@ export class Trial {
   #ratings;
   #items;
   /** @type {string | undefined} What has become of the answer, once it is given and can no longer be changed. */
-  #fate;
+  #saveStatus;
   #listeners = new AbortController();
 
   /**
@@ -83,8 +85,8 @@ export class Trial {
     for (const choice of choices) choice.addEventListener("input", () => this.#choose(Number(choice.value)), { signal });
     next.addEventListener("click", () => this.#finish(submit), { signal });
     document.addEventListener("keydown", (event) => this.#onKey(event), { signal });
-    window.addEventListener("storage", ({ key }) => key === draftKey && !this.#fate && this.#takeUpDraft(), { signal });
-    const storeHeard = () => this.#fate || this.#storeHeard();
+    window.addEventListener("storage", ({ key }) => key === draftKey && !this.#saveStatus && this.#takeUpDraft(), { signal });
+    const storeHeard = () => this.#saveStatus || this.#storeHeard();
     window.addEventListener("pagehide", storeHeard, { signal });
     const timer = setInterval(() => this.#player.playing && storeHeard(), DRAFT_INTERVAL);
     signal.addEventListener("abort", () => clearInterval(timer));
@@ -93,10 +95,10 @@ export class Trial {
 
   /**
    * Says what has become of the answer. From then on it cannot be changed, so what is saved is what is shown.
-   * @param {string} fate
+   * @param {string} saveStatus
    */
-  lock(fate) {
-    this.#fate = fate;
+  lock(saveStatus) {
+    this.#saveStatus = saveStatus;
     this.#player.pause();
     // An inert slider keeps the focus until the next frame, and an arrow key would still move it.
     const focused = document.activeElement;
@@ -158,7 +160,7 @@ export class Trial {
     this.#amendDraft({ ratings: this.#ratings });
   }
 
-  /** @param {number} preferred an item, or -1 for neither */
+  /** @param {number} preferred an item, or `NEITHER` */
   #choose(preferred) {
     this.#ratings = this.#ratings.map((_, index) => Number(index === preferred));
     this.#amendDraft({ ratings: this.#ratings });
@@ -210,7 +212,7 @@ export class Trial {
 
   /** @param {(answer: Answer) => void} submit */
   #finish(submit) {
-    if (this.#fate) return;
+    if (this.#saveStatus) return;
     if (this.#missing()) return status.classList.add("refused");
     this.#storeHeard();
     submit({
@@ -238,14 +240,14 @@ export class Trial {
       setText(output, String(this.#ratings[index] ?? "–"));
     });
     for (const choice of choices) choice.checked = this.#ratings[0] !== null && Number(choice.value) === this.#ratings.indexOf(1);
-    const hindrance = this.#fate ?? this.#missing();
-    setText(status, hindrance);
-    next.ariaDisabled = String(hindrance !== "");
+    const obstacle = this.#saveStatus ?? this.#missing();
+    setText(status, obstacle);
+    next.ariaDisabled = String(obstacle !== "");
   }
 
   /** @param {KeyboardEvent} event */
   #onKey(event) {
-    if (this.#fate || event.ctrlKey || event.metaKey || event.altKey || event.target === comment) return;
+    if (this.#saveStatus || event.ctrlKey || event.metaKey || event.altKey || event.target === comment) return;
     const action = this.#commonAction(event) ?? this.#arrowAction(event);
     if (!action) return;
     event.preventDefault();
@@ -267,14 +269,14 @@ export class Trial {
   /** @param {KeyboardEvent} event */
   #arrowAction({ key, shiftKey, target }) {
     if (target instanceof HTMLInputElement && target.closest(".transport")) return undefined;
-    const arrow = ["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown"].indexOf(key);
-    if (arrow < 0) return undefined;
-    if (this.#step.kind === "preference") return () => this.#choose(arrow < 2 ? arrow : -1);
+    if (!key.startsWith("Arrow")) return undefined;
+    const isSideways = key === "ArrowLeft" || key === "ArrowRight";
+    const sign = key === "ArrowLeft" || key === "ArrowUp" ? -1 : 1;
+    if (this.#step.kind === "preference") return () => this.#choose(isSideways ? Number(sign > 0) : NEITHER);
 
     const focused = this.#items.findIndex(({ slider }) => slider === target);
     const item = focused >= 0 ? focused : this.#player.selected - 1;
-    const sign = arrow % 2 === 0 ? -1 : 1;
-    if (arrow >= 2) return () => this.#goTo(Math.max(0, Math.min(this.#items.length - 1, item + sign)));
+    if (!isSideways) return () => this.#goTo(Math.max(0, Math.min(this.#items.length - 1, item + sign)));
     if (item < 0) return undefined;
     return () => this.#rate(item, this.#items[item].slider.valueAsNumber + sign * (shiftKey ? 10 : 1));
   }

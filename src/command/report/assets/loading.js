@@ -1,5 +1,6 @@
 // Getting the lanes' sound from a web server. A browser can seek in a file only if the server hands out parts of it.
 
+/** The status of a response with the whole file, where 206 is that of a part. */
 const WHOLE = 200;
 /** Over HTTP/1 a browser keeps this many connections to a server, and a lane that streams holds one of them. */
 const CONNECTIONS = 6;

@@ -2,20 +2,20 @@
 // stream them. So each lane has an element, all of them always run, and the page keeps them in step.
 
 /**
- * In seconds: a lane further than `hurried` from the leader is hurried or slowed until it is in step. If
- * one is further than `lost`, all are lined up again. In Firefox no lane is hurried: after a change of
- * speed, its sound drifts away from the time that it reports, by 100 ms and more.
+ * In seconds: a lane whose lag behind the leader is over `bySpeed` changes its speed until it is in step. If a
+ * lag is over `bySeeking`, all lanes seek to the leader. In Firefox no lane changes its speed, since its sound
+ * then drifts away from the time that it reports, by 100 ms and more.
  */
-const STRAY = navigator.userAgent.includes("Firefox/") ? { hurried: Infinity, lost: 0.018 } : { hurried: 0.008, lost: 0.25 };
+const CORRECTED_LAG = navigator.userAgent.includes("Firefox/") ? { bySpeed: Infinity, bySeeking: 0.018 } : { bySpeed: 0.008, bySeeking: 0.25 };
 /** The most that a lane's speed changes, which is a third of a semitone. */
-const MOST_HURRY = 0.02;
+const MAX_SPEED_CHANGE = 0.02;
 /** In milliseconds: how often the lanes' times are read, and how many readings make one comparison. */
 const READING = 10;
 const READINGS = 30;
 /** In milliseconds: a lane's time means little until it has run for this long. */
 const SETTLING = 300;
-/** Lining up makes a gap in the sound, so each try in vain is followed by a wait this much longer. */
-const BACKING_OFF = 1.3;
+/** Lining up makes a gap in the sound, so each one that fails is followed by a wait this much longer. */
+const BACKOFF = 1.3;
 /** A volume of -140 dB. A browser takes a lane that is truly muted off the sound card, and it falls out of step. */
 const UNHEARD = 1e-7;
 
@@ -25,8 +25,8 @@ export class Playback extends EventTarget {
   #readings = new Map();
   /** @type {Map<HTMLAudioElement, number> | undefined} Where the lanes were told to play from, until all have begun. */
   #startedAt;
-  #triesInVain = 0;
-  #restUntil = 0;
+  #failedLineUps = 0;
+  #settlesAt = 0;
   /** @type {ReturnType<typeof setInterval> | undefined} */
   #timer;
 
@@ -38,12 +38,12 @@ export class Playback extends EventTarget {
     super();
     this.#all = lanes;
     for (const audio of lanes) {
-      // Keeping the pitch would cut the sound into grains whenever a lane is hurried.
+      // Keeping the pitch would cut the sound into grains whenever a lane changes its speed.
       audio.preservesPitch = false;
       // A keyboard's media keys work any one lane, and the others follow.
       audio.addEventListener("play", () => audio.paused || this.play());
       audio.addEventListener("pause", () => audio.paused && !audio.error && this.pause());
-      audio.addEventListener("error", () => this.#lose(audio));
+      audio.addEventListener("error", () => this.#dropLane(audio));
     }
   }
 
@@ -80,7 +80,7 @@ export class Playback extends EventTarget {
     this.#timer = setInterval(() => this.#keepInStep(), READING);
     for (const audio of this.#lanes) {
       // Pausing before playback has begun rejects this, and a missing file is reported by its own event.
-      audio.play().catch((error) => ["AbortError", "NotSupportedError"].includes(error.name) || this.#complain(error.message));
+      audio.play().catch((error) => ["AbortError", "NotSupportedError"].includes(error.name) || this.#report(error.message));
     }
     this.dispatchEvent(new Event("change"));
   }
@@ -97,7 +97,7 @@ export class Playback extends EventTarget {
 
   /** @param {number} seconds */
   seek(seconds) {
-    this.#triesInVain = 0;
+    this.#failedLineUps = 0;
     this.#lineUp(seconds);
   }
 
@@ -113,7 +113,7 @@ export class Playback extends EventTarget {
 
   #settle() {
     this.#readings.clear();
-    this.#restUntil = performance.now() + SETTLING * BACKING_OFF ** this.#triesInVain;
+    this.#settlesAt = performance.now() + SETTLING * BACKOFF ** this.#failedLineUps;
   }
 
   #keepInStep() {
@@ -127,7 +127,7 @@ export class Playback extends EventTarget {
       if (lanes.every((audio) => audio.currentTime > (startedAt.get(audio) ?? 0))) this.seek(leader.currentTime);
       return;
     }
-    if (now < this.#restUntil) return;
+    if (now < this.#settlesAt) return;
     for (const audio of lanes) this.#readings.set(audio, [...(this.#readings.get(audio) ?? []), audio.currentTime - now / 1000]);
     if (this.#readings.get(leader)?.length !== READINGS) return;
 
@@ -135,27 +135,27 @@ export class Playback extends EventTarget {
     const timeOf = (/** @type {HTMLAudioElement} */ audio) => now / 1000 + Math.max(...(this.#readings.get(audio) ?? []));
     const lags = lanes.map((audio) => timeOf(leader) - timeOf(audio));
     this.#readings.clear();
-    if (lags.some((lag) => Math.abs(lag) > STRAY.lost)) {
-      this.#triesInVain++;
+    if (lags.some((lag) => Math.abs(lag) > CORRECTED_LAG.bySeeking)) {
+      this.#failedLineUps++;
       return this.#lineUp(leader.currentTime);
     }
-    this.#triesInVain = 0;
+    this.#failedLineUps = 0;
     lanes.forEach((audio, lane) => {
-      const hurry = Math.abs(lags[lane]) > STRAY.hurried ? lags[lane] : 0;
-      audio.playbackRate = 1 + Math.max(-MOST_HURRY, Math.min(MOST_HURRY, 2 * hurry));
+      const lag = Math.abs(lags[lane]) > CORRECTED_LAG.bySpeed ? lags[lane] : 0;
+      audio.playbackRate = 1 + Math.max(-MAX_SPEED_CHANGE, Math.min(MAX_SPEED_CHANGE, 2 * lag));
     });
   }
 
-  /** @param {HTMLAudioElement} lost */
-  #lose(lost) {
-    lost.pause();
+  /** @param {HTMLAudioElement} failed */
+  #dropLane(failed) {
+    failed.pause();
     if (!this.#leader) this.pause();
     const files = this.#all.filter((audio) => audio.error).map((audio) => decodeURIComponent(audio.dataset.file ?? ""));
-    this.#complain(`${files.join(", ")} cannot be played. Keep this page in its folder.`);
+    this.#report(`${files.join(", ")} cannot be played. Keep this page in its folder.`);
   }
 
   /** @param {string} message */
-  #complain(message) {
+  #report(message) {
     this.dispatchEvent(new ErrorEvent("problem", { message }));
   }
 }

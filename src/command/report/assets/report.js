@@ -30,7 +30,7 @@ const lanes = [...document.querySelectorAll(".lane")].map((row) => ({
 }));
 /** @typedef {(typeof lanes)[number]} Lane */
 const length = Number(player.dataset.seconds);
-/** Those of a report on cleaned microphones. Every version of every lane always runs, so a switch makes no gap. */
+/** Before, After and Removed, for cleaned microphones. Every version of every lane always runs, so a switch makes no gap. */
 const versionButtons = [...(document.querySelector("#versions")?.querySelectorAll("button") ?? [])];
 const sounds = lanes.flatMap((lane) => lane.sounds);
 const playback = new Playback(sounds);

@@ -75,20 +75,20 @@ export class View extends EventTarget {
   attach(timeline, seek) {
     const seconds = (/** @type {number} */ pixels) => (pixels / timeline.clientWidth) * this.span;
     /** @type {{x: number, start: number} | undefined} */
-    let grip;
+    let press;
     let dragged = false;
     timeline.addEventListener("pointerdown", (event) => {
       if (event.button !== 0) return;
-      grip = { x: event.clientX, start: this.start };
+      press = { x: event.clientX, start: this.start };
       dragged = false;
       timeline.setPointerCapture(event.pointerId);
     });
     timeline.addEventListener("pointermove", ({ clientX }) => {
-      if (!grip) return;
-      dragged ||= this.canZoomOut && Math.abs(clientX - grip.x) > SLOP;
-      if (dragged) this.moveTo(grip.start - seconds(clientX - grip.x));
+      if (!press) return;
+      dragged ||= this.canZoomOut && Math.abs(clientX - press.x) > SLOP;
+      if (dragged) this.moveTo(press.start - seconds(clientX - press.x));
     });
-    for (const type of ["pointerup", "pointercancel"]) timeline.addEventListener(type, () => (grip = undefined));
+    for (const type of ["pointerup", "pointercancel"]) timeline.addEventListener(type, () => (press = undefined));
     timeline.addEventListener("click", ({ clientX }) => {
       if (!dragged) seek(this.start + seconds(clientX - timeline.getBoundingClientRect().left));
     });
@@ -107,9 +107,9 @@ export class View extends EventTarget {
    * @param {boolean} tenths
    */
   timeText(seconds, tenths) {
-    const time = new Date(Math.round(seconds * 1000));
-    const hours = this.#length >= 3600 ? `${Math.floor(seconds / 3600)}:` : "";
-    const rest = time.toISOString().slice(14, tenths ? 21 : 19);
+    const milliseconds = Math.round(seconds * 1000);
+    const hours = this.#length >= 3600 ? `${Math.floor(milliseconds / 3_600_000)}:` : "";
+    const rest = new Date(milliseconds).toISOString().slice(14, tenths ? 21 : 19);
     return hours ? hours + rest : rest.replace(/^0/, "");
   }
 
@@ -118,13 +118,13 @@ export class View extends EventTarget {
     if (!strip.dataset.tiles) return;
     const length = Number(strip.dataset.tileSeconds);
     const isNear = this.span <= MOST_TILES * length;
-    const wanted = new Map(strip.dataset.tiles.split(" ").map((file, tile) => [file, tile * length]));
-    wanted.forEach((from, file) => (isNear && from < this.start + this.span && from + length > this.start) || wanted.delete(file));
+    const tiles = strip.dataset.tiles.split(" ").map((file, tile) => /** @type {const} */ ([file, tile * length]));
+    const missing = new Map(tiles.filter(([, from]) => isNear && from < this.start + this.span && from + length > this.start));
     for (const image of strip.querySelectorAll("img")) {
       if (image.classList.contains("whole")) image.hidden = isNear;
-      else if (!wanted.delete(image.getAttribute("src") ?? "")) image.remove();
+      else if (!missing.delete(image.getAttribute("src") ?? "")) image.remove();
     }
-    for (const [src, from] of wanted) {
+    for (const [src, from] of missing) {
       const image = Object.assign(new Image(), { src, alt: "Spectrogram", draggable: false });
       image.style.cssText = `--from: ${from}; --length: ${length}`;
       strip.prepend(image);
