@@ -63,11 +63,9 @@ pub fn write(
 ) -> Result<()> {
     let assets = folder.join(ASSETS);
     fs::create_dir_all(&assets).with_context(|| assets.display().to_string())?;
-    recording.rewind()?;
-    let inspection = crate::inspect(recording)?;
-    let rows = match manifest.settings.debleed {
+    let (rows, inspection) = match manifest.settings.debleed {
         Some(_) => rows::cleaned(folder, manifest, recording)?,
-        None => rows::separated(folder, manifest, recording, &inspection.channels)?,
+        None => rows::separated(folder, manifest, recording)?,
     };
     let of_track = |track| turns.iter().filter(|turn| turn.track == track).map(|turn| turn.start..turn.end).collect();
     let turns: Vec<Vec<_>> = (0..manifest.tracks.len()).map(of_track).collect();

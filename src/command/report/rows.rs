@@ -3,12 +3,12 @@
 use std::{collections::BTreeSet, path::Path};
 
 use crate::{
-    Level,
+    Inspection, Level,
     audio::{Format, Reader, finite_or_zero},
     recording::Recording,
 };
 use anyhow::Result;
-use ndarray::{Array1, Array2, Axis};
+use ndarray::{Array1, Array2};
 use rayon::prelude::*;
 
 use super::drawing::{Audio, Drawing, Drawn};
@@ -55,13 +55,9 @@ pub struct Row {
     pub versions: Vec<(&'static str, Drawn)>,
 }
 
-/// Writes what the rows of a separation need into `folder`: the mixture's, each track's and the residual's.
-pub fn separated(
-    folder: &Path,
-    manifest: &Manifest,
-    recording: &mut dyn Recording,
-    levels: &[Level],
-) -> Result<Vec<Row>> {
+/// Writes what the rows of a separation need into `folder`: the mixture's, each track's and the residual's. The recording is
+/// inspected meanwhile.
+pub fn separated(folder: &Path, manifest: &Manifest, recording: &mut dyn Recording) -> Result<(Vec<Row>, Inspection)> {
     let sources = manifest.tracks.iter().map(|track| (Kind::Source, track));
     let tracks: Vec<_> = sources.chain(manifest.residual.iter().map(|track| (Kind::Residual, track))).collect();
     let track_row = |(index, (kind, track)): (usize, (Kind, &Track))| {
@@ -75,15 +71,18 @@ pub fn separated(
         };
         row.finish(kind, detail)
     };
-    let (mixture, tracks): (_, Vec<_>) = rayon::join(
-        || mixture_row(folder, manifest, recording, levels),
-        || tracks.into_par_iter().enumerate().map(track_row).collect(),
-    );
-    [mixture].into_iter().chain(tracks).collect()
+    let of_recording = || {
+        let inspection = crate::inspect(recording)?;
+        anyhow::Ok((mixture_row(folder, manifest, recording, &inspection.channels)?, inspection))
+    };
+    let (of_recording, tracks): (_, Vec<_>) =
+        rayon::join(of_recording, || tracks.into_par_iter().enumerate().map(track_row).collect());
+    let (mixture, inspection) = of_recording?;
+    Ok(([Ok(mixture)].into_iter().chain(tracks).collect::<Result<_>>()?, inspection))
 }
 
 /// The same for cleaned files: a row for each microphone.
-pub fn cleaned(folder: &Path, manifest: &Manifest, recording: &mut dyn Recording) -> Result<Vec<Row>> {
+pub fn cleaned(folder: &Path, manifest: &Manifest, recording: &mut dyn Recording) -> Result<(Vec<Row>, Inspection)> {
     let mut finished = Vec::new();
     for tracks in manifest.tracks.chunks(AT_ONCE) {
         let begin = |(number, track)| TrackRow::new(folder, manifest, number, track)?.with_versions(folder);
@@ -99,7 +98,7 @@ pub fn cleaned(folder: &Path, manifest: &Manifest, recording: &mut dyn Recording
         };
         finished.extend(rows.into_par_iter().map(finish).collect::<Result<Vec<_>>>()?);
     }
-    Ok(finished)
+    Ok((finished, crate::inspect(recording)?))
 }
 
 /// The microphone that the tracks share, or the sum of their own microphones.
@@ -109,7 +108,9 @@ fn mixture_row(folder: &Path, manifest: &Manifest, recording: &mut dyn Recording
     let mut for_each_block = |take: &mut dyn FnMut(Array1<f32>) -> Result<()>| {
         recording.rewind()?;
         (0..manifest.length.div_ceil(BLOCK)).try_for_each(|_| {
-            take(recording.read(BLOCK)?.select(Axis(0), &channels).mapv_into(finite_or_zero).sum_axis(Axis(0)))
+            let block = recording.read(BLOCK)?;
+            let heard = channels.iter().map(|&channel| block.row(channel).mapv(finite_or_zero));
+            take(heard.fold(Array1::zeros(block.ncols()), |sum, row| sum + row))
         })
     };
     let mut peak = 1.0_f32;

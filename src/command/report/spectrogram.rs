@@ -77,16 +77,19 @@ impl Spectrogram {
     }
 
     pub fn push(&mut self, samples: ArrayView1<f32>) {
-        self.pending.extend(samples);
+        self.pending.extend_from_slice(samples.as_standard_layout().as_slice().unwrap_or_default());
         let size = self.window.len();
         let hop = self.window.len() / 2;
         let (mut frame, mut spectrum) = (self.transform.make_input_vec(), self.transform.make_output_vec());
+        let mut scratch = self.transform.make_scratch_vec();
         let mut used = 0;
         for samples in self.pending.windows(size).step_by(hop) {
             // DC would hide the lowest rows.
-            let mean = samples.iter().sum::<f32>() / size as f32;
+            let mean = ArrayView1::from(samples).sum() / size as f32;
             ndarray::azip!((to in &mut frame, sample in samples, weight in &self.window) *to = (sample - mean) * weight);
-            self.transform.process(&mut frame, &mut spectrum).expect("the buffers have the plan's sizes");
+            self.transform
+                .process_with_scratch(&mut frame, &mut spectrum, &mut scratch)
+                .expect("the buffers have the plan's sizes");
             let row_power = |bins: &Range<usize>| spectrum[bins.clone()].iter().map(|bin| bin.norm_sqr()).sum();
             let powers: Array1<f32> = self.rows.iter().map(row_power).collect();
             let column = (self.frames / self.frames_per_column).min(self.whole.nrows() - 1);
@@ -132,10 +135,11 @@ impl Spectrogram {
         let shade = |power: &f32| {
             ((1.0 + 10.0 * (power / self.brightest).log10() / RANGE_DB).min(1.0) * (SHADES - 1) as f32) as u8
         };
-        let pixels: Vec<u8> = powers.t().iter().map(shade).collect();
+        let pixels: Vec<u8> = powers.map(shade).t().iter().copied().collect();
         let mut file = Vec::new();
         let mut encoder = png::Encoder::new(&mut file, powers.nrows() as u32, ROWS as u32);
         encoder.set_color(png::ColorType::Indexed);
+        encoder.set_compression(png::Compression::Fast);
         encoder.set_palette((0..SHADES).flat_map(colour).collect::<Vec<_>>());
         encoder.write_header()?.write_image_data(&pixels)?;
         Ok(file)

@@ -31,7 +31,8 @@ const QUIET: usize = 200;
 const SHORTEST_PART: usize = 5000;
 /// Each track is brought to this peak, so that 16 bits hold a quiet one and resampling does not clip a loud one.
 const PEAK_DB: f32 = -3.0;
-const RESAMPLER_CHUNK: usize = 4096;
+/// The resampler transforms this much at a time, which at every common rate is a size with small factors.
+const RESAMPLER_CHUNK: usize = 80;
 
 /// Whether one of a result's files is a clip or their list.
 pub fn is_part(name: &str) -> bool {
@@ -44,11 +45,14 @@ pub fn write(folder: &Path, id: &str, manifest: &Manifest, turns: &[Turn]) -> Re
     let length = (1000.0 * manifest.seconds()) as usize;
     let of_track = |(index, track): (usize, &Track)| {
         let mut reader = TrackReader::open(folder, manifest, track)?;
+        let rate = manifest.rate as usize;
+        let mut resampler = Fft::new(rate, RATE as usize, at(manifest.rate, RESAMPLER_CHUNK), 1, FixedSync::Both)?;
         let gain = 10_f32.powf((PEAK_DB - track.peak_db) / 20.0);
         let mut segments = Vec::new();
         for mut rest in stretches(turns.iter().filter(|turn| turn.track == index), length) {
             while !rest.is_empty() {
-                let samples = read(&mut reader, manifest.rate, rest.start..rest.end.min(rest.start + LONGEST))? * gain;
+                let stretch = rest.start..rest.end.min(rest.start + LONGEST);
+                let samples = read(&mut reader, manifest.rate, &mut resampler, stretch)? * gain;
                 let (start, end) = (rest.start, rest.start + first_part(&samples, rest.len()));
                 let audio_path = format!("{FOLDER}/{}-{start:08}-{end:08}.wav", stems[index]);
                 let clip = samples.slice(s![..at(RATE, end - start)]).insert_axis(Axis(0));
@@ -101,12 +105,11 @@ fn first_part(samples: &Array1<f32>, length: usize) -> usize {
 }
 
 /// A stretch of a track that has this `rate`, at that of the clips.
-fn read(reader: &mut TrackReader, rate: u32, stretch: Range<usize>) -> Result<Array1<f32>> {
+fn read(reader: &mut TrackReader, rate: u32, resampler: &mut Fft<f32>, stretch: Range<usize>) -> Result<Array1<f32>> {
     reader.seek(at(rate, stretch.start))?;
     // A sample more, so that rounding cannot leave it short.
-    let mut samples = reader.read(at(rate, stretch.len()) + 1)?.to_vec();
+    let mut samples = reader.read(at(rate, stretch.len()) + 1)?.into_raw_vec_and_offset().0;
     if rate != RATE {
-        let mut resampler = Fft::new(rate as usize, RATE as usize, RESAMPLER_CHUNK, 1, FixedSync::Both)?;
         let input = InterleavedSlice::new(&samples, 1, samples.len())?;
         samples = resampler.process_all(&input, samples.len(), None)?.take_data();
     }
