@@ -9,10 +9,9 @@ use std::{
 
 use ndarray::s;
 use serde_json::json;
-use unmix::audio::{Format, Writer};
 
 use crate::{
-    scenes::{RATE, mixture, save, save_mono},
+    scenes::{RATE, SECOND, mixture, save, save_mono, save_stamped},
     shell::Shell,
 };
 
@@ -132,8 +131,7 @@ fn the_mono_files_of_a_folder_can_be_one_recording() {
 #[test]
 fn a_take_that_the_recorder_split_is_one_recording() {
     let (shell, take) = (Shell::new(), mixture(1, 2));
-    fs::create_dir_all(shell.path("in/other")).unwrap();
-    let noon = 12 * 3600 * u64::from(RATE);
+    let noon = 12 * 3600 * SECOND;
     // The last part would be too short to separate by itself.
     for (name, samples, start) in [
         ("take.wav", s![.., ..16_000], noon),
@@ -142,9 +140,7 @@ fn a_take_that_the_recorder_split_is_one_recording() {
         ("take-later.wav", s![.., ..], noon + 100_000),
         ("other/take.wav", s![.., ..], noon + 132_000),
     ] {
-        let mut writer = Writer::create(shell.path("in").join(name), 2, RATE, Format::F32, Some(start)).unwrap();
-        writer.write(take.slice(samples)).unwrap();
-        writer.finish().unwrap();
+        save_stamped(shell.path("in").join(name), take.slice(samples), RATE, Some(start));
     }
     for summary in ["3 done", "3 unchanged"] {
         shell.run("batch in -o out -n 2", 0).says(summary).says("goes on in take-0001.wav, take-0002.wav");
@@ -156,24 +152,13 @@ fn a_take_that_the_recorder_split_is_one_recording() {
 #[cfg(unix)]
 #[test]
 fn a_folder_that_cannot_be_read_gets_a_row_with_the_cause() {
-    use std::os::unix::{fs::PermissionsExt, process::CommandExt};
-    const NOBODY: u32 = 65_534;
+    use std::os::unix::fs::PermissionsExt;
 
     let shell = with_takes(1);
     fs::create_dir(shell.path("in/locked")).unwrap();
     let allow = |name, mode| fs::set_permissions(shell.path(name), fs::Permissions::from_mode(mode)).unwrap();
     allow("in/locked", 0);
-    let mut command = shell.command("batch in -o out -n 2");
-    // Nothing is locked to root, so it runs a copy of the program as someone else.
-    if fs::read_dir(shell.path("in/locked")).is_ok() {
-        // Copied by another process, as a file that this one has had open for writing may be too busy to run.
-        let copied = std::process::Command::new("cp").arg(command.get_program()).arg(shell.path("unmix")).status();
-        assert!(copied.unwrap().success());
-        allow("", 0o777);
-        command = std::process::Command::new(shell.path("unmix"));
-        command.args(["batch", "in", "-o", "out", "-n", "2"]).current_dir(shell.path("")).uid(NOBODY);
-    }
-    let ran = crate::shell::Ran::of(&mut command);
+    let ran = shell.run_unprivileged("batch in -o out -n 2");
     allow("in/locked", 0o700);
     assert_eq!(ran.says("locked: Permission denied").status, 1);
     assert_eq!(column(&shell, 1), ["failed", "done"]);
@@ -222,9 +207,7 @@ fn a_killed_batch_goes_on_where_it_stopped() {
 #[cfg(unix)]
 #[test]
 fn an_interrupted_batch_leaves_no_work_behind_and_goes_on() {
-    let left = goes_on_after(|batch| {
-        std::process::Command::new("sh").args(["-c", &format!("kill -INT {}", batch.id())]).status().unwrap();
-    });
+    let left = goes_on_after(|batch| crate::shell::signal(batch, "INT"));
     assert!(left.keys().all(|name| !name.starts_with('.')), "{:?}", left.keys());
 }
 

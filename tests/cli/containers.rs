@@ -11,12 +11,11 @@ use unmix::{
 
 use crate::{
     audio::fixture,
-    scenes::{RATE, likeness, mixture, save},
+    scenes::{RATE, SECOND, likeness, mixture, save},
     shell::{Ran, Shell},
     wav::{chunk, format, riff},
 };
 
-const SECOND: usize = RATE as usize;
 const PICTURE: &str = "-f lavfi -i color=s=16x16:r=10:d=4";
 
 /// A shell with `two.wav` and `four.wav`, whose channels have nothing in common, and their samples.
@@ -175,6 +174,26 @@ fn a_cut_off_movie_gives_what_it_holds() {
     let mut reader = Reader::open(shell.path("cut.mp4")).unwrap();
     assert_eq!(reader.recovery(), Some(Recovery::CutOff));
     assert_holds(&mut reader, 0, four.slice(s![..2, ..2 * SECOND]), 15.0);
+}
+
+#[test]
+fn a_cut_off_file_that_states_no_length_says_so() {
+    let Some((shell, _)) = with_ffmpeg() else { return };
+    let recovery = |bytes: &[u8]| {
+        shell.put("cut", bytes);
+        Reader::open(shell.path("cut")).unwrap().recovery()
+    };
+    for name in ["whole.opus", "whole.ts", "whole.m2ts"] {
+        assert_eq!(make(&shell, &format!("-i two.wav -ar 48000 {name}")).recovery(), None, "{name}");
+        let whole = fs::read(shell.path(name)).unwrap();
+        assert_eq!(recovery(&whole[..whole.len() - 1001]), Some(Recovery::CutOff), "{name}");
+    }
+    let whole = fs::read(shell.path("whole.opus")).unwrap();
+    let last_page = whole.windows(4).rposition(|bytes| bytes == b"OggS").unwrap();
+    for end in [last_page, last_page + 3, last_page + 20, whole.len() - 1] {
+        assert_eq!(recovery(&whole[..end]), Some(Recovery::CutOff), "{end}");
+    }
+    assert_eq!(recovery(&[&whole[..], b"TAG", &[b' '; 125]].concat()), None);
 }
 
 #[test]

@@ -2,13 +2,13 @@
 
 use std::fs;
 
-use ndarray::{Array1, Array2, ArrayView2, Axis, concatenate, s};
+use ndarray::{Array1, Array2, Axis, concatenate, s};
 use serde_json::json;
-use unmix::audio::{self, Format, Reader, Writer};
+use unmix::audio::{self, Format, Reader};
 
 use crate::{
-    desk::{FIRST_ALONE, SECOND, desk, drop_db, recorded},
-    scenes::{RATE, likeness, save, save_mono},
+    desk::{FIRST_ALONE, desk, drop_db, recorded},
+    scenes::{RATE, SECOND, likeness, save, save_mono, save_stamped, timecode},
     shell::Shell,
     wav::{bext, chunk, format, riff},
 };
@@ -22,22 +22,6 @@ fn with_take() -> (Shell, Array2<f32>) {
 
 fn open(shell: &Shell, name: &str) -> Reader {
     Reader::open(shell.path(name)).unwrap()
-}
-
-pub fn save_stamped(shell: &Shell, name: &str, samples: ArrayView2<f32>, rate: u32, time_reference: usize) {
-    let stamp = Some(time_reference as u64);
-    let mut writer = Writer::create(shell.path(name), samples.nrows(), rate, Format::F32, stamp).unwrap();
-    writer.write(samples).unwrap();
-    writer.finish().unwrap();
-}
-
-pub fn timecode(length: usize) -> Array2<f32> {
-    let mut bits = fastrand::Rng::with_seed(1);
-    let mut level = 0.25;
-    Array2::from_shape_fn((1, length), |(_, n)| {
-        level *= if n % 4 == 0 || n % 4 == 2 && bits.bool() { -1.0 } else { 1.0 };
-        level
-    })
 }
 
 #[test]
@@ -155,8 +139,8 @@ fn one_live_microphone_is_no_failure() {
 #[test]
 fn separate_recorders_come_out_aligned_with_the_channels_that_were_not_picked() {
     let (shell, desk) = (Shell::new(), desk());
-    save_stamped(&shell, "host.wav", desk.slice(s![..1, ..]), RATE, 8000);
-    save_stamped(&shell, "guests.wav", recorded(0.75, 12_000).slice(s![1.., ..]), 12_000, 5);
+    save_stamped(shell.path("host.wav"), desk.slice(s![..1, ..]), RATE, Some(8000));
+    save_stamped(shell.path("guests.wav"), recorded(0.75, 12_000).slice(s![1.., ..]), 12_000, Some(5));
     for (options, least_db) in [("", 10.0), ("--channels 1-2", -0.5)] {
         shell.run(&format!("debleed host.wav guests.wav -o out --force {options}"), 0).says("Aligned 2 files");
         let (host, guests) = (open(&shell, "out/host.wav"), open(&shell, "out/guests.wav"));
@@ -183,8 +167,8 @@ fn separate_recorders_come_out_aligned_with_the_channels_that_were_not_picked() 
 fn the_parts_of_a_split_take_come_back_as_parts() {
     let (shell, desk) = with_take();
     let cut = 5 * SECOND + 3;
-    save_stamped(&shell, "a.wav", desk.slice(s![.., ..cut]), RATE, 100);
-    save_stamped(&shell, "b.wav", desk.slice(s![.., cut..]), RATE, 100 + cut);
+    save_stamped(shell.path("a.wav"), desk.slice(s![.., ..cut]), RATE, Some(100));
+    save_stamped(shell.path("b.wav"), desk.slice(s![.., cut..]), RATE, Some(100 + cut));
     shell.run("debleed take.wav -o whole", 0);
     shell.run("debleed b.wav a.wav -o parts --report", 0);
     let whole = shell.samples("whole/take.wav");

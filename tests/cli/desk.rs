@@ -4,9 +4,8 @@ use std::ops::Range;
 
 use ndarray::{Array2, ArrayView1, s};
 
-use crate::scenes::{RATE, Talker};
+use crate::scenes::{RATE, SECOND, Talker};
 
-pub const SECOND: usize = RATE as usize;
 pub const SECONDS: usize = 12;
 /// What a microphone hears of the others, and how much later for each seat between them.
 const BLEED: f32 = 0.15;

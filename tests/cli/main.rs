@@ -6,6 +6,7 @@ mod containers;
 mod damage;
 mod debleed;
 mod desk;
+mod dropouts;
 mod inspect;
 mod keeping;
 mod manual;

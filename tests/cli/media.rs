@@ -3,9 +3,8 @@
 use ndarray::{ArrayView2, Axis, s};
 
 use crate::{
-    debleed::save_stamped,
-    desk::{SECOND, desk},
-    scenes::{RATE, mixture, save, save_mono},
+    desk::desk,
+    scenes::{RATE, SECOND, mixture, save, save_mono, save_stamped},
     shell::Shell,
 };
 
@@ -25,7 +24,7 @@ fn with_two_takes(first: ArrayView2<f32>, second: ArrayView2<f32>, hours: Option
     for (take, samples) in [first, second].into_iter().enumerate() {
         for (name, row) in NAMES.iter().zip(samples.axis_chunks_iter(Axis(0), 1)) {
             let stamp = hours.map_or(0, |hours| hours[take] * 3600 * SECOND);
-            save_stamped(&shell, &format!("in/day/{name}-{}.wav", take + 1), row, RATE, stamp);
+            save_stamped(shell.path(format!("in/day/{name}-{}.wav", take + 1)), row, RATE, Some(stamp));
         }
     }
     shell
@@ -65,7 +64,12 @@ fn another_recorder_and_the_parts_of_a_take_stay_with_it() {
     for (row, name) in NAMES[..2].iter().enumerate() {
         for (part, samples) in [0..7 * SECOND, 7 * SECOND..12 * SECOND].into_iter().enumerate() {
             let stamp = 3600 * SECOND + samples.start;
-            save_stamped(&shell, &format!("in/{name}-{part}.wav"), desk.slice(s![row..=row, samples]), RATE, stamp);
+            save_stamped(
+                shell.path(format!("in/{name}-{part}.wav")),
+                desk.slice(s![row..=row, samples]),
+                RATE,
+                Some(stamp),
+            );
         }
     }
     shell.run("debleed in -o out", 0).says("this take: jingle.wav;");

@@ -3,20 +3,15 @@
 use std::path::PathBuf;
 
 use ndarray::{Array1, Array2, Axis, concatenate, s};
-use unmix::{
-    audio::{Format, Writer},
-    recording::{
-        Recording,
-        files::{Error, Files},
-    },
+use unmix::recording::{
+    Recording,
+    files::{Error, Files},
 };
 
 use crate::{
-    scenes::{RATE, Scene, Talker, likeness, mixture, save, save_mono},
+    scenes::{RATE, SECOND, Scene, Talker, likeness, mixture, save, save_mono, save_stamped},
     shell::Shell,
 };
-
-const SECOND: usize = RATE as usize;
 
 /// A recorder on one microphone of a scene.
 #[derive(Clone, Copy)]
@@ -28,7 +23,7 @@ struct Recorder {
     ppm: f64,
     /// How much the drift grows in a minute.
     wander_ppm: f64,
-    time_reference: Option<u64>,
+    time_reference: Option<usize>,
 }
 
 const EXACT: Recorder =
@@ -39,9 +34,7 @@ impl Recorder {
         let rate = f64::from(self.rate);
         let time = |n: f64| self.start + n / rate / (1.0 + 1e-6 * (self.ppm + self.wander_ppm * n / rate / 120.0));
         let samples = scene.record(self.microphone, (self.seconds * rate) as usize, time);
-        let mut writer = Writer::create(&path, 1, self.rate, Format::F32, self.time_reference).unwrap();
-        writer.write(samples.view().insert_axis(Axis(0))).unwrap();
-        writer.finish().unwrap();
+        save_stamped(&path, samples.view().insert_axis(Axis(0)), self.rate, self.time_reference);
         path
     }
 }
@@ -51,7 +44,7 @@ fn record_all(shell: &Shell, scene: &Scene, recorders: &[Recorder]) -> Vec<PathB
     recorders.iter().enumerate().map(record).collect()
 }
 
-fn whole(files: &mut Files) -> Array2<f32> {
+pub fn whole(files: &mut Files) -> Array2<f32> {
     files.rewind().unwrap();
     files.read(usize::MAX).unwrap()
 }
@@ -97,7 +90,7 @@ fn rate_start_and_drift_are_found_and_undone() {
     let (shell, scene) = (Shell::new(), Scene::new(3, 20.0));
     let late = Recorder { rate: 11_025, start: 2.40004, seconds: 15.0, ppm: 200.0, ..EXACT };
     let early = Recorder { rate: 22_050, start: 0.0, ppm: -60.0, ..EXACT };
-    let first = Recorder { start: 2.0, time_reference: Some(100 * SECOND as u64), ..EXACT };
+    let first = Recorder { start: 2.0, time_reference: Some(100 * SECOND), ..EXACT };
     let mut files = Files::open(&record_all(&shell, &scene, &[first, late, early]), None).unwrap();
 
     for (file, recorder) in files.placements().iter().zip([first, late, early]) {
@@ -193,11 +186,9 @@ fn a_caller_who_is_heard_late_in_the_room_stays_in_step() {
     let (shell, scene) = (Shell::new(), Scene::new(12, 15.0));
     let room = scene.record(0, 14 * SECOND, |n| 0.5 + n / f64::from(RATE));
     let mut line = scene.record(1, 14 * SECOND, |n| 0.65 + n / f64::from(RATE));
-    let start = |line: &Array1<f32>, stamp: Option<u64>| {
+    let start = |line: &Array1<f32>, stamp: Option<usize>| {
         let paths = [("room.wav", &room), ("line.wav", line)].map(|(name, samples)| {
-            let mut writer = Writer::create(shell.path(name), 1, RATE, Format::F32, stamp).unwrap();
-            writer.write(samples.view().insert_axis(Axis(0))).unwrap();
-            writer.finish().unwrap();
+            save_stamped(shell.path(name), samples.view().insert_axis(Axis(0)), RATE, stamp);
             shell.path(name)
         });
         Files::open(&paths, None).unwrap().placements()[1].start_seconds
@@ -233,72 +224,4 @@ fn separate_reports_the_offset_and_drift_and_covers_both_files() {
     for alone in [track.slice(s![0, ..SECOND]), track.slice(s![0, -8000..])] {
         assert!(alone.std(0.0) > 0.3 * track.std(0.0), "the sound of a lone recorder is lost");
     }
-}
-
-/// `samples` as a recorder saves them that drops each (second, seconds) of `losses`, the last first.
-fn save_with_losses(path: PathBuf, samples: Array1<f32>, losses: &[(usize, f64)]) {
-    let mut kept = samples.to_vec();
-    for &(second, seconds) in losses {
-        kept.drain(second * SECOND..second * SECOND + (seconds * SECOND as f64) as usize);
-    }
-    save_mono(path, Array1::from(kept).view());
-}
-
-#[test]
-fn dropped_samples_are_made_up_for_in_whichever_recorder_lost_them() {
-    let (shell, scene) = (Shell::new(), Scene::new(15, 82.0));
-    let record =
-        |start: f64, ppm: f64| scene.record(0, 80 * SECOND, |n| start + n / SECOND as f64 / (1.0 + 1e-6 * ppm));
-    save_with_losses(shell.path("a.wav"), record(0.0, 0.0), &[(40, 0.085)]);
-    save_with_losses(shell.path("b.wav"), record(1.0, 50.0), &[(60, 2.0), (20, 0.5)]);
-    let mut files = Files::open(&[shell.path("a.wav"), shell.path("b.wav")], None).unwrap();
-    let found: Vec<_> = files.placements().iter().flat_map(|file| &file.dropouts).collect();
-    assert_eq!(found.len(), 3, "{found:?}");
-    for (found, (at, seconds)) in found.iter().zip([(40.0, 0.085), (21.0, 0.5), (61.0, 2.0)]) {
-        assert!((found.start - at).abs() < 0.3 && (found.end - found.start - seconds).abs() < 2e-4, "{found:?}");
-    }
-    let read = whole(&mut files);
-    for span in [5, 25, 45, 70].map(|second| second * SECOND..(second + 5) * SECOND) {
-        let likeness = likeness(read.slice(s![0, span.clone()]), read.slice(s![1, span.clone()]));
-        assert!(likeness > 10.0, "{likeness} dB in {span:?}");
-    }
-    let told = shell.run("inspect a.wav b.wav", 0).out;
-    assert!(told.contains("b.wav: its recorder dropped 2.000 s at about 1:01"), "{told}");
-}
-
-#[test]
-fn a_recorder_that_was_paused_is_brought_back_in_step() {
-    // The talkers of a `Scene` keep a strict beat, at which any offset matches. These bursts keep none, like speech.
-    let mut random = fastrand::Rng::with_seed(18);
-    let mut level = 0.0;
-    let sound = Array1::from_shape_simple_fn(90 * SECOND, || {
-        if random.usize(..SECOND / 6) == 0 {
-            level = 0.001 + 0.2 * random.f32().powi(3);
-        }
-        level * (random.f32() - 0.5)
-    });
-    let shell = Shell::new();
-    save_mono(shell.path("steady.wav"), sound.view());
-    save_with_losses(shell.path("paused.wav"), sound.clone(), &[(30, 33.0)]);
-    for (names, paused) in [(["steady.wav", "paused.wav"], 1), (["paused.wav", "steady.wav"], 0)] {
-        let mut files = Files::open(&names.map(|name| shell.path(name)), None).unwrap();
-        let found = &files.placements()[paused].dropouts;
-        assert!(found.len() == 1 && (found[0].start - 30.0).abs() < 0.5, "{names:?}: {found:?}");
-        let read = whole(&mut files);
-        for span in [10, 75].map(|second| second * SECOND..(second + 5) * SECOND) {
-            assert!(likeness(sound.slice(s![span.clone()]), read.slice(s![paused, span])) > 20.0, "{names:?}");
-        }
-    }
-}
-
-#[test]
-fn the_files_of_a_recorder_that_dropped_samples_stay_in_step_with_each_other() {
-    let (shell, mixture) = (Shell::new(), Scene::new(16, 40.0).mixture(2, 40.0));
-    let line = Scene::new(17, 40.0).mixture(1, 40.0);
-    save_with_losses(shell.path("mic.wav"), mixture.row(0).to_owned(), &[(20, 0.5)]);
-    save_with_losses(shell.path("line.wav"), line.row(0).to_owned(), &[(20, 0.5)]);
-    save_mono(shell.path("phone.wav"), mixture.row(1));
-    let read =
-        whole(&mut Files::open(&["mic.wav", "line.wav", "phone.wav"].map(|name| shell.path(name)), None).unwrap());
-    assert_eq!(read.slice(s![1, 22 * SECOND..]), line.slice(s![0, 22 * SECOND..]));
 }

@@ -4,14 +4,13 @@ use ndarray::{Array2, ArrayView1, Axis, array, concatenate, s};
 use serde_json::{Value, json};
 
 use crate::{
-    debleed::timecode,
-    desk::{SECOND, desk},
-    scenes::{Scene, save},
-    shell::Shell,
+    desk::desk,
+    scenes::{SECOND, Scene, save, timecode},
+    shell::{Shell, of_each},
 };
 
 fn of_tracks(shell: &Shell, key: &str) -> Vec<Value> {
-    shell.manifest("out")["tracks"].as_array().unwrap().iter().map(|track| track[key].clone()).collect()
+    of_each(&shell.manifest("out")["tracks"], key).as_array().unwrap().clone()
 }
 
 #[test]

@@ -61,31 +61,14 @@ fn force_keeps_what_was_edited_or_is_somebody_elses_and_says_so() {
 mod unix {
     use std::{
         fs::{self, Permissions},
-        os::unix::{
-            fs::{MetadataExt, PermissionsExt, chown},
-            process::CommandExt,
-        },
+        os::unix::fs::PermissionsExt,
         process::{Child, Command, Stdio},
         thread,
         time::Duration,
     };
 
     use super::{SEPARATE, with_take};
-    use crate::shell::{Ran, Shell};
-
-    /// Runs it as a user whom permissions bind, which they do not root.
-    fn run_unprivileged(shell: &Shell, arguments: &str) -> Ran {
-        const NOBODY: u32 = 65_534;
-        let (mut command, copy) = (shell.command(arguments), shell.path("unmix"));
-        if shell.path("in").metadata().unwrap().uid() == 0 {
-            // The build may lie where only root can go. A child copies it, so that no other test's child inherits it open.
-            assert!(Command::new("cp").arg(env!("CARGO_BIN_EXE_unmix")).arg(&copy).status().unwrap().success());
-            chown(shell.path(""), Some(NOBODY), None).unwrap();
-            command = Command::new(copy);
-            command.args(arguments.split_whitespace()).current_dir(shell.path("")).uid(NOBODY);
-        }
-        Ran::of(&mut command)
-    }
+    use crate::shell::{Shell, signal};
 
     #[test]
     fn a_run_that_fails_while_it_moves_its_files_leaves_the_earlier_ones() {
@@ -99,10 +82,10 @@ mod unix {
             ("batch in --debleed --removed -o b", "--strength 3", "b/take.wav", "removed"),
             ("mix scene.toml -o c/scene.wav", "--seed 2 --force", "c", "scene.references"),
         ] {
-            assert_eq!(run_unprivileged(&shell, first).status, 0, "{first}");
+            assert_eq!(shell.run_unprivileged(first).status, 0, "{first}");
             let (before, inner) = (shell.contents(home), shell.path(home).join(locked));
             fs::set_permissions(&inner, Permissions::from_mode(0o555)).unwrap();
-            let ran = run_unprivileged(&shell, &format!("{first} {again}"));
+            let ran = shell.run_unprivileged(&format!("{first} {again}"));
             fs::set_permissions(&inner, Permissions::from_mode(0o755)).unwrap();
             assert_eq!(ran.says(&format!("{home}/{locked}/")).says("it cannot be written").status, 1);
             assert!(shell.contents(home) == before, "{first}: {:?}", shell.names(home));
@@ -126,10 +109,6 @@ mod unix {
             thread::sleep(Duration::from_millis(5));
         }
         child
-    }
-
-    fn signal(child: &Child, name: &str) {
-        assert!(Command::new("sh").args(["-c", &format!("kill -{name} {}", child.id())]).status().unwrap().success());
     }
 
     #[test]

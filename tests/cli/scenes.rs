@@ -3,9 +3,10 @@
 use std::{f64::consts::TAU, path::Path};
 
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
-use unmix::audio::{self, Format};
+use unmix::audio::{Format, Writer};
 
 pub const RATE: u32 = 8000;
+pub const SECOND: usize = RATE as usize;
 
 const SYLLABLE_SECONDS: f64 = 0.17;
 const PARTIALS: usize = 24;
@@ -72,12 +73,30 @@ pub fn mixture(seed: u64, microphones: usize) -> Array2<f32> {
 
 /// Saves a float WAV at [`RATE`], making its folder.
 pub fn save(path: impl AsRef<Path>, samples: ArrayView2<f32>) {
-    std::fs::create_dir_all(path.as_ref().parent().unwrap()).unwrap();
-    audio::write(path, samples, RATE, Format::F32).unwrap();
+    save_stamped(path, samples, RATE, None);
 }
 
 pub fn save_mono(path: impl AsRef<Path>, samples: ArrayView1<f32>) {
     save(path, samples.insert_axis(Axis(0)));
+}
+
+/// The same at any rate, and as a broadcast WAV if it has a `time_reference`.
+pub fn save_stamped(path: impl AsRef<Path>, samples: ArrayView2<f32>, rate: u32, time_reference: Option<usize>) {
+    std::fs::create_dir_all(path.as_ref().parent().unwrap()).unwrap();
+    let stamp = time_reference.map(|time| time as u64);
+    let mut writer = Writer::create(path, samples.nrows(), rate, Format::F32, stamp).unwrap();
+    writer.write(samples).unwrap();
+    writer.finish().unwrap();
+}
+
+/// (1, `length`) of random bits in biphase mark code.
+pub fn timecode(length: usize) -> Array2<f32> {
+    let mut bits = fastrand::Rng::with_seed(1);
+    let mut level = 0.25;
+    Array2::from_shape_fn((1, length), |(_, n)| {
+        level *= if n % 4 == 0 || n % 4 == 2 && bits.bool() { -1.0 } else { 1.0 };
+        level
+    })
 }
 
 /// How far below `wanted` its difference from `got` lies, in dB.

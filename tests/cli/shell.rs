@@ -49,6 +49,25 @@ impl Shell {
         Ran::of(Command::new("sh").args(["-c", &script, env!("CARGO_BIN_EXE_unmix")]).current_dir(self.0.path()))
     }
 
+    /// Runs it as a user to whom permissions apply, as they do not to root. The folder `in` must exist.
+    #[cfg(unix)]
+    pub fn run_unprivileged(&self, arguments: &str) -> Ran {
+        use std::os::unix::{
+            fs::{MetadataExt, chown},
+            process::CommandExt,
+        };
+        const NOBODY: u32 = 65_534;
+        let (mut command, copy) = (self.command(arguments), self.path("unmix"));
+        if self.path("in").metadata().unwrap().uid() == 0 {
+            // The build may lie where only root can go. A child copies it, so that no other test's child inherits it open.
+            assert!(Command::new("cp").arg(env!("CARGO_BIN_EXE_unmix")).arg(&copy).status().unwrap().success());
+            chown(self.path(""), Some(NOBODY), None).unwrap();
+            command = Command::new(copy);
+            command.args(arguments.split_whitespace()).current_dir(self.path("")).uid(NOBODY);
+        }
+        Ran::of(&mut command)
+    }
+
     pub fn put(&self, name: &str, content: impl AsRef<[u8]>) {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), content).unwrap();
@@ -92,4 +111,15 @@ impl Ran {
         assert!(self.messages.contains(words), "no '{words}' in: {}", self.messages);
         self
     }
+}
+
+/// The value of a key in each entry of a list.
+pub fn of_each(list: &Value, key: &str) -> Value {
+    list.as_array().unwrap().iter().map(|entry| entry[key].clone()).collect()
+}
+
+/// Sends a child the signal of this name, such as `INT`.
+#[cfg(unix)]
+pub fn signal(child: &std::process::Child, name: &str) {
+    assert!(Command::new("sh").args(["-c", &format!("kill -{name} {}", child.id())]).status().unwrap().success());
 }

@@ -217,8 +217,7 @@ fn ctrl_c_and_sigterm_write_all_that_was_read() {
         let mut child = start(&shell, "-o live --events events.jsonl");
         let _open = child.stdin.take();
         wait_for_slots(&shell, &mut child);
-        let kill = format!("kill -{signal} {}", child.id());
-        assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        crate::shell::signal(&child, signal);
         assert_eq!(child.wait().unwrap().code(), Some(status));
         let last = events(&shell.text("events.jsonl")).pop().unwrap();
         let slot = Reader::open(shell.path("live/slot-2.wav")).unwrap();

@@ -1,31 +1,19 @@
 //! Which files are microphones and which are parts of a take, and what the microphones are called.
 
-use ndarray::{Array1, Array2, ArrayView2, Axis, s};
-use unmix::{
-    audio::{Format, Writer},
-    recording::{
-        Recording,
-        files::{Arrangement, Error, Files},
-    },
+use ndarray::{Array1, Array2, Axis, s};
+use unmix::recording::{
+    Recording,
+    files::{Arrangement, Error, Files},
 };
 
 use crate::{
-    scenes::{RATE, Scene, Talker, likeness, mixture, save, save_mono},
+    scenes::{RATE, SECOND, Scene, Talker, likeness, mixture, save, save_mono, save_stamped},
     shell::Shell,
     wav::{chunk, format, riff},
 };
 
-const SECOND: usize = RATE as usize;
-
 fn open(shell: &Shell, names: &[&str], arrangement: Arrangement) -> Result<Files, Error> {
     Files::open_as(&names.iter().map(|name| shell.path(name)).collect::<Vec<_>>(), None, arrangement)
-}
-
-fn save_stamped(shell: &Shell, name: &str, samples: ArrayView2<f32>, time_reference: usize) {
-    let stamp = Some(time_reference as u64);
-    let mut writer = Writer::create(shell.path(name), samples.nrows(), RATE, Format::F32, stamp).unwrap();
-    writer.write(samples).unwrap();
-    writer.finish().unwrap();
 }
 
 #[test]
@@ -86,7 +74,7 @@ fn parts_whose_time_references_follow_on_are_joined_track_by_track_even_over_mid
     for (track, row) in mixture.axis_chunks_iter(Axis(0), 1).enumerate() {
         for (part, samples) in row.axis_chunks_iter(Axis(1), 12_000).enumerate() {
             let stamp = (midnight - 15_000 + part * 12_000) % midnight;
-            save_stamped(&shell, &format!("Tr{track}-{part}.wav"), samples, stamp);
+            save_stamped(shell.path(format!("Tr{track}-{part}.wav")), samples, RATE, Some(stamp));
         }
     }
     let names = ["Tr1-2.wav", "Tr0-0.wav", "Tr1-1.wav", "Tr0-1.wav", "Tr0-2.wav", "Tr1-0.wav"];
@@ -144,8 +132,8 @@ fn join_takes_the_files_in_order_unless_their_series_ran_side_by_side() {
 #[test]
 fn takes_of_one_length_from_different_hours_are_not_in_step() {
     let shell = Shell::new();
-    save_stamped(&shell, "morning.wav", mixture(1, 1).view(), 9 * 3600 * SECOND);
-    save_stamped(&shell, "evening.wav", mixture(2, 1).view(), 19 * 3600 * SECOND);
+    save_stamped(shell.path("morning.wav"), mixture(1, 1).view(), RATE, Some(9 * 3600 * SECOND));
+    save_stamped(shell.path("evening.wav"), mixture(2, 1).view(), RATE, Some(19 * 3600 * SECOND));
     let opened = open(&shell, &["morning.wav", "evening.wav"], Arrangement::default());
     assert!(matches!(opened, Err(Error::Unrelated { .. })));
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::{
     desk::{desk, recorded},
     scenes::{RATE, mixture, save, save_mono},
-    shell::{Ran, Shell},
+    shell::{Ran, Shell, of_each},
 };
 
 /// The desk's talkers, whose names sort in another order than their microphones.
@@ -22,10 +22,6 @@ fn with_desk(names: &[&str]) -> Shell {
     let (shell, desk) = (Shell::new(), desk());
     names.iter().for_each(|name| save(shell.path(name), desk.view()));
     shell
-}
-
-fn of_each(list: &Value, key: &str) -> Value {
-    list.as_array().unwrap().iter().map(|entry| entry[key].clone()).collect()
 }
 
 fn list(shell: &Shell, name: &str) -> Value {

@@ -1,11 +1,11 @@
 //! Who spoke when, the tracks' names, and what was decided.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
     desk::{TURNS, desk},
     scenes::{mixture, save, save_mono},
-    shell::{Ran, Shell},
+    shell::{Ran, Shell, of_each},
 };
 
 const NAMES: [&str; 3] = ["the host.wav", "anna.wav", "ben.wav"];
@@ -35,10 +35,6 @@ fn turns(shell: &Shell) -> Vec<(String, f64, f64)> {
     rttm.lines().zip(labels.lines()).map(turn).collect()
 }
 
-fn of_tracks(manifest: &Value, key: &str) -> Value {
-    manifest["tracks"].as_array().unwrap().iter().map(|track| track[key].clone()).collect()
-}
-
 #[test]
 fn each_talkers_turns_are_under_their_tracks_stem_with_overlap() {
     for (command, speakers) in
@@ -46,7 +42,7 @@ fn each_talkers_turns_are_under_their_tracks_stem_with_overlap() {
     {
         let (shell, ran) = at_a_desk(&format!("{command} -o out --report"));
         let (turns, manifest, page) = (turns(&shell), shell.manifest("out"), shell.text("out/report.html"));
-        assert_eq!(of_tracks(&manifest, "name"), json!(["the host", "anna", "ben"]));
+        assert_eq!(of_each(&manifest["tracks"], "name"), json!(["the host", "anna", "ben"]));
         for (track, (speaker, truth)) in speakers.iter().zip(TURNS).enumerate() {
             let own: Vec<_> = turns.iter().filter(|turn| turn.0 == *speaker).collect();
             assert!(own.iter().all(|turn| turn.1 > truth.start - 0.1 && turn.2 < truth.end + 0.1), "{turns:?}");
@@ -83,7 +79,7 @@ fn tracks_that_share_a_microphone_do_not_have_its_name() {
     let shell = Shell::new();
     save(shell.path("in/take.wav"), mixture(1, 2).view());
     shell.run("separate in/take.wav -o out", 0).says("taken as an array.").says("at microphone 1, heard for");
-    assert_eq!(of_tracks(&shell.manifest("out"), "name"), json!([null, null]));
+    assert_eq!(of_each(&shell.manifest("out")["tracks"], "name"), json!([null, null]));
 
     shell.run("batch in -o all", 0);
     shell.run("batch in -o all --format f32", 0).says("1 unchanged");
