@@ -7,7 +7,8 @@
 
 Every method is told the number of sources and gives them at microphone 1. The gain is the mean SDR improvement of
 `unmix eval`, in dB; a peer's is that of its best window. unmix is timed as a whole process with its files. A peer is
-timed from its STFT to its inverse, with the first window. Times are the best of several runs.
+timed from its STFT to its inverse, with the first window. Times are the best of five runs for unmix, and of
+--runs for a peer.
 
 ILRMA needs as many sources as microphones, so it makes that many tracks and the best are scored. AuxIVA and ILRMA
 cannot find more sources than microphones.
@@ -34,6 +35,8 @@ ROOT = Path(__file__).parents[1]
 PEERS = ["AuxIVA", "ILRMA", "FastMNMF2"]
 METHODS = ["ica", "full"]
 OVERLAP = 4
+# A run of unmix is so short that one wait for the disk would show. A peer's lasts seconds.
+OWN_RUNS = 5
 
 Samples: TypeAlias = NDArray[np.float64]
 
@@ -85,10 +88,10 @@ class Bench:
         sources = len(scene.references)
         if method == "ica" and sources > sf.info(scene.mixture).channels:
             return None
-        folder = scratch / method
-        options = ["-n", str(sources), "--method", method, "--ref-mic", "1", "--force"]
-        runs = [timed(self.command, "separate", scene.mixture, "-o", folder, *options) for _ in range(self.runs)]
-        return Result(self.gain_db(scene, sorted(folder.glob("source-*.wav"))), min(seconds for _, seconds in runs))
+        folders = [scratch / f"{method}-{run}" for run in range(OWN_RUNS)]
+        options = ["-n", str(sources), "--method", method, "--ref-mic", "1"]
+        seconds = min(timed(self.command, "separate", scene.mixture, "-o", folder, *options)[1] for folder in folders)
+        return Result(self.gain_db(scene, sorted(folders[0].glob("source-*.wav"))), seconds)
 
     def peer(self, scene: Scene, name: str, scratch: Path) -> Result | None:
         mix, rate = sf.read(scene.mixture)
@@ -165,7 +168,7 @@ def main() -> None:
     parser.add_argument("--unmix", type=Path, default=ROOT / "target/release/unmix", help="the binary")
     parser.add_argument("--windows", type=positive, nargs="+", default=[256, 512], metavar="MS", help="the peers'")
     parser.add_argument("--iterations", type=positive, default=50, help="the peers'")
-    parser.add_argument("--runs", type=positive, default=3, help="how often each method is timed")
+    parser.add_argument("--runs", type=positive, default=3, help="how often a peer is timed")
     arguments = parser.parse_args()
     if not arguments.unmix.is_file():
         parser.error(f"{arguments.unmix} is missing; run `cargo build --release`, or name the binary with --unmix")

@@ -3,10 +3,12 @@
 //! ```sh
 //! cargo bench --bench quality -- --speech FOLDER --seed 3 --only wireless phones --verbose
 //! cargo bench --bench quality -- --scenes 4 --events knob door
+//! cargo bench --bench quality -- --through stream
 //! ```
 
 mod electronics;
 mod events;
+mod interface;
 mod scene;
 mod score;
 mod signal;
@@ -19,6 +21,7 @@ use clap::{Parser, ValueEnum};
 use rayon::prelude::*;
 
 use self::events::Event;
+use self::interface::Interface;
 use self::scene::{Setup, draw};
 use self::score::{HEADING, Score, row, score};
 use self::speech::Voices;
@@ -39,7 +42,10 @@ struct Arguments {
     /// A row for each of these events, or for all, in place of a row for each set-up
     #[arg(long, num_args = 0..)]
     events: Option<Vec<Event>>,
-    /// Give the true count
+    /// What the scenes are given to
+    #[arg(long, default_value = "separate")]
+    through: Interface,
+    /// Give `separate` the true count
     #[arg(long)]
     told: bool,
     /// A line for each scene
@@ -78,7 +84,8 @@ fn rows(arguments: &Arguments) -> Vec<(String, Option<Event>, Vec<Setup>)> {
     let setups = Setup::value_variants()
         .iter()
         .copied()
-        .filter(|setup| arguments.only.is_empty() || arguments.only.contains(setup));
+        .filter(|setup| arguments.only.is_empty() || arguments.only.contains(setup))
+        .filter(|&setup| arguments.through.suits(setup));
     let Some(events) = &arguments.events else {
         return setups.map(|setup| (name_of(&setup), None, vec![setup])).collect();
     };
@@ -109,9 +116,8 @@ fn run(
     // Neighbouring seeds give related first draws.
     let mut random = fastrand::Rng::with_seed(arguments.seed << 32 | (setup as u64) << 24 | index).fork();
     let (scene, words) = draw(setup, event, voices, &mut random)?;
-    let options = unmix::Options { sources: arguments.told.then_some(scene.images.dim().0), ..Default::default() };
-    let separation = match unmix::separate(scene.mix.view(), scene.rate, &options) {
-        Ok(separation) => separation,
+    let outcome = match arguments.through.run(&scene, arguments.told) {
+        Ok(outcome) => outcome,
         Err(error) => {
             let is_right = event == Some(Event::Mono) && matches!(error, unmix::Error::IdenticalChannels);
             return Ok((Score::verdict(is_right), format!("refused for {words}: {error}")));
@@ -119,8 +125,8 @@ fn run(
     };
     let score = match event {
         Some(Event::Mono) => Score::verdict(false),
-        Some(Event::RoomTone) => Score::verdict(separation.turns.is_empty()),
-        _ => score(&scene, &separation),
+        Some(Event::RoomTone) => Score::verdict(outcome.turns.is_empty()),
+        _ => score(&scene, &outcome),
     };
-    Ok((score, format!("{} tracks for {words}", separation.tracks.nrows())))
+    Ok((score, format!("{} tracks for {words}", outcome.tracks.nrows())))
 }

@@ -38,7 +38,7 @@ pub enum Setup {
 
 impl Setup {
     /// The metres from a mouth to its own microphone.
-    fn reach(self) -> Option<std::ops::Range<f64>> {
+    pub fn reach(self) -> Option<std::ops::Range<f64>> {
         match self {
             Self::Lapel => Some(0.12..0.25),
             Self::Wireless => Some(0.3..0.7),

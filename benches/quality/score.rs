@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use ndarray::{Array2, Array3, ArrayView1, s};
-use unmix::{Separation, Turn, metrics};
+use unmix::{Turn, metrics};
 
+use crate::interface::Outcome;
 use crate::signal::high_passed;
 
 /// Rumble under this frequency is not judged.
@@ -48,16 +49,16 @@ impl Score {
     }
 }
 
-pub fn score(scene: &Scene, separation: &Separation) -> Score {
+pub fn score(scene: &Scene, outcome: &Outcome) -> Score {
     let judged = |signal: ArrayView1<f32>| {
         let mut judged = high_passed(signal, LOWEST_HERTZ, scene.rate, 3);
         scene.loud.iter().for_each(|loud| judged.slice_mut(s![loud.clone()]).fill(0.0));
         judged
     };
     let mix: Vec<_> = scene.mix.outer_iter().map(judged).collect();
-    let tracks: Vec<_> = separation.tracks.outer_iter().map(judged).collect();
+    let tracks: Vec<_> = outcome.tracks.outer_iter().map(judged).collect();
     let images: Vec<Vec<_>> = scene.images.outer_iter().map(|image| image.outer_iter().map(judged).collect()).collect();
-    let microphones = &separation.summary.microphones;
+    let microphones = &outcome.microphones;
 
     let before = Array2::from_shape_fn((images.len(), mix.len()), |(k, m)| snr(images[k][m].view(), mix[m].view()));
     let after = Array2::from_shape_fn((images.len(), tracks.len()), |(k, track)| {
@@ -84,7 +85,7 @@ pub fn score(scene: &Scene, separation: &Separation) -> Score {
 
     let gains: Vec<f64> = (0..images.len()).filter(|_| images.len() > 1).map(gain).collect();
     let counted = tracks.len() == images.len();
-    let der = metrics::diarization_error(&scene.turns, &separation.turns, COLLAR_SECONDS).rate();
+    let der = metrics::diarization_error(&scene.turns, &outcome.turns, COLLAR_SECONDS).rate();
     let all_gain = gains.iter().enumerate().all(|(k, &gain)| gain >= GOOD_GAIN_DB || reached(k) >= CLEAN_DB);
     Score {
         good: counted && all_gain && der <= GOOD_DER,
