@@ -15,7 +15,7 @@ use unmix::separation::framing::{Framing, Situation};
 use unmix::separation::ica::components::{Search, aligned_ica};
 use unmix::separation::ica::restricted_pca::Subspace;
 use unmix::separation::level_differences::LevelDifferences;
-use unmix::separation::reverberate::{Target, reverberate};
+use unmix::separation::reverberate::{Target, Wanted, reverberate};
 use unmix::separation::{ambience, refine, wpe};
 use unmix::{Method, Options, Score};
 
@@ -48,7 +48,8 @@ fn stages<S: Simd>(simd: S, criterion: &mut Criterion, mix: &Array2<f32>, rate: 
     };
     let guide = roughly().resampled(&stft);
     let x = stft.analyse(&dry);
-    let search = Search { sources: SOURCES, score: Score::Circular, guide: Some(&guide), steers: true, effort: 1.0 };
+    let search =
+        Search { sources: SOURCES, score: Score::Circular, guide: Some(&guide), steers: true, effort: 1.0, spare: 1.0 };
     let demixers = aligned_ica(simd, &stft, &x, search);
     let estimates = refine::refine(simd, &stft, x.clone(), &demixers, &guide);
     let microphone = mix.select(ndarray::Axis(0), &[0]);
@@ -80,7 +81,7 @@ fn stages<S: Simd>(simd: S, criterion: &mut Criterion, mix: &Array2<f32>, rate: 
         b.iter_batched(|| x.clone(), |x| refine::refine(simd, &stft, x, &demixers, &guide), BatchSize::PerIteration);
     });
     group.bench_function("reverberate", |b| {
-        b.iter(|| reverberate(simd, &stft, &estimates, &[0; SOURCES], &target, &[0, 1, 2]))
+        b.iter(|| reverberate(simd, &stft, &estimates, &[0; SOURCES], &target, Wanted::Each(&[0, 1, 2])))
     });
     for method in [Method::Ica, Method::Full] {
         let options = Options { method, ..Options::default() };

@@ -10,5 +10,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     command::exit_on_signals();
-    command::run(std::env::args_os()).into()
+    let status = command::run(std::env::args_os()).into();
+    // At exit the allocator would give its pages back one by one, which the system then does at once.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, -1);
+    status
 }

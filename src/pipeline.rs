@@ -17,7 +17,7 @@ use crate::lanes::prelude::*;
 use crate::separation::estimate::{self, Estimate};
 use crate::separation::framing::{Framing, Situation, stride};
 use crate::separation::ica::components::{Search, aligned_ica};
-use crate::separation::reverberate::{Target, early_sound, reverberate};
+use crate::separation::reverberate::{Target, Wanted, early_sound, reverberate};
 use crate::separation::treble::Treble;
 use crate::separation::{pre_echo, refine, wpe};
 use crate::stft::{Signals, Stft};
@@ -71,7 +71,7 @@ pub fn separate<S: Simd>(
         Some((top_hertz, wpe::Effort::THOROUGH))
     } else {
         // The room is taken out only to tell talkers apart, and one who is alone would get all of it back.
-        (full && prior.expected() > 1).then_some((wpe::DRY_HERTZ, wpe::Effort::QUICK))
+        (full && prior.expected() > 1).then_some((wpe::dry_hertz(channels), wpe::Effort::QUICK))
     };
     let (x, altered) = dry_band(framing, mix, top_hertz, drying, hertz);
     let (talkers, guide, evidence) = rough(simd, narrow.tracking(), &x, prior, memory, effort);
@@ -89,7 +89,9 @@ pub fn separate<S: Simd>(
         let settled = if full && options.score == Score::default() { guide.confidence() / SETTLED } else { 0.0 };
         // A room limits what further sweeps gain, and without one twice as many pay.
         let effort = if situation.room || steers { 1.0 - settled.min(1.0).powi(2) } else { 2.0 };
-        let search = Search { sources, score: options.score, guide: Some(&guide), steers, effort };
+        // Spare directions bring people who take turns 0.1 dB, and more if they move.
+        let spare = effort.max(situation.motion);
+        let search = Search { sources, score: options.score, guide: Some(&guide), steers, effort, spare };
         let demixers = aligned_ica(simd, &stft, &x, search);
         if full {
             refine::refine(simd, &stft, x, &demixers, &guide)
@@ -129,7 +131,7 @@ impl<S: Simd> Sources<S> {
     }
 
     /// The `wanted` sources at a microphone, made from source n's estimate at channel `references[n]`.
-    pub fn heard_at(&self, target: &Target, references: &[usize], wanted: &[usize], options: &Options) -> Array2<f32> {
+    pub fn heard_at(&self, target: &Target, references: &[usize], wanted: Wanted, options: &Options) -> Array2<f32> {
         let mut heard = self.with_treble(target, references, wanted, options);
         if !self.is_linear() {
             let (Framing { simd, rate, length }, present) = (self.framing, &target.present);
@@ -144,10 +146,10 @@ impl<S: Simd> Sources<S> {
         self.estimates[0].gains.is_none()
     }
 
-    fn with_treble(&self, target: &Target, references: &[usize], wanted: &[usize], options: &Options) -> Array2<f32> {
+    fn with_treble(&self, target: &Target, references: &[usize], wanted: Wanted, options: &Options) -> Array2<f32> {
         let Some(hertz) = self.top_hertz else { return self.fitted(self.framing, target, references, wanted, options) };
         let treble = Treble::above(hertz, self.framing, target.signal);
-        let stride = stride(self.framing.rate, hertz) as usize;
+        let stride = stride(self.framing.rate, hertz);
         let present = target.present.start.div_ceil(stride)..target.present.end.div_ceil(stride);
         let rest = Target { signal: &treble.rest(), present, channel: target.channel };
         treble.added_to(&self.fitted(self.framing.narrowed(hertz), &rest, references, wanted, options))
@@ -159,17 +161,18 @@ impl<S: Simd> Sources<S> {
         framing: Framing<S>,
         target: &Target,
         references: &[usize],
-        wanted: &[usize],
+        wanted: Wanted,
         options: &Options,
     ) -> Array2<f32> {
-        let dry = |sources: &[usize]| {
-            let images = self.estimates.par_iter().map(|tile| tile.images(framing.simd, sources, references));
+        let dry = |wanted: Wanted| {
+            let images =
+                self.estimates.par_iter().map(|tile| wanted.of(framing.simd, tile.images(framing.simd, references)));
             self.stft.synthesise(&images.collect::<Vec<_>>())
         };
-        if self.is_linear() && wanted.iter().all(|&source| Some(references[source]) == target.channel) {
+        if self.is_linear() && wanted.sources().iter().all(|&source| Some(references[source]) == target.channel) {
             dry(wanted)
         } else if options.dereverb {
-            early_sound(framing, &dry(&(0..references.len()).collect::<Vec<_>>()), target, wanted)
+            early_sound(framing, &dry(Wanted::Each(&(0..references.len()).collect::<Vec<_>>())), target, wanted)
         } else {
             reverberate(framing.simd, &self.stft, &self.estimates, references, target, wanted)
         }

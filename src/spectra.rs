@@ -1,6 +1,6 @@
 //! The ICA of each bin, with alignment and scale, on an STFT that the caller has made.
 
-use ndarray::{Array3, ArrayView2, ArrayView3};
+use ndarray::{Array3, ArrayView2, ArrayView3, Zip};
 use num_complex::{Complex32, Complex64};
 use rayon::prelude::*;
 
@@ -75,7 +75,7 @@ pub fn separate_stft(x: ArrayView3<Complex32>, rate: u32, options: &StftOptions)
     let reference_microphone = Some(options.reference_microphone);
     Options { sources: options.sources, method: Method::Ica, reference_microphone, ..Options::default() }
         .check(channels)?;
-    let gains: Vec<f64> = x.outer_iter().map(levelling_gain).collect::<Result<_, _>>()?;
+    let gains: Vec<f64> = x.outer_iter().into_par_iter().map(levelling_gain).collect::<Result<_, _>>()?;
     let wanted =
         Wanted { sources: sources(&gains, options)?, score: options.score, reference: options.reference_microphone };
     let grid = Grid {
@@ -121,19 +121,24 @@ fn separate<S: Simd>(simd: S, x: ArrayView3<Complex32>, gains: &[f64], grid: Gri
     let (channels, bins, frames) = x.dim();
     let Wanted { sources, score, reference } = wanted;
     let tiles = levelled_tiles(simd, x, gains);
-    let demixers =
-        aligned_ica_on(simd, grid, &tiles, Search { sources, score, guide: None, steers: false, effort: 2.0 });
-    let all: Vec<usize> = (0..sources).collect();
+    let demixers = aligned_ica_on(
+        simd,
+        grid,
+        &tiles,
+        Search { sources, score, guide: None, steers: false, effort: 2.0, spare: 1.0 },
+    );
     let estimates = project_back(simd, tiles, &demixers, sources);
     let level = gains[reference].recip();
     let demixing = Array3::from_shape_fn((bins, sources, channels), |(bin, source, channel)| {
         let filter = &estimates[bin / width::<S>()].filters[source][reference];
         scaled(filter[channel].lane(bin % width::<S>()), gains[channel] * level)
     });
-    let images: Vec<_> =
-        estimates.into_par_iter().map(|tile| tile.images(simd, &all, &vec![reference; sources])).collect();
-    let spectra = Array3::from_shape_fn((sources, bins, frames), |(source, bin, frame)| {
-        scaled(images[bin / width::<S>()][source][frame].lane(bin % width::<S>()), level)
+    let images: Vec<_> = estimates.into_par_iter().map(|tile| tile.images(simd, &vec![reference; sources])).collect();
+    let mut spectra = Array3::zeros((sources, bins, frames));
+    Zip::indexed(spectra.rows_mut()).par_for_each(|(source, bin), mut row| {
+        for (value, image) in row.iter_mut().zip(&images[bin / width::<S>()][source]) {
+            *value = scaled(image.lane(bin % width::<S>()), level);
+        }
     });
     SeparatedStft { spectra, demixing }
 }

@@ -26,6 +26,8 @@ const BATCH_FRAMES: usize = 8;
 const PADDING: usize = 8;
 /// Frames in one parallel job.
 const JOB: usize = 48;
+/// The bytes of output for each thread that are cleared and then filled in one round, before they leave the last-level cache.
+const ROUND_BYTES: usize = 1 << 20;
 
 /// (channels, samples) that need not lie in memory as such.
 pub trait Signals: Sync {
@@ -62,7 +64,7 @@ pub struct Stft<S: Simd> {
     /// The dual window, with the inverse FFT's factor.
     synthesis: Vec<f32>,
     /// e^(−jπn/N)
-    twiddles: Vec<Complex32>,
+    twiddles: Vec<Complex<S>>,
 }
 
 /// The frame size nearest to `ms`: 2ᵏ or 3 · 2ᵏ samples, and a whole number of the widest tiles.
@@ -71,6 +73,11 @@ pub fn frame_size(ms: f32, rate: u32) -> usize {
     let nearest = |base: f32| base * (wanted / base).log2().round().exp2();
     let miss = |size: f32| (size / wanted).ln().abs();
     (if miss(nearest(3.0)) < miss(nearest(1.0)) { nearest(3.0) } else { nearest(1.0) }) as usize
+}
+
+/// The whole factors by which a rate can be lowered, to a whole rate that still holds the band below `hertz`.
+pub fn strides(rate: u32, hertz: f32) -> impl DoubleEndedIterator<Item = usize> {
+    (1..=(rate as f32 / (2.0 * hertz)) as usize).filter(move |&stride| (rate as usize).is_multiple_of(stride))
 }
 
 pub(crate) fn planned(size: usize, direction: FftDirection) -> Arc<dyn Fft<f32>> {
@@ -91,6 +98,7 @@ impl<S: Simd> Stft<S> {
         let analysis: Vec<f32> = (0..size).map(|n| gain * angle(n as f64 + 0.5).sin().powi(2)).collect();
         let overlap: Vec<f32> =
             (0..hop.min(size)).map(|n| analysis[n..].iter().step_by(hop).map(|w| w * w).sum()).collect();
+        let twiddles: Vec<_> = (0..size / 2).map(|n| Complex32::cis(-angle(n as f64))).collect();
         Self {
             simd,
             size,
@@ -105,7 +113,7 @@ impl<S: Simd> Stft<S> {
                 .map(|(w, sum)| w / (sum * (size / 2) as f32))
                 .collect(),
             analysis,
-            twiddles: (0..size / 2).map(|n| Complex32::cis(-angle(n as f64))).collect(),
+            twiddles: twiddles.chunks_exact(width::<S>()).map(|lanes| Complex::load(simd, lanes)).collect(),
         }
     }
 
@@ -119,11 +127,10 @@ impl<S: Simd> Stft<S> {
 
     /// The transform with the same frames and fewer bins, at the lowest fraction of the rate that holds the band below `hertz`.
     pub fn narrowed(&self, hertz: f32) -> Self {
-        let divides = |&factor: &usize| {
-            [self.rate as usize, self.hop, self.size / (2 * MAX_WIDTH)].iter().all(|whole| whole.is_multiple_of(factor))
-        };
-        match (2..=(self.rate as f32 / (2.0 * hertz)) as usize).rfind(divides) {
-            None => self.clone(),
+        let keeps_frames =
+            |&factor: &usize| [self.hop, self.size / (2 * MAX_WIDTH)].iter().all(|whole| whole.is_multiple_of(factor));
+        match strides(self.rate, hertz).rfind(keeps_frames) {
+            None | Some(1) => self.clone(),
             Some(factor) => {
                 let (length, rate) = (self.length.div_ceil(factor), self.rate / factor as u32);
                 Self::new(self.simd, self.size / factor, self.hop / factor, length, rate)
@@ -215,39 +222,47 @@ impl<S: Simd> Stft<S> {
     /// The lowest `tiles` tiles of [`Self::analyse`].
     pub fn analyse_lowest(&self, signals: &dyn Signals, tiles: usize) -> Vec<Tile<S>> {
         let (channels, frames) = (signals.channels(), self.frames());
-        let mut spectra: Vec<_> =
-            (0..tiles).into_par_iter().map(|_| Tile::zeros(self.simd, channels, frames)).collect();
+        let mut spectra: Vec<_> = (0..tiles).map(|_| Tile::with_capacity(channels, frames)).collect();
         let per_channel = frames.div_ceil(JOB);
-        let mut jobs: Vec<_> = (0..channels * per_channel).map(|_| Vec::with_capacity(tiles)).collect();
-        for tile in &mut spectra {
-            for (job, run) in jobs.iter_mut().zip(tile.iter_mut().flat_map(|row| row.chunks_mut(JOB))) {
-                job.push(run);
+        for round in rounds(channels, tiles * frames * size_of::<Complex<S>>()) {
+            let rows = spectra.par_iter_mut().map(|tile| tile.grow(round.len(), Complex::zero(self.simd)));
+            let mut jobs: Vec<_> = (0..round.len() * per_channel).map(|_| Vec::with_capacity(tiles)).collect();
+            for rows in rows.collect::<Vec<_>>() {
+                jobs.iter_mut().zip(rows.flat_map(|row| row.chunks_mut(JOB))).for_each(|(job, run)| job.push(run));
             }
+            jobs.into_par_iter().enumerate().for_each_init(
+                || self.scratch(),
+                |scratch, (job, mut runs)| {
+                    let (channel, first) = (round.start + job / per_channel, job % per_channel * JOB);
+                    analyse_run(self.simd, self, signals, channel, first, &mut runs, scratch);
+                },
+            );
         }
-        jobs.into_par_iter().enumerate().for_each_init(
-            || self.scratch(),
-            |scratch, (job, mut runs)| {
-                let (channel, first) = (job / per_channel, job % per_channel * JOB);
-                analyse_run(self.simd, self, signals, channel, first, &mut runs, scratch);
-            },
-        );
         spectra
     }
 
     /// Tiles of (channels, frames) to (channels, samples). Tiles missing from the top are silent.
     pub fn synthesise(&self, spectra: &[Tile<S>]) -> Array2<f32> {
-        let mut signals = Array2::zeros((spectra[0].height(), self.length));
+        self.synthesise_sharing(spectra, &[], &Matrix::filled(0, 1, 0.0))
+    }
+
+    /// The same, where the tiles `above` have one row, of which each channel has its (channels, frames) `shares`.
+    pub fn synthesise_sharing(&self, own: &[Tile<S>], above: &[Tile<S>], shares: &Matrix<f32>) -> Array2<f32> {
+        let (channels, spectra) = (own[0].height(), &Spectra { own, above, shares });
+        let mut signals = Matrix::with_capacity(channels, self.length);
         // Neighbouring jobs both transform the frames on their border, so jobs are long.
         let span = self.length.div_ceil(self.hop).div_ceil(self.frames().div_ceil(2 * JOB)) * self.hop;
-        let rows = signals.as_slice_mut().unwrap_or_default().par_chunks_mut(self.length).enumerate();
-        rows.flat_map(|(channel, row)| row.par_chunks_mut(span).enumerate().map(move |job| (channel, job)))
-            .for_each_init(
+        for round in rounds(channels, self.length * size_of::<f32>()) {
+            let rows = signals.grow(round.len(), 0.0).zip(round);
+            let jobs = rows.flat_map(|(row, channel)| row.chunks_mut(span).enumerate().map(move |job| (channel, job)));
+            jobs.collect::<Vec<_>>().into_par_iter().for_each_init(
                 || self.scratch(),
                 |scratch, (channel, (job, out))| {
                     synthesise_run(self.simd, self, spectra, channel, job * span, out, scratch)
                 },
             );
-        signals
+        }
+        signals.into()
     }
 
     /// The frames of a batch.
@@ -274,6 +289,19 @@ impl<S: Simd> Stft<S> {
     }
 }
 
+/// The channels, of so many bytes each, in groups of about [`ROUND_BYTES`] for each thread.
+fn rounds(channels: usize, bytes: usize) -> impl Iterator<Item = Range<usize>> {
+    let step = (ROUND_BYTES * rayon::current_num_threads() / bytes.max(1)).max(1);
+    (0..channels).step_by(step).map(move |first| first..channels.min(first + step))
+}
+
+/// What [`Stft::synthesise_sharing`] is given.
+struct Spectra<'a, S: Simd> {
+    own: &'a [Tile<S>],
+    above: &'a [Tile<S>],
+    shares: &'a Matrix<f32>,
+}
+
 struct Scratch {
     signal: Vec<f32>,
     frame: Vec<f32>,
@@ -293,7 +321,6 @@ fn analyse_run<S: Simd>(
     scratch: &mut Scratch,
 ) {
     let (half, pitch) = (stft.size / 2, stft.size / 2 + PADDING);
-    let pairs = width::<S>() / 2;
     let frames = runs[0].len();
     // Frames that overlap share one stretch of samples.
     let step = if stft.hop < stft.size { stft.batch() } else { 1 };
@@ -311,19 +338,19 @@ fn analyse_run<S: Simd>(
                 scratch.frame[inside].copy_from_slice(frame);
                 frame = &scratch.frame;
             }
-            let early = &frame[..half];
-            let late = &frame[half..][..half];
-            let rising = &stft.analysis[..half];
-            let falling = &stft.analysis[half..][..half];
-            let twiddles = &stft.twiddles[..half];
-            for n in 0..half {
-                z[n] = Complex32::new(early[n] * rising[n], -late[n] * falling[n]) * twiddles[n];
+            let (samples, window) = (halves::<S>(frame), halves::<S>(&stft.analysis));
+            for (((z, &twiddle), (early, late)), (rising, falling)) in
+                z.chunks_exact_mut(width::<S>()).zip(&stft.twiddles).zip(samples).zip(window)
+            {
+                let re = Real::<S>::from_slice(simd, early) * Real::<S>::from_slice(simd, rising);
+                let im = Real::<S>::from_slice(simd, late) * Real::<S>::from_slice(simd, falling);
+                twiddle.mul_conj(Complex { re, im }).store(z);
             }
             stft.forward.process_with_scratch(z, &mut scratch.fft);
         }
         for (tile, run) in runs.iter_mut().enumerate() {
             for (out, z) in run[done..].iter_mut().zip(batch.chunks_exact(pitch)) {
-                *out = gather(simd, &z[tile * pairs..][..pairs], &z[half - (tile + 1) * pairs..][..pairs]);
+                *out = gather(simd, tile, &z[..half]);
             }
         }
     }
@@ -332,38 +359,42 @@ fn analyse_run<S: Simd>(
 /// Adds to `out`, which begins at sample `start`, every frame that reaches into it.
 #[simd]
 fn synthesise_run<S: Simd>(
-    _: S,
+    simd: S,
     stft: &Stft<S>,
-    spectra: &[Tile<S>],
+    &Spectra { own, above, shares }: &Spectra<S>,
     channel: usize,
     start: usize,
     out: &mut [f32],
     scratch: &mut Scratch,
 ) {
     let (half, pitch) = (stft.size / 2, stft.size / 2 + PADDING);
-    let pairs = width::<S>() / 2;
     let end = start + out.len();
     let frames = start / stft.hop..(end + stft.size - 1) / stft.hop;
     for first in frames.clone().step_by(stft.batch()) {
         let batch = &mut scratch.batch[..stft.batch().min(frames.end - first) * pitch];
-        if spectra.len() < stft.tiles() {
+        if own.len() + above.len() < stft.tiles() {
             batch.fill(Complex32::ZERO);
         }
-        for (index, tile) in spectra.iter().enumerate() {
+        for (index, tile) in own.iter().enumerate() {
             for (&bins, z) in tile[channel][first..].iter().zip(batch.chunks_exact_mut(pitch)) {
-                let (low, high) = z.split_at_mut(half / 2);
-                scatter(bins, &mut low[index * pairs..][..pairs], &mut high[half / 2 - (index + 1) * pairs..][..pairs]);
+                scatter(bins, index, &mut z[..half]);
+            }
+        }
+        for (index, tile) in (own.len()..).zip(above) {
+            let frames = tile[0][first..].iter().zip(&shares[channel][first..]);
+            for ((bins, &share), z) in frames.zip(batch.chunks_exact_mut(pitch)) {
+                scatter(bins.scale(splat(simd, share)), index, &mut z[..half]);
             }
         }
         for (index, z) in batch.chunks_exact_mut(pitch).enumerate() {
             let z = &mut z[..half];
             stft.inverse.process_with_scratch(z, &mut scratch.fft);
             let (early, late) = scratch.frame.split_at_mut(half);
-            let late = &mut late[..half];
-            let twiddles = &stft.twiddles[..half];
-            for n in 0..half {
-                let turned = z[n] * twiddles[n].conj();
-                (early[n], late[n]) = (turned.re, -turned.im);
+            let frame = early.chunks_exact_mut(width::<S>()).zip(late.chunks_exact_mut(width::<S>()));
+            for ((z, twiddle), (early, late)) in z.chunks_exact(width::<S>()).zip(&stft.twiddles).zip(frame) {
+                let turned = twiddle.mul_conj(Complex::load(simd, z));
+                turned.re.store_slice(early);
+                turned.im.store_slice(late);
             }
             let (inside, samples) = stft.overlap(first + index, start..end);
             let windowed = scratch.frame[inside.clone()].iter().zip(&stft.synthesis[inside]);
@@ -374,9 +405,18 @@ fn synthesise_run<S: Simd>(
     }
 }
 
-/// A tile's even bins from `low`, and its odd bins, conjugated, from `high` backwards.
+/// The two halves of a frame side by side, a vector at a time.
 #[inline(always)]
-fn gather<S: Simd>(simd: S, low: &[Complex32], high: &[Complex32]) -> Complex<S> {
+fn halves<S: Simd>(frame: &[f32]) -> impl Iterator<Item = (&[f32], &[f32])> {
+    let (early, late) = frame.split_at(frame.len() / 2);
+    early.chunks_exact(width::<S>()).zip(late.chunks_exact(width::<S>()))
+}
+
+/// A `tile`'s even bins from the start of Z, and its odd bins, conjugated, from its end backwards.
+#[inline(always)]
+fn gather<S: Simd>(simd: S, tile: usize, z: &[Complex32]) -> Complex<S> {
+    let pairs = width::<S>() / 2;
+    let (low, high) = (&z[tile * pairs..][..pairs], &z[z.len() - (tile + 1) * pairs..][..pairs]);
     let low = Real::<S>::from_slice(simd, bytemuck::cast_slice(low));
     let high = Real::<S>::from_slice(simd, bytemuck::cast_slice(high)).reverse();
     let (low_re, low_im) = low.deinterleave(low);
@@ -386,9 +426,13 @@ fn gather<S: Simd>(simd: S, low: &[Complex32], high: &[Complex32]) -> Complex<S>
 
 /// The inverse of [`gather`].
 #[inline(always)]
-fn scatter<S: Simd>(bins: Complex<S>, low: &mut [Complex32], high: &mut [Complex32]) {
+fn scatter<S: Simd>(bins: Complex<S>, tile: usize, z: &mut [Complex32]) {
+    let (pairs, half) = (width::<S>() / 2, z.len());
     let (even_re, odd_re) = bins.re.deinterleave(bins.re);
     let (even_im, odd_im) = bins.im.deinterleave(bins.im);
-    even_re.zip_low(even_im).store_slice(bytemuck::cast_slice_mut(low));
-    (-odd_im).zip_low(odd_re).reverse().store_slice(bytemuck::cast_slice_mut(high));
+    even_re.zip_low(even_im).store_slice(bytemuck::cast_slice_mut(&mut z[tile * pairs..][..pairs]));
+    (-odd_im)
+        .zip_low(odd_re)
+        .reverse()
+        .store_slice(bytemuck::cast_slice_mut(&mut z[half - (tile + 1) * pairs..][..pairs]));
 }

@@ -100,7 +100,7 @@ struct Frames<'a> {
 impl Frames<'_> {
     /// Fills (channels, samples) by converting the `WORD` bytes at which each sample starts.
     fn split<const WORD: usize>(&self, mut run: ArrayViewMut2<f32>, convert: impl Fn([u8; WORD]) -> f32) {
-        const GROUP: usize = 64;
+        const GROUP: usize = 8;
         let width = self.frame_bytes / run.nrows();
         for (channel, mut row) in run.rows_mut().into_iter().enumerate() {
             let row = row.as_slice_mut().expect("the rows of a new array are contiguous");
@@ -109,9 +109,7 @@ impl Frames<'_> {
             // Words that are gathered first are converted side by side.
             let (groups, rest) = row.as_chunks_mut::<GROUP>();
             for (samples, frames) in groups.iter_mut().zip(bytes.chunks_exact(GROUP * self.frame_bytes)) {
-                let mut words = [[0; WORD]; GROUP];
-                words.iter_mut().zip(frames.chunks_exact(self.frame_bytes)).for_each(|(to, frame)| *to = word(frame));
-                *samples = words.map(&convert);
+                *samples = std::array::from_fn(|index| word(&frames[index * self.frame_bytes..])).map(&convert);
             }
             let frames = bytes[groups.len() * GROUP * self.frame_bytes..].chunks_exact(self.frame_bytes);
             rest.iter_mut().zip(frames).for_each(|(sample, frame)| *sample = convert(word(frame)));

@@ -63,9 +63,10 @@ impl Levels {
     /// When each channel that `is_judged` is disturbed, by the times at which each of the `talkers` was observed.
     pub fn disturbances(&self, is_judged: &[bool], talkers: &[Vec<f32>]) -> Vec<Vec<Range<f32>>> {
         let all = |talkers: &[Vec<f32>], share: f32| -> Vec<_> {
+            let talkers: Vec<_> = talkers.iter().map(|times| self.cells(times)).collect();
             let of =
-                |(channel, &is_judged)| if is_judged { self.of_channel(channel, talkers, share) } else { Vec::new() };
-            is_judged.iter().enumerate().map(of).collect()
+                |(channel, &is_judged)| if is_judged { self.of_channel(channel, &talkers, share) } else { Vec::new() };
+            is_judged.par_iter().enumerate().map(of).collect()
         };
         // What is usual for a talker is learnt away from anything suspect, which may fill half of their turns.
         let suspect = all(talkers, SUSPECT_SHARE).concat();
@@ -76,12 +77,15 @@ impl Levels {
         all(&talkers.iter().map(clear).collect::<Vec<_>>(), USUAL_SHARE)
     }
 
-    /// A talker's usual lead is the one that a `share` of their cells stays under.
-    fn of_channel(&self, channel: usize, talkers: &[Vec<f32>], share: f32) -> Vec<Range<f32>> {
-        let Some(&last) = self.seconds.last() else { return Vec::new() };
+    /// The cells that hold some times.
+    fn cells(&self, times: &[f32]) -> Vec<usize> {
         let cell = |&time: &f32| self.seconds.partition_point(|&middle| middle < time - self.cell_seconds / 2.0);
-        let cells = |times: &Vec<f32>| times.iter().map(cell).filter(|&cell| cell < self.seconds.len()).collect();
-        let talkers: Vec<Vec<usize>> = talkers.iter().map(cells).collect();
+        times.iter().map(cell).filter(|&cell| cell < self.seconds.len()).collect()
+    }
+
+    /// Each of the `talkers` is given as their cells. Their usual lead is the one that a `share` of those stays under.
+    fn of_channel(&self, channel: usize, talkers: &[Vec<usize>], share: f32) -> Vec<Range<f32>> {
+        let Some(&last) = self.seconds.last() else { return Vec::new() };
         let lead = |levels: ArrayView1<f32>| {
             let others = levels.iter().enumerate().filter(|&(other, _)| other != channel);
             let loudest = others.fold(f32::MIN, |most, (_, &level)| most.max(level));

@@ -18,8 +18,9 @@ const STRETCH_SECONDS: f32 = 0.1;
 /// A flat peak is clipped if it is entered or left by more than this many of the signal's smallest steps. Dither and faint
 /// rumble repeat their extreme values too, but reach them a step or two at a time.
 const STEEP: f32 = 4.5;
-/// Samples converted to f64 at a time.
-const CHUNK: usize = 1024;
+/// Samples converted to f64 at a time, which stay in the first-level cache, and those of one parallel job.
+const CHUNK: usize = 512;
+const JOB: usize = 64 * CHUNK;
 
 /// The top or the bottom of a channel.
 #[derive(Clone, Default)]
@@ -106,12 +107,15 @@ impl Measurements {
                 .extend(row.chunks_exact(step).take(levels - channel.levels.len()).map(|stretch| level(simd, stretch)));
             row.chunks(span)
                 .enumerate()
-                .for_each(|(index, stretch)| add_stretch(simd, channel, stretch, start + index * span));
+                .for_each(|(index, stretch)| add_extremes(simd, channel, stretch, start + index * span));
         });
         self.coherence.add(simd, &rows, start);
-        let starts: Vec<usize> = (0..samples.ncols()).step_by(32 * CHUNK).collect();
-        let parts = starts.par_iter().map(|&from| products(simd, &rows, from..samples.ncols().min(from + 32 * CHUNK)));
-        parts.collect::<Vec<_>>().iter().for_each(|part| self.products += part);
+        let starts: Vec<usize> = (0..samples.ncols()).step_by(JOB).collect();
+        let parts = starts.par_iter().map(|&from| moments(simd, &rows, from..samples.ncols().min(from + JOB)));
+        for (sums, products) in parts.collect::<Vec<_>>() {
+            self.channels.iter_mut().zip(sums).for_each(|(channel, sum)| channel.sum += sum);
+            self.products += &products;
+        }
         self.length += samples.ncols();
     }
 
@@ -188,23 +192,15 @@ pub fn fill_in(mut row: ArrayViewMut1<f32>) -> usize {
 }
 
 #[simd]
-fn add_stretch<S: Simd>(_: S, channel: &mut ChannelMeasurements, stretch: &[f32], start: usize) {
-    const WIDTH: usize = 16;
-    let (mut sums, mut tops, mut bottoms) = ([0.0; WIDTH], [0.0f32; WIDTH], [0.0f32; WIDTH]);
-    let (whole, rest) = stretch.as_chunks::<WIDTH>();
-    let mut last = [0.0; WIDTH];
-    last[..rest.len()].copy_from_slice(rest);
-    for samples in [whole, &[last]] {
-        for samples in samples {
-            for k in 0..WIDTH {
-                sums[k] += f64::from(samples[k]);
-                tops[k] = if samples[k] > tops[k] { samples[k] } else { tops[k] };
-                bottoms[k] = if samples[k] < bottoms[k] { samples[k] } else { bottoms[k] };
-            }
-        }
+fn add_extremes<S: Simd>(simd: S, channel: &mut ChannelMeasurements, stretch: &[f32], start: usize) {
+    let (mut tops, mut bottoms) = (splat(simd, 0.0), splat(simd, 0.0));
+    let vectors = stretch.chunks_exact(width::<S>());
+    let rest = vectors.remainder().iter().copied();
+    for samples in vectors {
+        let samples = Real::<S>::from_slice(simd, samples);
+        (tops, bottoms) = (tops.max(samples), bottoms.min(samples));
     }
-    channel.sum += sums.iter().sum::<f64>();
-    let peaks = [tops.into_iter().fold(0.0, f32::max), bottoms.into_iter().fold(0.0, f32::min)];
+    let peaks = [rest.clone().fold(tops.reduce_max(), f32::max), rest.fold(bottoms.reduce_min(), f32::min)];
     for (extreme, peak) in channel.extremes.iter_mut().zip(peaks) {
         if peak.abs() > extreme.size {
             *extreme = Extreme { size: peak.abs(), ..Extreme::default() };
@@ -228,29 +224,36 @@ fn clipped_pairs(stretch: &[f32], peak: f32) -> usize {
     if pairs > 0 && steepest() > STEEP * smallest() { pairs } else { 0 }
 }
 
-/// Σ x xᵀ over some samples. It is in f64, since a dependent channel shows only in the seventh digit.
+/// Σ x and Σ x xᵀ over some samples. They are in f64, since a dependent channel shows only in the seventh digit.
 #[simd]
-fn products<S: Simd>(_: S, rows: &[&[f32]], samples: Range<usize>) -> Array2<f64> {
-    let (mut products, mut wide) = (Array2::zeros((rows.len(), rows.len())), vec![[0.0; CHUNK]; rows.len()]);
+fn moments<S: Simd>(_: S, rows: &[&[f32]], samples: Range<usize>) -> (Vec<f64>, Array2<f64>) {
+    let (mut sums, mut products) = (vec![0.0; rows.len()], Array2::zeros((rows.len(), rows.len())));
+    let mut wide = vec![[0.0; CHUNK]; rows.len()];
     for from in samples.clone().step_by(CHUNK) {
-        for (wide, row) in wide.iter_mut().zip(rows) {
+        for (a, row) in rows.iter().enumerate() {
             let row = &row[from..samples.end.min(from + CHUNK)];
-            wide[row.len()..].fill(0.0);
-            for (wide, &sample) in wide.iter_mut().zip(row) {
+            wide[a][row.len()..].fill(0.0);
+            for (wide, &sample) in wide[a].iter_mut().zip(row) {
                 *wide = f64::from(sample);
             }
-        }
-        for a in 0..rows.len() {
+            sums[a] += sum_of_terms(&wide[a], &wide[a], |sample, _| sample);
             for b in 0..=a {
-                let mut sums = [0.0; 16];
-                for (first, second) in wide[a].as_chunks::<16>().0.iter().zip(wide[b].as_chunks::<16>().0) {
-                    for k in 0..16 {
-                        sums[k] += first[k] * second[k];
-                    }
-                }
-                products[[a, b]] += sums.iter().sum::<f64>();
+                products[[a, b]] += sum_of_terms(&wide[a], &wide[b], |first, second| first * second);
             }
         }
     }
-    products
+    (sums, products)
+}
+
+/// In parts side by side, which the compiler turns into vector instructions.
+#[inline(always)]
+fn sum_of_terms(first: &[f64; CHUNK], second: &[f64; CHUNK], term: impl Fn(f64, f64) -> f64) -> f64 {
+    let mut sums = [0.0; 16];
+    for (first, second) in first.as_chunks::<16>().0.iter().zip(second.as_chunks::<16>().0) {
+        for k in 0..16 {
+            sums[k] += term(first[k], second[k]);
+        }
+    }
+    let quarters: [f64; 4] = std::array::from_fn(|k| (sums[k] + sums[k + 4]) + (sums[k + 8] + sums[k + 12]));
+    quarters.iter().sum()
 }

@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use ndarray::Array2;
+use rayon::prelude::*;
 
 use super::given::Given;
 use super::metric::Metric;
@@ -208,7 +209,7 @@ impl<'a> Clustering<'a> {
 
     /// A cluster for each of these groups that has some weight.
     pub fn clusters(self, groups: Vec<Vec<usize>>) -> Vec<Cluster> {
-        groups.into_iter().map(|group| self.cluster(group)).filter(|cluster| cluster.weight > SEED_WEIGHT).collect()
+        groups.into_par_iter().map(|group| self.cluster(group)).filter(|cluster| cluster.weight > SEED_WEIGHT).collect()
     }
 
     /// The clearest observation that is far from every seed so far is the next seed.
@@ -238,7 +239,7 @@ impl<'a> Clustering<'a> {
                 |other: usize| self.metric.distance(&clusters[light].trajectory.mean, &clusters[other].trajectory.mean);
             let mut others: Vec<usize> = (0..light).collect();
             others.sort_by_cached_key(|&other| distance(other).to_bits());
-            let tried = others.into_iter().take(NEIGHBOURS);
+            let tried = others.into_par_iter().take(NEIGHBOURS);
             let merged = tried.map(|other| (other, self.merged(&clusters[other], &clusters[light], strictness)));
             if let Some((other, (both, _))) = merged.filter(|x| x.1.1 > 0.0).max_by(|x, y| x.1.1.total_cmp(&y.1.1)) {
                 clusters[other] = both;
@@ -270,11 +271,19 @@ impl<'a> Clustering<'a> {
     /// `prior` is a factor for a talker at a time.
     fn reassigned(self, clusters: &[Cluster], prior: impl Fn(usize, f32) -> f32) -> Vec<Vec<usize>> {
         let times: Vec<f32> = self.observations.iter().map(|observation| observation.seconds).collect();
-        let mut best: Vec<Option<(usize, f32)>> = vec![None; times.len()];
-        for (talker, cluster) in clusters.iter().enumerate() {
+        let ratios = |cluster: &Cluster| -> Vec<f32> {
             let expected = cluster.trajectory.smoothed(&self.members(&cluster.members), &times);
-            for (index, recent) in self.recent_weights(cluster).into_iter().enumerate() {
-                let ratio = cluster.trajectory.likelihood_ratio(&expected[index], &self.observations[index]);
+            expected
+                .iter()
+                .zip(self.observations)
+                .map(|(at, new)| cluster.trajectory.likelihood_ratio(at, new))
+                .collect()
+        };
+        let terms: Vec<_> =
+            clusters.par_iter().map(|cluster| (ratios(cluster), self.recent_weights(cluster))).collect();
+        let mut best: Vec<Option<(usize, f32)>> = vec![None; times.len()];
+        for (talker, (ratios, recents)) in terms.into_iter().enumerate() {
+            for (index, (ratio, recent)) in ratios.into_iter().zip(recents).enumerate() {
                 let merit = ratio * (recent + ANY_TIME) * prior(talker, times[index]);
                 if ratio > 1.0 && best[index].is_none_or(|(_, other)| merit > other) {
                     best[index] = Some((talker, merit));

@@ -170,9 +170,13 @@ impl<S: Simd> Search<'_, S> {
                     (pitched, Default::default(), steering.gains.map(f32::abs));
             }
         }
+        let powers = |t: usize| {
+            let mut powers = Vec::with_capacity(self.tiles.len() * width::<S>());
+            self.tiles.iter().for_each(|tile| powers.extend_from_slice(tile.total[t].as_slice()));
+            powers
+        };
+        let cepstra = std::array::from_fn(|frame| self.mel.of(&powers(first + frame)));
         let width = (sums[1] / sums[2]).sqrt() / TAU;
-        let powers = |t: usize| self.tiles.iter().flat_map(move |tile| tile.total[t].as_slice()).copied();
-        let cepstra = std::array::from_fn(|frame| self.mel.of(powers(first + frame)));
         let observation =
             Observation { seconds, steering, significance, width, rivals: [0.0; RIVALS], levels, cepstra };
         (observation.weight() > 0.05).then_some(observation)

@@ -102,31 +102,55 @@ fn onset_sums<S: Simd>(
     talkers: usize,
     priors: Option<&Matrix<f32>>,
 ) -> Matrix<f32> {
+    const FRAMES: usize = 4;
     let frames = onsets[0].len();
+    let tiles: Vec<_> = onsets.iter().zip(shares).map(|(onsets, shares)| (&onsets[..], shares.rows())).collect();
+    let priors = priors.map_or_else(Vec::new, Matrix::rows);
     let mut lanes = Matrix::filled(talkers + 1, frames, splat(simd, 0.0));
-    let mut scales = vec![splat(simd, 0.0); frames];
-    for (onsets, shares) in onsets.iter().zip(shares) {
-        scales.fill(splat(simd, if priors.is_some() { 1e-20 } else { 1.0 }));
-        for (shares, priors) in shares.iter().zip(priors.into_iter().flat_map(Matrix::iter)) {
-            for ((total, share), &prior) in scales.iter_mut().zip(shares).zip(priors) {
-                *total = share.mul_add(prior, *total);
-            }
+    let whole = frames / FRAMES * FRAMES;
+    for (onsets, shares) in &tiles {
+        for start in (0..whole).step_by(FRAMES) {
+            add_onsets::<S, FRAMES>(simd, onsets, &shares[..talkers], &priors, start, &mut lanes);
         }
-        for ((scale, sum), &onset) in scales.iter_mut().zip(&mut lanes[talkers]).zip(onsets) {
-            (*scale, *sum) = (onset / *scale, *sum + onset);
-        }
-        for (sums, shares) in lanes.iter_mut().zip(shares.iter()).take(talkers) {
-            for ((sum, share), &scale) in sums.iter_mut().zip(shares).zip(&scales) {
-                *sum = share.mul_add(scale, *sum);
-            }
+        for start in whole..frames {
+            add_onsets::<S, 1>(simd, onsets, &shares[..talkers], &priors, start, &mut lanes);
         }
     }
     let mut sums = Matrix::filled(talkers + 1, frames, 0.0);
     add_lanes(simd, sums.values_mut(), lanes.values());
-    for (sum, prior) in sums.values_mut().iter_mut().zip(priors.map_or(&[][..], Matrix::values)) {
+    for (sum, prior) in sums.values_mut().iter_mut().zip(priors.into_iter().flatten()) {
         *sum *= prior;
     }
     sums
+}
+
+/// One tile's terms of the [`onset_sums`] in N frames, but for the factor of the `priors`, which may have no rows.
+#[inline(always)]
+fn add_onsets<S: Simd, const N: usize>(
+    simd: S,
+    onsets: &[Real<S>],
+    shares: &[&[Real<S>]],
+    priors: &[&[f32]],
+    start: usize,
+    sums: &mut Matrix<Real<S>>,
+) {
+    let mut scales = [splat(simd, if priors.is_empty() { 1.0 } else { 1e-20 }); N];
+    for (shares, priors) in shares.iter().zip(priors) {
+        let (shares, priors) = (&shares[start..start + N], &priors[start..start + N]);
+        for k in 0..N {
+            scales[k] = shares[k].mul_add(priors[k], scales[k]);
+        }
+    }
+    let (onsets, totals) = (&onsets[start..start + N], &mut sums[shares.len()][start..start + N]);
+    for k in 0..N {
+        (scales[k], totals[k]) = (onsets[k] / scales[k], totals[k] + onsets[k]);
+    }
+    for (talker, shares) in shares.iter().enumerate() {
+        let (sums, shares) = (&mut sums[talker][start..start + N], &shares[start..start + N]);
+        for k in 0..N {
+            sums[k] = shares[k].mul_add(scales[k], sums[k]);
+        }
+    }
 }
 
 /// The [`onset_sums`] of all the tiles, as each talker's share of the onsets of each frame.

@@ -75,6 +75,8 @@ pub struct Diarization {
     /// Under given turns, the speaker that each talker is.
     pub speakers: Option<Vec<usize>>,
     pub activity: Activity,
+    /// Of each located talker.
+    stays: Vec<Vec<Stay>>,
     /// The times at which someone is at another place than before, rising.
     pub changes: Vec<f32>,
 }
@@ -162,8 +164,9 @@ impl Observer {
                 activity.raise(talker, &seconds, OBSERVED_ONSETS * observation.weight());
             }
         }
-        let changes = talker::changes(&observations, &count.located);
-        Diarization { channels, observations, metric, count, speakers, activity, changes }
+        let stays: Vec<_> = count.located.iter().map(|talker| talker.stays(&observations)).collect();
+        let changes = talker::changes(&stays);
+        Diarization { channels, observations, metric, count, speakers, activity, stays, changes }
     }
 }
 
@@ -287,15 +290,14 @@ impl Diarization {
             if is_known { times.iter().map(at).collect() } else { vec![1.0; times.len()] }
         };
         // Blocks are cut at the changes, so a talker has the place that they have between those around its middle.
-        let path = |talker: &Talker| {
+        let path = |(talker, stays): (&Talker, &Vec<Stay>)| {
             let middle = seconds.start.midpoint(seconds.end);
             let next = self.changes.partition_point(|&change| change <= middle);
             let from = self.changes[..next].last().map_or(0.0, |&change| change);
             let until = self.changes.get(next).map_or(f32::MAX, |&change| change);
-            let stays = talker.stays(&self.observations);
             let shared = |stay: &&Stay| stay.seconds.end.min(until) - stay.seconds.start.max(from);
             let stay = stays.iter().max_by(|a, b| shared(a).total_cmp(&shared(b)));
-            let cluster = stay.map_or(&talker.places[0], |stay| stay.place);
+            let cluster = &talker.places[stay.map_or(0, |stay| stay.place)];
             let near = |time: f32| cluster.members.partition_point(|&member| self.observations[member].seconds < time);
             let members = &cluster.members
                 [near(seconds.start).saturating_sub(SLOTS)..cluster.members.len().min(near(seconds.end) + SLOTS)];
@@ -304,7 +306,7 @@ impl Diarization {
         };
         Prior {
             slots: slots(&self.channels, channels),
-            paths: self.count.located.iter().map(path).collect(),
+            paths: self.count.located.iter().zip(&self.stays).map(path).collect(),
             speaking: (0..self.talkers()).map(speaking).collect(),
             nearness: self.nearness(),
         }

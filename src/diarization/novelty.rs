@@ -46,7 +46,7 @@ pub fn novelty_curve<S: Simd>(framing: Framing<S>, dry: &Array2<f32>) -> Vec<f32
             simd,
             &stft,
             &x,
-            Search { sources: components, score: Score::Circular, guide: None, steers: false, effort: 1.0 },
+            Search { sources: components, score: Score::Circular, guide: None, steers: false, effort: 1.0, spare: 1.0 },
         );
         let heard = |(x, demixer): (&Tile<S>, Demixer<S>)| {
             demixer.heard_powers(simd, &x.rows_within(0..stft.uncut_frames()), components)

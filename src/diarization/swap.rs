@@ -6,7 +6,7 @@ use super::talker::{FIRM_HALF, Talker, cut, joined};
 use super::voice::{Voice, change_evidence};
 
 /// People have swapped if the voices at their places change by this distance in all, and swapping them back leaves this share
-/// of it. In 16 swaps in a measured room the distance was 1.2 or more, and at most a third was left.
+/// of it. In 16 swaps in a measured room the distance was 1.2 or more, and at most 0.35 of it was left.
 const CHANGED: f32 = 0.6;
 const LEFT: f32 = 0.5;
 /// How many times further apart than usual the voices may be that are joined for that trial.
@@ -16,7 +16,8 @@ const TOLERANCE: f32 = 2.5;
 pub fn unswapped(clustering: Clustering, places: &[Cluster]) -> Vec<Talker> {
     let observations = clustering.observations;
     let talkers: Vec<Talker> = places.iter().cloned().map(Talker::at).collect();
-    let Some(change) = likeliest_change(observations, places) else { return talkers };
+    let change = (places.len() > 1).then(|| likeliest_change(observations, places));
+    let Some(change) = change.flatten() else { return talkers };
     let distances = |talkers: &[Talker]| -> Vec<f32> {
         talkers.iter().filter_map(|talker| distance_across(observations, talker, change)).collect()
     };

@@ -36,8 +36,9 @@ pub struct Talker {
 }
 
 /// A time in which a talker is heard at one place.
-pub struct Stay<'a> {
-    pub place: &'a Cluster,
+pub struct Stay {
+    /// Which of their places it is.
+    pub place: usize,
     pub seconds: Range<f32>,
 }
 
@@ -56,13 +57,13 @@ impl Talker {
     }
 
     /// In order of time; at least one. A few stray observations at another place are no stay.
-    pub fn stays(&self, observations: &[Observation]) -> Vec<Stay<'_>> {
+    pub fn stays(&self, observations: &[Observation]) -> Vec<Stay> {
         let labelled = in_order(self.places.iter().map(|place| place.members.iter().copied()));
         let weight = |run: &[(usize, usize)]| run.iter().map(|&(member, _)| observations[member].weight()).sum::<f32>();
         let runs = labelled.chunk_by(|a, b| a.1 == b.1).filter(|run| weight(run) > EVIDENCE);
         let firm: Vec<(usize, usize)> = runs.flatten().copied().collect();
         let stay = |run: &[(usize, usize)]| Stay {
-            place: &self.places[run[0].1],
+            place: run[0].1,
             seconds: observations[run[0].0].seconds..observations[run[run.len() - 1].0].seconds,
         };
         if firm.is_empty() { &labelled[..1] } else { &firm }.chunk_by(|a, b| a.1 == b.1).map(stay).collect()
@@ -85,7 +86,8 @@ pub fn joined(observations: &[Observation], mut talkers: Vec<Talker>, least: usi
 /// turn of the recorder, someone may be where another was, and the two are then one cluster.
 pub fn rejoined(clustering: Clustering, talkers: Vec<Talker>, least: usize, tolerance: f32) -> Vec<Talker> {
     let observations = clustering.observations;
-    changes(observations, &talkers).into_iter().take(MOST_TRIED).fold(talkers, |talkers, change| {
+    let stays: Vec<_> = talkers.iter().map(|talker| talker.stays(observations)).collect();
+    changes(&stays).into_iter().take(MOST_TRIED).fold(talkers, |talkers, change| {
         let anew = joined(observations, cut(clustering, &talkers, change), least, AT_A_CHANGE * tolerance);
         if anew.len() < talkers.len() { anew } else { talkers }
     })
@@ -124,11 +126,10 @@ fn mismatch(observations: &[Observation], pair: [&Talker; 2]) -> Option<f32> {
     })
 }
 
-/// The fewest times, rising, of which one lies within each change of anyone's place. A turned recorder moves all at once.
-pub fn changes(observations: &[Observation], talkers: &[Talker]) -> Vec<f32> {
+/// The fewest times, rising, of which one lies within each change between anyone's `stays`. A turned recorder moves all at once.
+pub fn changes(stays: &[Vec<Stay>]) -> Vec<f32> {
     let between = |two: &[Stay]| two[0].seconds.end - SLACK_SECONDS..two[1].seconds.start + SLACK_SECONDS;
-    let of_talker = |talker: &Talker| talker.stays(observations).windows(2).map(between).collect::<Vec<_>>();
-    let mut spans: Vec<Range<f32>> = talkers.iter().flat_map(of_talker).collect();
+    let mut spans: Vec<Range<f32>> = stays.iter().flat_map(|stays| stays.windows(2).map(between)).collect();
     spans.sort_by(|a, b| a.end.total_cmp(&b.end));
     let mut common: Vec<Range<f32>> = Vec::new();
     for span in spans {

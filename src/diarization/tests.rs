@@ -197,7 +197,8 @@ fn one_voice_at_two_places_in_turn_is_one_talker_unless_they_sound_together() {
         let timbre = |tenth: u16| if delay(tenth) > 0.0 { second_timbre } else { 0.0 };
         let observations = voiced(0..200, |tenth| Some(delay(tenth)).filter(|_| !(95..105).contains(&tenth)), timbre);
         let talkers = count(clustering(&observations), &[], told).located;
-        (talkers.len(), changes(&observations, &talkers).iter().map(|change| change.round()).collect::<Vec<_>>())
+        let stays: Vec<_> = talkers.iter().map(|talker| talker.stays(&observations)).collect();
+        (talkers.len(), changes(&stays).iter().map(|change| change.round()).collect::<Vec<_>>())
     };
     let moves = |tenth: u16| if tenth < 100 { -300.0 } else { 300.0 };
     assert_eq!(counted(moves, 0.0, None), (1, vec![10.0]));

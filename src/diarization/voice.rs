@@ -21,31 +21,35 @@ pub type Cepstrum = [f32; COEFFICIENTS];
 
 /// From a power spectrum to its MFCCs.
 pub struct MelCepstrum {
-    /// Where each bin lies among the triangular bands, which peak at 1, 2 ...
-    positions: Vec<f32>,
+    /// Each triangular band's first bin, and its weights from there on.
+    bands: [(usize, Vec<f32>); BANDS],
     cosines: [[f32; BANDS]; COEFFICIENTS],
 }
 
 impl MelCepstrum {
     pub fn new(bin_hertz: f32) -> Self {
         let mel = |hertz: f32| (1.0 + hertz / 700.0).ln() - (1.0 + HERTZ.start / 700.0).ln();
-        let position = |bin: usize| (mel((bin as f32 + 0.5) * bin_hertz) / mel(HERTZ.end)).clamp(0.0, 1.0);
+        let position = |bin: usize| (BANDS + 1) as f32 * mel((bin as f32 + 0.5) * bin_hertz) / mel(HERTZ.end);
+        let positions: Vec<f32> = (0..(HERTZ.end / bin_hertz) as usize).map(position).collect();
+        // On that scale the bands peak at 1, 2 ...
+        let band = |band: usize| {
+            let [first, end] = [band, band + 2].map(|edge| positions.partition_point(|&at| at < edge as f32));
+            (first, positions[first..end].iter().map(|at| 1.0 - (at - (band + 1) as f32).abs()).collect())
+        };
         Self {
-            positions: (0..(HERTZ.end / bin_hertz) as usize).map(|bin| position(bin) * (BANDS + 1) as f32).collect(),
+            bands: from_fn(band),
             cosines: from_fn(|k| from_fn(|band| (PI * (k + 1) as f32 * (band as f32 + 0.5) / BANDS as f32).cos())),
         }
     }
 
-    pub fn of(&self, powers: impl Iterator<Item = f32>) -> Cepstrum {
-        let mut bands = [0.0; BANDS + 3];
-        for (position, power) in self.positions.iter().zip(powers) {
-            let below = *position as usize;
-            let upper = power * (position - below as f32);
-            bands[below] += power - upper;
-            bands[below + 1] += upper;
-        }
-        let floor = FLOOR * bands[1..=BANDS].iter().sum::<f32>() / BANDS as f32 + 1e-20;
-        let logs: [f32; BANDS] = from_fn(|band| (bands[band + 1] / floor + 1.0).ln());
+    /// Bins beyond the `powers` are silent.
+    pub fn of(&self, powers: &[f32]) -> Cepstrum {
+        let bands = self.bands.each_ref().map(|(first, weights)| {
+            let powers = &powers[powers.len().min(*first)..powers.len().min(first + weights.len())];
+            aview1(powers).dot(&aview1(&weights[..powers.len()]))
+        });
+        let floor = FLOOR * bands.iter().sum::<f32>() / BANDS as f32 + 1e-20;
+        let logs = bands.map(|power| (power / floor + 1.0).ln());
         from_fn(|k| aview1(&self.cosines[k]).dot(&aview1(&logs)))
     }
 }

@@ -81,6 +81,14 @@ impl<S: Simd> Complex<S> {
         Self { re: mask.select(self.re, other.re), im: mask.select(self.im, other.im) }
     }
 
+    /// From as many ordinary complex numbers as there are lanes.
+    #[inline(always)]
+    pub fn load(simd: S, values: &[Complex32]) -> Self {
+        let (low, high) = bytemuck::cast_slice(values).split_at(width::<S>());
+        let (re, im) = Real::<S>::from_slice(simd, low).deinterleave(Real::<S>::from_slice(simd, high));
+        Self { re, im }
+    }
+
     /// Writes the lanes out as ordinary complex numbers.
     #[inline(always)]
     pub fn store(self, out: &mut [Complex32]) {

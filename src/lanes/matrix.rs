@@ -3,6 +3,8 @@
 use std::ops::{Index, IndexMut, Range};
 use std::slice::{ChunksExact, ChunksExactMut};
 
+use ndarray::Array2;
+
 use super::prelude::*;
 
 /// `matrix[i]` is row i and `matrix[i][j]` an element. It has at least one column.
@@ -17,6 +19,20 @@ impl<T: Copy> Matrix<T> {
     #[inline(always)]
     pub fn filled(height: usize, columns: usize, value: T) -> Self {
         Self { values: vec![value; height * columns], columns, height }
+    }
+
+    /// With no rows yet, and room for so many.
+    pub fn with_capacity(height: usize, columns: usize) -> Self {
+        Self { values: Vec::with_capacity(height * columns), columns, height: 0 }
+    }
+
+    /// Adds so many rows of one value, and returns them.
+    #[inline(always)]
+    pub fn grow(&mut self, rows: usize, value: T) -> ChunksExactMut<'_, T> {
+        let before = self.values.len();
+        self.height += rows;
+        self.values.resize(self.height * self.columns, value);
+        self.values[before..].chunks_exact_mut(self.columns)
     }
 
     pub fn from_fn(height: usize, columns: usize, mut element: impl FnMut(usize, usize) -> T) -> Self {
@@ -130,6 +146,12 @@ impl<S: Simd> Matrix<Complex<S>> {
             trace += self[k][k].re;
         }
         trace
+    }
+}
+
+impl<T> From<Matrix<T>> for Array2<T> {
+    fn from(matrix: Matrix<T>) -> Self {
+        Self::from_shape_vec((matrix.height, matrix.columns), matrix.values).expect("a matrix has all its values")
     }
 }
 

@@ -81,18 +81,14 @@ impl Separator<'_> {
             return Err(Error::Misuse("this separator takes out bleed, so its result is `into_debled`"));
         }
         let Block { tracks: all, residual } = self.joined()?;
-        let has_images = all.dim().1 > 1;
-        let at =
-            |(source, &microphone): (usize, &usize)| all.slice(s![source, if has_images { microphone } else { 0 }, ..]);
-        let rows: Vec<_> = self.summary.microphones.iter().enumerate().map(at).collect();
-        let tracks = ndarray::stack(Axis(0), &rows).unwrap_or_default();
-        Ok(Separation {
-            tracks,
-            images: has_images.then_some(all),
-            residual,
-            turns: self.turns(),
-            summary: self.summary,
-        })
+        let (tracks, images) = if all.dim().1 > 1 {
+            let at = |(source, &microphone): (usize, &usize)| all.slice(s![source, microphone, ..]);
+            let rows: Vec<_> = self.summary.microphones.iter().enumerate().map(at).collect();
+            (ndarray::stack(Axis(0), &rows).unwrap_or_default(), Some(all))
+        } else {
+            (all.remove_axis(Axis(1)), None)
+        };
+        Ok(Separation { tracks, images, residual, turns: self.turns(), summary: self.summary })
     }
 
     /// Takes all the blocks of [`Separator::debleeding`], and joins them in memory. It is an error if a block has been
@@ -102,13 +98,12 @@ impl Separator<'_> {
             return Err(Error::Misuse("this separator separates, so its result is `into_separation`"));
         }
         let all = self.joined()?.tracks;
-        let mut parts = all.axis_iter(Axis(1)).map(|part| part.to_owned());
-        Ok(Debled {
-            tracks: parts.next().unwrap_or_default(),
-            removed: parts.next(),
-            turns: self.turns(),
-            summary: self.summary,
-        })
+        let (tracks, removed) = if all.dim().1 > 1 {
+            (all.index_axis(Axis(1), 0).to_owned(), Some(all.index_axis(Axis(1), 1).to_owned()))
+        } else {
+            (all.remove_axis(Axis(1)), None)
+        };
+        Ok(Debled { tracks, removed, turns: self.turns(), summary: self.summary })
     }
 
     fn joined(&mut self) -> Result<Block, Error> {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io;
 use std::ops::Range;
 
-use ndarray::{Array2, ArrayView2, s};
+use ndarray::{Array2, ArrayView2, Axis, s};
 use rayon::prelude::*;
 
 use super::Recording;
@@ -25,6 +25,8 @@ const READ: usize = 1 << 22;
 pub struct Conditioned<'a> {
     pub survey: Survey,
     window: Window<'a>,
+    /// The block that was read ahead, and where it lies.
+    ahead: Option<(Range<usize>, Array2<f32>)>,
 }
 
 /// What is still needed of what has been read.
@@ -62,7 +64,7 @@ impl<'a> Conditioned<'a> {
         if length * channels > READ {
             window.rewind()?;
         }
-        Ok(Self { survey, window })
+        Ok(Self { survey, window, ahead: None })
     }
 
     /// What gives tracks the timing of the `microphones` that their rows are at.
@@ -73,17 +75,12 @@ impl<'a> Conditioned<'a> {
     /// All the channels over `samples`, in shortened time, with their repairs. What lies before `needed_from` is let go;
     /// to ask for it later means reading from the start again.
     pub fn block(&mut self, samples: Range<usize>, needed_from: usize) -> io::Result<Array2<f32>> {
-        Ok(self.repaired(samples, needed_from)?.0)
+        let mut block = self.window.block(&self.survey, samples.clone(), needed_from)?;
+        self.survey.repairs.apply(&mut block, samples.start);
+        Ok(block)
     }
 
-    fn repaired(&mut self, samples: Range<usize>, needed_from: usize) -> io::Result<(Array2<f32>, Silenced)> {
-        self.window.hold(&self.survey, needed_from..samples.end)?;
-        let mut block = self.window.copy(samples.clone());
-        let silenced = self.survey.repairs.apply(&mut block, samples.start);
-        Ok((block, silenced))
-    }
-
-    /// Hands `work` the [`Self::block`] that `spans[index]` sees, and meanwhile reads on for the next span.
+    /// Hands `work` the [`Self::block`] that `spans[index]` sees, and meanwhile reads the next span's.
     pub fn with_block<T: Send>(
         &mut self,
         spans: &[Span],
@@ -100,13 +97,20 @@ impl<'a> Conditioned<'a> {
         index: usize,
         work: impl FnOnce(&Survey, Array2<f32>, Silenced) -> T + Send,
     ) -> io::Result<T> {
-        let needed_from = |index: usize| spans[index..].iter().map(|span| span.seen.start).min().unwrap_or(0);
-        let (recorded, silenced) = self.repaired(spans[index].seen.clone(), needed_from(index))?;
-        let Self { survey, window } = self;
-        let hold = |next: &Span| window.hold(survey, needed_from(index + 1)..next.seen.end);
-        let read_on = || spans.get(index + 1).map_or(Ok(()), hold);
-        let (done, read) = rayon::join(|| work(survey, recorded, silenced), read_on);
-        read.map(|()| done)
+        let Self { survey, window, ahead } = self;
+        let mut read = |index: usize| {
+            let needed_from = |index: usize| spans[index..].iter().map(|span| span.seen.start).min().unwrap_or(0);
+            let block = window.block(survey, spans[index].seen.clone(), needed_from(index))?;
+            window.let_go(needed_from(index + 1));
+            io::Result::Ok((spans[index].seen.clone(), block))
+        };
+        let (seen, mut recorded) =
+            ahead.take().filter(|(seen, _)| *seen == spans[index].seen).map_or_else(|| read(index), Ok)?;
+        let silenced = survey.repairs.apply(&mut recorded, seen.start);
+        let read_on = || (index + 1 < spans.len()).then(|| read(index + 1)).transpose();
+        let (done, next) = rayon::join(|| work(survey, recorded, silenced), read_on);
+        *ahead = next?;
+        Ok(done)
     }
 }
 
@@ -118,24 +122,27 @@ impl Window<'_> {
         self.recording.rewind()
     }
 
-    /// Reads on until `samples` are held, and lets go of what lies before them.
-    fn hold(&mut self, survey: &Survey, samples: Range<usize>) -> io::Result<()> {
-        if samples.start < self.held.start {
+    /// Reads on until `samples` are held, and copies them. What lies before `needed_from` is let go on the way.
+    fn block(&mut self, survey: &Survey, samples: Range<usize>, needed_from: usize) -> io::Result<Array2<f32>> {
+        if needed_from < self.held.start {
             self.rewind()?;
         }
-        loop {
-            while let Some(length) = self.pieces.front().map(Array2::ncols)
-                && self.held.start + length <= samples.start
-            {
-                self.pieces.pop_front();
-                self.held.start += length;
-            }
-            if self.held.end >= samples.end {
-                return Ok(());
-            }
+        while self.held.end < samples.end {
+            self.let_go(needed_from);
             let piece = self.read_on(survey)?;
             self.held.end += piece.ncols();
             self.pieces.push_back(piece);
+        }
+        Ok(self.copy(samples))
+    }
+
+    /// Of the pieces that lie wholly before a sample.
+    fn let_go(&mut self, needed_from: usize) {
+        while let Some(length) = self.pieces.front().map(Array2::ncols)
+            && self.held.start + length <= needed_from
+        {
+            self.pieces.pop_front();
+            self.held.start += length;
         }
     }
 
@@ -201,7 +208,17 @@ fn read(recording: &mut dyn Recording, position: usize) -> io::Result<Array2<f32
     if samples.dim() != wanted || wanted.1 == 0 {
         return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the recording changed while it was being read"));
     }
-    Ok(if samples.is_standard_layout() { samples } else { samples.as_standard_layout().into_owned() })
+    Ok(if samples.is_standard_layout() { samples } else { row_by_row(&samples) })
+}
+
+/// A copy in standard layout, made in runs that stay in the cache while each channel is picked out of them.
+fn row_by_row(samples: &Array2<f32>) -> Array2<f32> {
+    const RUN: usize = 1024;
+    let mut copy = Array2::zeros(samples.dim());
+    for (mut to, from) in copy.axis_chunks_iter_mut(Axis(1), RUN).zip(samples.axis_chunks_iter(Axis(1), RUN)) {
+        to.outer_iter_mut().zip(from.outer_iter()).for_each(|(mut to, from)| to.assign(&from));
+    }
+    copy
 }
 
 /// Cuts the silences out of samples that begin at `start`.

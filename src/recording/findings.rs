@@ -10,7 +10,6 @@ use super::plan::plain_plan;
 use crate::conditioning::disturbance::Levels;
 use crate::conditioning::levelled::Levelled;
 use crate::conditioning::runs::union;
-use crate::conditioning::survey::Survey;
 use crate::diarization::{Diarization, Excerpt, Given, Observer, SLOTS};
 use crate::lanes::prelude::*;
 use crate::separation::bandwidth::Bandwidth;
@@ -33,16 +32,10 @@ pub struct Findings {
     /// Of the usable channels: their leads, and when each is disturbed, in seconds.
     pub leads: LevelDifferences,
     pub disturbances: Vec<Vec<Range<f32>>>,
+    /// The stretches of samples, in order, in which some channel is.
+    pub disturbed: Vec<Range<usize>>,
     pub bandwidth: Bandwidth,
     pub situation: Situation,
-}
-
-impl Findings {
-    /// The stretches of samples, in order, in which some channel is disturbed.
-    pub fn disturbed(&self, survey: &Survey) -> Vec<Range<usize>> {
-        let samples = |run: &Range<f32>| survey.samples(run.start)..survey.samples(run.end);
-        union(&self.disturbances.iter().flatten().map(samples).collect::<Vec<_>>(), &[])
-    }
 }
 
 /// Sources are also counted blindly if it `counts`. `progress` hears the share that has been read.
@@ -100,5 +93,7 @@ pub fn find<S: Simd>(
     let is_judged = |row: usize| !leads.feeds[row] && (diarization.is_compact() || placement.own.contains(&Some(row)));
     let disturbances =
         cells.disturbances(&(0..levels.ncols()).map(is_judged).collect::<Vec<_>>(), &diarization.times());
-    Ok(Findings { diarization, levels, placement, leads, disturbances, bandwidth, situation })
+    let samples = |run: &Range<f32>| conditioned.survey.samples(run.start)..conditioned.survey.samples(run.end);
+    let disturbed = union(&disturbances.iter().flatten().map(samples).collect::<Vec<_>>(), &[]);
+    Ok(Findings { diarization, levels, placement, leads, disturbances, disturbed, bandwidth, situation })
 }

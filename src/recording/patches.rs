@@ -28,7 +28,7 @@ pub fn render<S: Simd>(
     span: &Span,
     mut recorded: Array2<f32>,
 ) -> (Block, f32) {
-    let disturbed = intersection(std::slice::from_ref(&span.seen), &renderer.findings.disturbed(survey));
+    let disturbed = intersection(std::slice::from_ref(&span.seen), &renderer.findings.disturbed);
     let within = |samples: &Range<usize>| samples.start - span.seen.start..samples.end - span.seen.start;
     // The fades lie within the disturbed stretches, whose edges are faint.
     let edge = survey.samples(EDGE_SECONDS);

@@ -47,7 +47,7 @@ pub struct Span {
 /// which are in seconds, nobody is heard. Blocks are also cut at the `changes`.
 pub fn plan(survey: &Survey, width: usize, situation: Situation, lulls: &[Range<f32>], changes: &[f32]) -> Vec<Span> {
     let seconds = LONGEST_SECONDS / (1.0 + situation.motion.powi(2) / HALVING_MOTION);
-    let longest = longest(survey, width, stride(survey.rate, situation.hertz()) as usize, seconds);
+    let longest = longest(survey, width, stride(survey.rate, situation.hertz()), seconds);
     let enough = survey.samples(ENOUGH_SECONDS).min(longest + 2 * survey.samples(MARGIN_SECONDS));
     let mut spans = Vec::new();
     for (stretch, channels) in stretches(survey, survey.samples(GAP_STEP_SECONDS)) {

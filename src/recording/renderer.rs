@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use ndarray::{Array2, Array3, Axis, Zip, s};
+use ndarray::{Array2, Array3, Zip, s};
 use rayon::prelude::*;
 
 use super::Block;
@@ -367,7 +367,7 @@ impl<S: Simd> Renderer<S> {
                     .filter_map(|other| other.talker)
                     .filter(|talker| !performers.contains(talker))
                     .collect();
-                let mut bleed = separated.at_microphone(&self.routing, original, &others).sum_axis(Axis(0));
+                let mut bleed = separated.sum_at(&self.routing, original, &others);
                 keep_silence(bleed.view_mut(), heard);
                 take(bleed.view(), 1.0 - track.subtraction);
             }

@@ -1,6 +1,7 @@
 //! From one block's separated sources to its tracks, at the recording's own level.
 
-use ndarray::{Array1, Array2, Array3, Zip, s};
+use ndarray::{Array1, Array2, Array3, Axis, Zip, s};
+use rayon::prelude::*;
 
 use super::Block;
 use super::plan::Span;
@@ -10,7 +11,7 @@ use crate::conditioning::runs::intersection;
 use crate::conditioning::survey::Survey;
 use crate::lanes::prelude::*;
 use crate::pipeline::Sources;
-use crate::separation::reverberate::Target;
+use crate::separation::reverberate::{Target, Wanted};
 use crate::statistics::argmax;
 
 /// A microphone must be there this long in a block for the way to it to be learnt.
@@ -31,7 +32,7 @@ pub struct Separated<'a, S: Simd> {
 }
 
 impl<S: Simd> Separated<'_, S> {
-    /// The tracks over all of `span.seen`. Those that need no separation are silent.
+    /// The tracks over all of `span.seen`. Those that need no separation, or whose talker is not in the block, are silent.
     pub fn tracks(&self, routing: &Routing) -> Block {
         let ((channels, samples), images) = (self.recorded.dim(), self.options.images);
         let mut tracks = Array3::zeros((routing.tracks.len(), if images { channels } else { 1 }, samples));
@@ -41,10 +42,11 @@ impl<S: Simd> Separated<'_, S> {
                 .iter()
                 .enumerate()
                 .filter(|(_, track)| track.subtraction < 1.0 && (images || track.microphone == microphone));
-            let (indices, talkers): (Vec<usize>, Vec<usize>) =
-                given.filter_map(|(index, track)| Some((index, track.talker?))).unzip();
+            let (indices, sources): (Vec<usize>, Vec<usize>) =
+                given.filter_map(|(index, track)| Some((index, self.source(track.talker?)?))).unzip();
+            let heard = self.at_microphone(routing, microphone, Wanted::Each(&sources));
             let (gain, row) = (self.survey.rms[microphone], if images { microphone } else { 0 });
-            for (index, heard) in indices.into_iter().zip(self.at_microphone(routing, microphone, &talkers).rows()) {
+            for (index, heard) in indices.into_iter().zip(heard.rows()) {
                 Zip::from(tracks.slice_mut(s![index, row, ..]))
                     .and(heard)
                     .par_for_each(|track, &heard| *track = finite(gain * f64::from(heard)));
@@ -54,12 +56,20 @@ impl<S: Simd> Separated<'_, S> {
         Block { tracks, residual }
     }
 
-    /// (talkers, samples): some talkers as a levelled microphone hears them. One who is not in the block is silent.
-    pub fn at_microphone(&self, routing: &Routing, microphone: usize, talkers: &[usize]) -> Array2<f32> {
-        let source_of = |(row, talker): (usize, &usize)| {
-            Some((row, self.sources.talkers.iter().position(|other| other == talker)?))
-        };
-        let (rows, wanted): (Vec<usize>, Vec<usize>) = talkers.iter().enumerate().filter_map(source_of).unzip();
+    /// The sum of some talkers as a levelled microphone hears them.
+    pub fn sum_at(&self, routing: &Routing, microphone: usize, talkers: &[usize]) -> Array1<f32> {
+        let sources: Vec<usize> = talkers.iter().filter_map(|&talker| self.source(talker)).collect();
+        let rows = self.at_microphone(routing, microphone, Wanted::Sum(&sources));
+        if rows.nrows() == 1 { rows.remove_axis(Axis(0)) } else { rows.sum_axis(Axis(0)) }
+    }
+
+    /// Which source a talker is, if they are in the block.
+    fn source(&self, talker: usize) -> Option<usize> {
+        self.sources.talkers.iter().position(|&other| other == talker)
+    }
+
+    /// The `wanted` sources as a levelled microphone hears them. While it is missing, each has a row of its own.
+    fn at_microphone(&self, routing: &Routing, microphone: usize, wanted: Wanted) -> Array2<f32> {
         let reference = |&talker: &usize| {
             let own = routing.tracks.iter().find(|track| track.talker == Some(talker) && !self.options.images);
             self.reference_channel(talker, own.map_or(microphone, |track| track.microphone))
@@ -67,21 +77,16 @@ impl<S: Simd> Separated<'_, S> {
         let references: Vec<usize> = self.sources.talkers.iter().map(reference).collect();
         let present = self.survey.present(microphone, self.span.seen.clone());
         let is_learnable = present == self.span.seen || self.survey.seconds(present.len()) >= LEARNABLE_SECONDS;
-        let mut heard = (is_learnable && !wanted.is_empty()).then(|| self.heard_at(microphone, &references, &wanted));
-        if let Some(all) = heard.take_if(|_| wanted.len() == talkers.len()) {
-            return all;
+        if is_learnable && !wanted.sources().is_empty() {
+            return self.heard_at(microphone, &references, wanted);
         }
-        let mut all = Array2::zeros((talkers.len(), self.span.seen.len()));
-        for (index, (&row, &source)) in rows.iter().zip(&wanted).enumerate() {
-            if let Some(heard) = &heard {
-                all.row_mut(row).assign(&heard.row(index));
-                continue;
-            }
+        let mut all = Array2::zeros((wanted.sources().len(), self.span.seen.len()));
+        for (mut row, &source) in all.outer_iter_mut().zip(wanted.sources()) {
             // The source stands in from its best microphone, at the level that it has at the missing one.
             let best = self.span.channels[references[source]];
-            let [there, here] = [microphone, best].map(|channel| self.level(talkers[row], channel));
+            let [there, here] = [microphone, best].map(|channel| self.level(self.sources.talkers[source], channel));
             let gain = there.zip(here).map_or(1.0, |(there, here)| (there / here).sqrt().min(MOST_GAIN));
-            all.row_mut(row).scaled_add(gain as f32, &self.heard_at(best, &references, &[source]).row(0));
+            row.scaled_add(gain as f32, &self.heard_at(best, &references, Wanted::Each(&[source])).row(0));
         }
         all
     }
@@ -99,7 +104,7 @@ impl<S: Simd> Separated<'_, S> {
         channels.iter().position(|&channel| channel == microphone).unwrap_or_else(loudest)
     }
 
-    fn heard_at(&self, microphone: usize, references: &[usize], wanted: &[usize]) -> Array2<f32> {
+    fn heard_at(&self, microphone: usize, references: &[usize], wanted: Wanted) -> Array2<f32> {
         let seen = &self.span.seen;
         let channel = self.span.channels.iter().position(|&channel| channel == microphone);
         let present = if channel.is_some() { seen.clone() } else { self.survey.present(microphone, seen.clone()) };
@@ -110,12 +115,16 @@ impl<S: Simd> Separated<'_, S> {
 
     /// The microphone less the tracks; nothing where the microphone is missing.
     fn residual(&self, tracks: &Array3<f32>, microphone: usize) -> Array1<f32> {
+        const RUN: usize = 4096;
+        let tracks = tracks.slice(s![.., if self.options.images { microphone } else { 0 }, ..]);
         let mut residual = self.recorded.row(microphone).to_owned();
-        for track in tracks.slice(s![.., if self.options.images { microphone } else { 0 }, ..]).rows() {
-            Zip::from(&mut residual)
-                .and(track)
-                .par_for_each(|rest, &track| *rest = finite(f64::from(*rest) - f64::from(track)));
-        }
+        let runs =
+            residual.axis_chunks_iter_mut(Axis(0), RUN).into_par_iter().zip(tracks.axis_chunks_iter(Axis(1), RUN));
+        runs.for_each(|(mut rest, tracks)| {
+            for track in tracks.rows() {
+                rest.zip_mut_with(&track, |rest, &track| *rest = (*rest - track).clamp(f32::MIN, f32::MAX));
+            }
+        });
         let seen = &self.span.seen;
         for gap in intersection(std::slice::from_ref(seen), &self.survey.gaps[microphone]) {
             residual.slice_mut(s![gap.start - seen.start..gap.end - seen.start]).fill(0.0);

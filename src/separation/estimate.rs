@@ -16,12 +16,12 @@ pub struct Estimate<S: Simd> {
 }
 
 impl<S: Simd> Estimate<S> {
-    /// The `wanted` sources as (sources, frames), source n at `channels(n)`.
-    pub fn images(&self, simd: S, wanted: &[usize], channels: &[usize]) -> Tile<S> {
-        let filters: Vec<_> = wanted.iter().map(|&source| &self.filters[source][channels[source]]).collect();
+    /// The sources as (sources, frames), source n at `channels(n)`.
+    pub fn images(&self, simd: S, channels: &[usize]) -> Tile<S> {
+        let filters: Vec<_> = self.filters.iter().zip(channels).map(|(filters, &channel)| &filters[channel]).collect();
         let mut images = matmul(simd, &Matrix::from_rows(&filters), &self.rows.rows());
         if let Some(gains) = &self.gains {
-            images.iter_mut().zip(wanted).for_each(|(image, &source)| scale_each(simd, image, &gains[source]));
+            scale_each(simd, images.values_mut(), gains.values());
         }
         images
     }

@@ -1,7 +1,7 @@
 //! The windows of each stage, chosen from the rate, the length, the channels and how the talkers move.
 
 use crate::lanes::prelude::*;
-use crate::stft::{Stft, frame_size};
+use crate::stft::{Stft, frame_size, strides};
 
 /// Dereverberation needs a window that is short against the room's decay.
 const SHORT_MS: f32 = 64.0;
@@ -48,10 +48,9 @@ impl Situation {
     }
 }
 
-/// The largest whole factor by which a rate can be lowered, to a whole rate that still holds the band below `hertz`.
-pub fn stride(rate: u32, hertz: f32) -> u32 {
-    let most = (rate as f32 / (2.0 * hertz)) as u32;
-    (1..=most).rfind(|&stride| rate.is_multiple_of(stride)).unwrap_or(1)
+/// The largest of the [`strides`], or 1.
+pub fn stride(rate: u32, hertz: f32) -> usize {
+    strides(rate, hertz).next_back().unwrap_or(1)
 }
 
 /// The transforms for one stretch of sound.
@@ -76,7 +75,7 @@ impl<S: Simd> Framing<S> {
     /// The same stretch at a rate that is lower by the [`stride`] for `hertz`.
     pub fn narrowed(self, hertz: f32) -> Self {
         let stride = stride(self.rate, hertz);
-        Self { rate: self.rate / stride, length: self.length.div_ceil(stride as usize), ..self }
+        Self { rate: self.rate / stride as u32, length: self.length.div_ceil(stride), ..self }
     }
 
     /// For dereverberation.

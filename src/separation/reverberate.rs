@@ -13,7 +13,7 @@ use super::estimate::Estimate;
 use super::framing::Framing;
 use super::itakura_saito;
 use super::power::{inverse_power, lingering};
-use super::wpe::DRY_HERTZ;
+use super::wpe;
 use crate::lanes::prelude::*;
 use crate::lanes::{Lagged, matmul, powers, subtract_from};
 use crate::stft::Stft;
@@ -47,7 +47,35 @@ pub struct Target<'a> {
     pub channel: Option<usize>,
 }
 
-/// The `wanted` sources, (sources, samples), as the microphone heard them, or would have while it was missing.
+/// Which sources are wanted: each in a row of its own, or their sum in one.
+#[derive(Clone, Copy)]
+pub enum Wanted<'a> {
+    Each(&'a [usize]),
+    Sum(&'a [usize]),
+}
+
+impl<'a> Wanted<'a> {
+    pub fn sources(self) -> &'a [usize] {
+        let (Self::Each(sources) | Self::Sum(sources)) = self;
+        sources
+    }
+
+    /// From a row for every source.
+    pub fn of<S: Simd>(self, simd: S, all: Tile<S>) -> Tile<S> {
+        match self {
+            Self::Each(sources) if sources.iter().copied().eq(0..all.height()) => all,
+            Self::Each(sources) => all.pick(sources.iter().copied()),
+            Self::Sum(sources) => sum(simd, &sources.iter().map(|&source| &all[source]).collect::<Vec<_>>()),
+        }
+    }
+}
+
+/// Of some rows, as one row.
+fn sum<S: Simd>(simd: S, rows: &[&[Complex<S>]]) -> Tile<S> {
+    matmul(simd, &Matrix::filled(1, rows.len(), Complex::real(simd, splat(simd, 1.0))), rows)
+}
+
+/// The `wanted` sources, (rows, samples), as the microphone heard them, or would have while it was missing.
 /// Source n is taken from its estimate at channel `references(n)`.
 pub fn reverberate<S: Simd>(
     simd: S,
@@ -55,44 +83,42 @@ pub fn reverberate<S: Simd>(
     estimates: &[Estimate<S>],
     references: &[usize],
     target: &Target,
-    wanted: &[usize],
+    wanted: Wanted,
 ) -> Array2<f32> {
     let present = stft.frames_within(target.present.clone());
     // The frames that reach past the recording's end are not learnt from, but what they hold is shared out.
     let shared = present.start..if present.end == stft.uncut_frames() { stft.frames() } else { present.end };
     let unknowns = (present.len() / FRAMES_PER_UNKNOWN).min(UNKNOWNS);
     let taps = ((REACH_SECONDS / stft.hop_seconds()).round() as usize).min(unknowns / references.len()).max(1);
+    let dry_hertz = wpe::dry_hertz(estimates[0].filters[0].height());
     let decay = (-stft.hop_seconds() / LINGER_SECONDS).exp();
-    let all: Vec<usize> = (0..references.len()).collect();
     let wet = estimates.par_iter().zip(stft.analyse_lowest(target.signal, estimates.len())).enumerate().map(
         |(tile, (estimate, mut heard))| {
             // Where no room was taken out, there is none to put back.
-            let taps = if stft.tile_hertz(tile) > DRY_HERTZ { 1 } else { taps };
+            let taps = if stft.tile_hertz(tile) > dry_hertz { 1 } else { taps };
             let toneless =
                 toneless_share(simd, &heard[0][present.clone()], (TONE_SECONDS / stft.hop_seconds()) as usize);
             // Left in, the noise would be explained by its own traces in the dry sources.
             if let Some(noise) = target.channel.and_then(|channel| estimate.noise(simd, channel)) {
                 heard = subtract_from(simd, &heard.rows(), noise);
             }
-            let mut wet =
-                contributions(simd, &estimate.images(simd, &all, references), &heard, present.clone(), taps, taps);
+            let mut wet = contributions(simd, &estimate.images(simd, references), &heard, present.clone(), taps, taps);
             share_rest(simd, &mut wet, &heard, shared.clone(), present.len(), decay);
             limit(simd, &mut wet, &heard[0], shared.clone(), toneless);
-            wet.pick(wanted.iter().copied())
+            wanted.of(simd, wet)
         },
     );
     stft.synthesise(&wet.collect::<Vec<_>>())
 }
 
 /// The `wanted` sources with only the early part of their way to the microphone.
-pub fn early_sound<S: Simd>(framing: Framing<S>, dry: &Array2<f32>, target: &Target, wanted: &[usize]) -> Array2<f32> {
+pub fn early_sound<S: Simd>(framing: Framing<S>, dry: &Array2<f32>, target: &Target, wanted: Wanted) -> Array2<f32> {
     let stft = framing.short();
     let present = stft.frames_within(target.present.clone());
     let taps = ALL_TAPS.min(present.len() / (8 * dry.nrows())).max(1);
     let spectra = stft.analyse(dry).into_par_iter().zip(stft.analyse(target.signal));
     let early = spectra.map(|(dry, heard)| {
-        contributions(framing.simd, &dry, &heard, present.clone(), taps, EARLY_TAPS.min(taps))
-            .pick(wanted.iter().copied())
+        wanted.of(framing.simd, contributions(framing.simd, &dry, &heard, present.clone(), taps, EARLY_TAPS.min(taps)))
     });
     stft.synthesise(&early.collect::<Vec<_>>())
 }
@@ -117,8 +143,7 @@ fn contributions<S: Simd>(
 fn share_rest<S: Simd>(simd: S, wet: &mut Tile<S>, heard: &Tile<S>, frames: Range<usize>, learnt: usize, decay: f32) {
     let sources = wet.height();
     let rows = wet.rows_within(frames.clone());
-    let ones = Matrix::filled(1, sources, Complex::real(simd, splat(simd, 1.0)));
-    let rest = subtract_from(simd, &heard.rows_within(frames.clone()), matmul(simd, &ones, &rows));
+    let rest = subtract_from(simd, &heard.rows_within(frames.clone()), sum(simd, &rows));
     let now = powers(simd, &rows);
     let steady = vec![splat(simd, 1.0); frames.len()];
     let late = lingering(simd, &now, decay);

@@ -19,6 +19,7 @@ pub struct Treble<S: Simd> {
     /// The same frames at the rate of the separation, and at the microphone's.
     narrow: Stft<S>,
     wide: Stft<S>,
+    /// Its treble is without hiss.
     heard: Vec<Tile<S>>,
     /// The tiles that are separated.
     below: usize,
@@ -29,7 +30,9 @@ impl<S: Simd> Treble<S> {
     pub fn above(hertz: f32, framing: Framing<S>, microphone: &Array2<f32>) -> Self {
         let narrow = framing.narrowed(hertz).tracking();
         let wide = narrow.widened(framing.rate, framing.length);
-        Self { simd: framing.simd, heard: wide.analyse(microphone), below: narrow.tiles_below(hertz), narrow, wide }
+        let (simd, mut heard, below) = (framing.simd, wide.analyse(microphone), narrow.tiles_below(hertz));
+        heard[below..].par_iter_mut().for_each(|tile| take_out_hiss(simd, &mut tile[0]));
+        Self { simd, narrow, wide, heard, below }
     }
 
     /// The microphone without its treble, [`Framing::narrowed`].
@@ -39,11 +42,10 @@ impl<S: Simd> Treble<S> {
 
     /// Sources that were separated from the [`Self::rest`], with their treble and at the microphone's rate.
     pub fn added_to(&self, sources: &Array2<f32>) -> Array2<f32> {
-        let mut spectra = self.narrow.analyse_lowest(sources, self.below);
+        let spectra = self.narrow.analyse_lowest(sources, self.below);
         let octave = self.below / 2..self.below;
         let shares = shares(self.simd, &spectra[octave.clone()], &self.heard[octave]);
-        spectra.par_extend(self.heard[self.below..].par_iter().map(|heard| shared_out(self.simd, &heard[0], &shares)));
-        self.wide.synthesise(&spectra)
+        self.wide.synthesise_sharing(&spectra, &self.heard[self.below..], &shares)
     }
 }
 
@@ -65,15 +67,11 @@ fn shares<S: Simd>(simd: S, sources: &[Tile<S>], heard: &[Tile<S>]) -> Matrix<f3
 }
 
 #[simd]
-fn shared_out<S: Simd>(simd: S, heard: &[Complex<S>], shares: &Matrix<f32>) -> Tile<S> {
+fn take_out_hiss<S: Simd>(simd: S, heard: &mut [Complex<S>]) {
     let powers = smoothed_power(simd, heard);
     let steadiness = quiet_level(simd, &powers) / (mean(simd, &powers) * HISS);
     let gain = (splat(simd, 1.0) - steadiness * steadiness).max(0.0);
-    let mut sources = Tile::from_rows(&vec![heard; shares.height()]);
-    for (source, shares) in sources.iter_mut().zip(shares.iter()) {
-        for (value, &share) in source.iter_mut().zip(shares) {
-            *value = value.scale(gain * share);
-        }
+    for value in heard {
+        *value = value.scale(gain);
     }
-    sources
 }

@@ -17,8 +17,10 @@ use crate::lanes::{Lagged, matmul, mean, product, subtract_from};
 use crate::statistics::argmax;
 use crate::stft::Stft;
 
-/// Higher up, a room dies away within the long window of a separation, and taking it out first gains little.
-pub const DRY_HERTZ: f32 = 4000.0;
+/// Higher up, a room dies away within the long window of a separation, and taking it out first gains little. More microphones
+/// cancel more of it by themselves, so the band's top times their number is at most the second figure.
+const DRY_HERTZ: f32 = 4000.0;
+const DRY_HERTZ_IN_ALL: f32 = 14_000.0;
 /// The nearest lag, in hops of 16 ms. The sooner the prediction starts, the more of the room goes;
 /// at one hop the frames overlap so far that the sources go too.
 const DELAY: usize = 2;
@@ -53,24 +55,33 @@ impl Effort {
     /// For dry sound that is heard.
     pub const THOROUGH: Self = Self { unknowns: 72, frames_per_unknown: 8, points: usize::MAX };
     /// For dry sound that is only separated. It costs a conversation's tracks about 0.2 dB.
-    pub const QUICK: Self = Self { unknowns: 50, frames_per_unknown: 16, points: 3000 };
+    pub const QUICK: Self = Self { unknowns: 50, frames_per_unknown: 16, points: 2000 };
+}
+
+/// The top of the band that is worth dereverberating before so many channels are separated.
+pub fn dry_hertz(channels: usize) -> f32 {
+    DRY_HERTZ.min(DRY_HERTZ_IN_ALL / channels as f32)
 }
 
 /// The late reverberation in (channels, samples).
 pub fn late<S: Simd>(framing: Framing<S>, mix: &Array2<f32>, effort: Effort) -> Array2<f32> {
+    late_below(framing, mix, f32::INFINITY, effort)
+}
+
+fn late_below<S: Simd>(framing: Framing<S>, mix: &Array2<f32>, hertz: f32, effort: Effort) -> Array2<f32> {
     let stft = framing.short();
-    let mut spectra = stft.analyse(mix);
+    let mut spectra = stft.analyse_lowest(mix, stft.tiles_below(hertz));
     spectra.par_iter_mut().enumerate().with_max_len(1).for_each(|(tile, x)| {
         *x = late_in_tile(framing.simd, x, stft.uncut_frames(), stft.tile_hertz(tile), effort);
     });
     stft.synthesise(&spectra)
 }
 
-/// Takes the late reverberation out of the tiles x of any `stft`, up to `hertz` at least. It is found at as low a rate as will do.
+/// Takes the late reverberation out of the tiles x of any `stft`, below `hertz`. It is found at as low a rate as will do.
 pub fn dereverberate<S: Simd>(simd: S, stft: &Stft<S>, x: &mut [Tile<S>], hertz: f32, effort: Effort) {
     let low = stft.narrowed(hertz);
-    let tiles = low.tiles().min(x.len());
-    let late = late(Framing::of(simd, &low), &low.synthesise(&x[..tiles]), effort);
+    let tiles = low.tiles_below(hertz).min(x.len());
+    let late = late_below(Framing::of(simd, &low), &low.synthesise(&x[..tiles]), hertz, effort);
     x.par_iter_mut()
         .zip(low.analyse_lowest(&late, tiles))
         .for_each(|(x, late)| *x = subtract_from(simd, &x.rows(), late));

@@ -7,7 +7,7 @@ use crate::diarization::Diarization;
 use crate::diarization::memory::Memory;
 use crate::lanes::prelude::*;
 use crate::separation::framing::{Framing, Situation};
-use crate::separation::reverberate::Target;
+use crate::separation::reverberate::{Target, Wanted};
 use crate::{Options, pipeline};
 
 /// What a block sees before the stretch that is due, to learn to tell talkers apart; and what it sees in a hurry.
@@ -72,7 +72,7 @@ impl Block<'_> {
             };
             wanted
                 .iter()
-                .zip(sources.heard_at(&target, &references, &wanted, &options).outer_iter())
+                .zip(sources.heard_at(&target, &references, Wanted::Each(&wanted), &options).outer_iter())
                 .map(due)
                 .collect::<Vec<_>>()
         };

@@ -48,7 +48,7 @@ impl<S: Simd> Bins<S> {
     /// The signal-to-error ratio of the first source at the first channel, where its gain is 1.
     fn first_db(&self, simd: S, estimates: &[Estimate<S>]) -> f64 {
         let wanted: Exact = lane(&self.sources[0].pick([0]), 0);
-        let got = lane(&estimates[0].images(simd, &[0], &[0]), 0);
+        let got = lane(&estimates[0].images(simd, &[0]), 0);
         20.0 * (norm(&wanted) / norm(&(&got - &wanted))).log10()
     }
 }

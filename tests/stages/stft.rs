@@ -25,6 +25,33 @@ fn the_inverse_gives_the_signal_back_at_any_length() {
 }
 
 #[test]
+fn shared_tiles_give_what_a_scaled_copy_for_each_channel_would() {
+    fn check<S: Simd>(simd: S) {
+        let stft = Stft::new(simd, 256, 128, 3000, 16_000);
+        let (mut own, common) = (stft.analyse(&white_noise(3, 3000, 1)), stft.analyse(&white_noise(1, 3000, 2)));
+        let shares = Matrix::from_fn(3, stft.frames(), |channel, t| ((channel + t) % 4) as f32 / 3.0);
+        let below = stft.tiles() / 2;
+        let got = stft.synthesise_sharing(&own[..below], &common[below..], &shares);
+        for (own, common) in own.iter_mut().zip(&common).skip(below) {
+            *own = Tile::from_fn(3, stft.frames(), |channel, t| common[0][t].scale(splat(simd, shares[channel][t])));
+        }
+        assert_eq!(got, stft.synthesise(&own));
+    }
+    on_each_simd!(check);
+}
+
+#[test]
+fn channels_too_long_for_one_round_come_back_in_their_order() {
+    fn check<S: Simd>(simd: S) {
+        let (signal, stft) = (white_noise(5, 100_000, 4), Stft::new(simd, 512, 256, 100_000, 16_000));
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+        let error = pool.install(|| stft.synthesise(&stft.analyse(&signal))) - &signal;
+        assert!(error.iter().all(|error| error.abs() < 1e-5));
+    }
+    on_each_simd!(check);
+}
+
+#[test]
 fn a_frame_is_the_windowed_transform_at_half_bins() {
     fn check<S: Simd>(simd: S) {
         let (size, hop, frame) = (192, 64, 4);

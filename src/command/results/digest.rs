@@ -51,12 +51,12 @@ fn hash_blocks(path: &Path, most: u64) -> io::Result<Digest> {
     let blocks = bytes.div_ceil(BLOCK);
     let count = blocks.min(most);
     let mut hash = Sha256::new();
-    let mut block = Vec::new();
+    let mut buffer = vec![0; BLOCK as usize];
     for index in 0..count {
-        file.seek(SeekFrom::Start(index * (blocks - 1) / (count - 1).max(1) * BLOCK))?;
-        block.clear();
-        file.by_ref().take(BLOCK).read_to_end(&mut block)?;
-        hash.update(&block);
+        let start = file.seek(SeekFrom::Start(index * (blocks - 1) / (count - 1).max(1) * BLOCK))?;
+        let block = &mut buffer[..BLOCK.min(bytes - start) as usize];
+        file.read_exact(block)?;
+        hash.update(block);
     }
     Ok(Digest { bytes, sha256: hexadecimal(&hash.finalize()) })
 }

@@ -19,7 +19,7 @@ const SWEEPS_A_SOURCE: f32 = 2.5;
 const MOST_SOURCES_SWEPT: usize = 4;
 /// Directions beyond the sources' are kept for the later stages while each has this many frames, up to a limit.
 const FRAMES_PER_DIRECTION: usize = 8;
-const SPARE_DIRECTIONS: usize = 6;
+const SPARE_DIRECTIONS: f32 = 6.0;
 /// The share of its confidence that a guide keeps if it is too rough to steer by.
 const ORDERING_CONFIDENCE: f32 = 0.2;
 /// The weight of owning a low bin, against a correlation with its neighbours.
@@ -42,6 +42,8 @@ pub struct Search<'a, S: Simd> {
     pub steers: bool,
     /// A factor for the usual number of sweeps. With none the components are as steered, and so in order.
     pub effort: f32,
+    /// The share of the usual directions beyond the sources' that is kept, where there are so many channels; one is in any case.
+    pub spare: f32,
 }
 
 impl<S: Simd> Search<'_, S> {
@@ -145,8 +147,8 @@ fn separate_tile<S: Simd>(
     search: Search<S>,
     tile: usize,
 ) -> Demixer<S> {
-    let kept =
-        (x[0].len() / FRAMES_PER_DIRECTION).clamp(search.sources, search.sources + SPARE_DIRECTIONS).min(x.len());
+    let spare = (SPARE_DIRECTIONS * search.spare).clamp(1.0, SPARE_DIRECTIONS).ceil() as usize;
+    let kept = (x[0].len() / FRAMES_PER_DIRECTION).clamp(search.sources, search.sources + spare).min(x.len());
     let whitening = subspace.whitening(kept);
     let active = search.sources.min(ranks.reduce_max() as usize);
     if active == 0 {

@@ -120,35 +120,60 @@ fn precisions<S: Simd>(simd: S, model: &FastMnmf<S>, variances: &Matrix<Real<S>>
 
 /// The terms on one output's ŷ: |y|² / ŷ² up, and 1 / ŷ down. Both err alike, so a rough reciprocal will do.
 #[inline(always)]
-fn output_terms<S: Simd>(
-    simd: S,
-    model: &FastMnmf<S>,
-    output: usize,
-    variances: &[&[Real<S>]],
-    up: &mut [Real<S>],
-    down: &mut [Real<S>],
-) {
-    matmul_real(simd, &model.spread[output], variances, FLOOR, down);
-    for ((up, down), &observed) in up.iter_mut().zip(down).zip(&model.observed[output]) {
-        *down = down.approximate_recip();
-        *up = observed * *down * *down;
+fn output_terms<S: Simd>(observed: Real<S>, variance: Real<S>) -> [Real<S>; 2] {
+    let precision = variance.approximate_recip();
+    [observed * precision * precision, precision]
+}
+
+/// Each source's terms are the sums of the outputs', weighted by its spread.
+#[simd]
+fn source_terms<S: Simd>(simd: S, model: &FastMnmf<S>, variances: &mut Variances<S>) {
+    const FRAMES: usize = 4;
+    let whole = model.y.columns() / FRAMES * FRAMES;
+    let mut terms = vec![[[splat(simd, 0.0); FRAMES]; 2]; model.y.height()];
+    for start in (0..whole).step_by(FRAMES) {
+        source_terms_in(simd, model, variances, start, &mut terms);
+    }
+    let mut terms = vec![[[splat(simd, 0.0); 1]; 2]; model.y.height()];
+    for start in whole..model.y.columns() {
+        source_terms_in(simd, model, variances, start, &mut terms);
     }
 }
 
-#[simd]
-fn source_terms<S: Simd>(simd: S, model: &FastMnmf<S>, variances: &mut Variances<S>) {
-    let (outputs, values) = (model.y.height(), variances.values.rows());
-    let mut terms = Matrix::filled(2 * outputs, model.y.columns(), splat(simd, 0.0));
-    for (output, pair) in terms.values_mut().chunks_exact_mut(2 * model.y.columns()).enumerate() {
-        let (up, down) = pair.split_at_mut(model.y.columns());
-        output_terms(simd, model, output, &values, up, down);
-    }
-    let spreads = model.spread.transposed();
-    for (side, to) in [&mut variances.numerator, &mut variances.denominator].into_iter().enumerate() {
-        let from: Vec<_> = terms.iter().skip(side).step_by(2).collect();
-        for (spread, to) in spreads.iter().zip(to.iter_mut()) {
-            matmul_real(simd, spread, &from, 1e-12, to);
+/// In the N frames from `start` on. `terms` is room for the outputs'.
+#[inline(always)]
+fn source_terms_in<S: Simd, const N: usize>(
+    simd: S,
+    model: &FastMnmf<S>,
+    variances: &mut Variances<S>,
+    start: usize,
+    terms: &mut [[[Real<S>; N]; 2]],
+) {
+    for (output, [up, down]) in terms.iter_mut().enumerate() {
+        let mut total = [splat(simd, FLOOR); N];
+        for (source, spread) in model.spread[output].iter().enumerate() {
+            let values = &variances.values[source][start..start + N];
+            for k in 0..N {
+                total[k] = spread.mul_add(values[k], total[k]);
+            }
         }
+        let observed = &model.observed[output][start..start + N];
+        for k in 0..N {
+            [up[k], down[k]] = output_terms::<S>(observed[k], total[k]);
+        }
+    }
+    for source in 0..variances.numerator.height() {
+        let mut sums = [[splat(simd, 1e-12); N]; 2];
+        for (output, terms) in terms.iter().enumerate() {
+            let spread = model.spread[output][source];
+            for side in 0..2 {
+                for k in 0..N {
+                    sums[side][k] = spread.mul_add(terms[side][k], sums[side][k]);
+                }
+            }
+        }
+        variances.numerator[source][start..start + N].copy_from_slice(&sums[0]);
+        variances.denominator[source][start..start + N].copy_from_slice(&sums[1]);
     }
 }
 
@@ -157,7 +182,10 @@ fn update_spread<S: Simd>(simd: S, model: &mut FastMnmf<S>, variances: &Matrix<R
     let (mut up, mut down, variances) =
         (vec![splat(simd, 0.0); frames], vec![splat(simd, 0.0); frames], variances.rows());
     for output in 0..model.y.height() {
-        output_terms(simd, model, output, &variances, &mut up, &mut down);
+        matmul_real(simd, &model.spread[output], &variances, FLOOR, &mut down);
+        for ((up, down), &observed) in up.iter_mut().zip(&mut down).zip(&model.observed[output]) {
+            [*up, *down] = output_terms::<S>(observed, *down);
+        }
         for (spread, [up, down]) in model.spread[output].iter_mut().zip(real_sums(simd, &up, &down, &variances)) {
             *spread = (*spread * (up / down)).max(1e-7);
         }

@@ -30,12 +30,12 @@ const BAND_BINS: usize = 64;
 const SWEEPS: usize = 5;
 const HIGH_SWEEPS: usize = 2;
 const THOROUGH_HERTZ: f32 = 3000.0;
-/// The share of them that a sure guide saves: talkers who take turns start near the optimum.
-const SAVED: f32 = 0.6;
 /// The share of the model's start that comes from the guide, for each unit of confidence in it.
 const START_CONFIDENCE: f32 = 3.5;
 /// Steps that fit the variances to the rough separation before the first sweep.
 const WARM_STEPS: usize = 1;
+/// The share of those steps and of the sweeps that a sure guide saves: talkers who take turns start near the optimum.
+const SAVED: f32 = 0.6;
 
 /// A tile's variances and their terms, each (sources, frames). The variances end with a row of ones, for the noise.
 pub struct Variances<S: Simd> {
@@ -95,9 +95,9 @@ fn fit_all<S: Simd, M: Spatial<S>>(
     let (band, needed) = (BAND_BINS / width::<S>(), 1.0 - SAVED * start_confidence(guide).powi(2));
     let bands = x.into_par_iter().enumerate().chunks(band).with_max_len(1).flat_map_iter(|tiles| {
         let sweeps = if stft.tile_hertz(tiles[0].0) < THOROUGH_HERTZ { SWEEPS } else { HIGH_SWEEPS };
-        let sweeps = (needed * sweeps as f32).round() as usize;
+        let steps = [WARM_STEPS, sweeps].map(|steps| (needed * steps as f32).round() as usize);
         let mut models: Vec<M> = tiles.into_iter().map(|(tile, x)| start(tile, &x)).collect();
-        let variances = fit_band(simd, &mut models, guide.presence(), sweeps, stft.uncut_frames());
+        let variances = fit_band(simd, &mut models, guide.presence(), steps, stft.uncut_frames());
         models.into_iter().zip(variances).map(move |(mut model, mut variances)| {
             // At last every variance moves by itself, to catch what the low rank cannot.
             model.set_terms(&mut variances);
@@ -112,7 +112,7 @@ fn fit_band<S: Simd>(
     simd: S,
     models: &mut [impl Spatial<S>],
     presence: &Matrix<f32>,
-    sweeps: usize,
+    [warm_steps, sweeps]: [usize; 2],
     frames: usize,
 ) -> Vec<Variances<S>> {
     let sources = presence.height();
@@ -124,7 +124,7 @@ fn fit_band<S: Simd>(
         .map(|_| Variances { values: ones(sources + 1), numerator: ones(sources), denominator: ones(sources) })
         .collect();
     let mut nmf = Nmf::new(simd, &mut band, &rough);
-    for _ in 0..WARM_STEPS {
+    for _ in 0..warm_steps {
         nmf.update(&mut band, |tile, variances| terms_towards(simd, &rough[tile], variances));
     }
     for _ in 0..sweeps {

@@ -75,17 +75,19 @@ fn update_bases<S: Simd>(simd: S, bases: &mut Matrix<Real<S>>, gains: &[Matrix<f
 
 #[simd]
 fn update_gains<S: Simd>(simd: S, bases: &[Matrix<Real<S>>], gains: &mut [Matrix<f32>], band: &[Variances<S>]) {
-    let mut up = vec![splat(simd, 0.0); gains[0].columns()];
-    let mut down = up.clone();
     for (source, gains) in gains.iter_mut().enumerate() {
-        let (ups, downs): (Vec<_>, Vec<_>) =
-            band.iter().map(|tile| (&tile.numerator[source], &tile.denominator[source])).unzip();
-        for (k, gains) in gains.iter_mut().enumerate() {
-            let basis: Vec<_> = bases.iter().map(|bases| bases[source][k]).collect();
-            matmul_real(simd, &basis, &ups, 0.0, &mut up);
-            matmul_real(simd, &basis, &downs, 0.0, &mut down);
-            for ((gain, up), down) in gains.iter_mut().zip(&up).zip(&down) {
-                *gain = (*gain * (up.reduce_sum() / down.reduce_sum())).max(LEAST);
+        let tiles: Vec<_> = (bases.iter().zip(band))
+            .map(|(bases, tile)| (&bases[source][..BASES], &tile.numerator[source], &tile.denominator[source]))
+            .collect();
+        for t in 0..gains.columns() {
+            let mut sums = [[splat(simd, 0.0); 2]; BASES];
+            for &(bases, up, down) in &tiles {
+                for (sums, basis) in sums.iter_mut().zip(&bases[..BASES]) {
+                    *sums = [basis.mul_add(up[t], sums[0]), basis.mul_add(down[t], sums[1])];
+                }
+            }
+            for (k, [up, down]) in sums.into_iter().enumerate() {
+                gains[k][t] = (gains[k][t] * (up.reduce_sum() / down.reduce_sum())).max(LEAST);
             }
         }
     }
