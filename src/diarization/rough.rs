@@ -27,7 +27,8 @@ const MODELLED_HERTZ: [f32; 2] = [3500.0, 4500.0];
 const DIRECTIONS_IN_TURN: usize = 4;
 /// The bands in which a talker may have no sound at all.
 const BAND_HERTZ: f32 = 500.0;
-/// Steps of EM between two estimates of the mixture weights. On two channels there is so little to fit that one does better.
+/// Steps of EM between two estimates of the mixture weights. For two talkers on two channels there is so little to fit that one
+/// does better.
 const STEPS: usize = 2;
 /// The least fit and weight in a talker's prior.
 const LEAST_FIT: f32 = 0.1;
@@ -156,7 +157,7 @@ pub fn rough<S: Simd>(
             let Some(whitener) = whiteners.get(tile) else { return first(tile, &weights) };
             let priors = priors(simd, onsets, fit, &weights, &scaled(&speaking, &reaches[tile]));
             let mut mixture = Mixture::whitened_by(simd, whitener, x, posteriors);
-            (0..(x.height() - 1).clamp(1, STEPS)).for_each(|_| mixture.step(simd, Some(&priors)));
+            (0..(x.height().max(talkers.len()) - 1).min(STEPS)).for_each(|_| mixture.step(simd, Some(&priors)));
             mixture.posteriors
         });
         posteriors = fitted.collect();
